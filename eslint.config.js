@@ -1,0 +1,41 @@
+import js from '@eslint/js';
+import rxjs from 'eslint-plugin-rxjs-x';
+import { defineConfig } from 'eslint/config';
+import ts from 'typescript-eslint';
+
+export default defineConfig(
+  { ignores: ['dist', '.turnstream'] },
+  js.configs.recommended,
+  {
+    files: ['**/*.ts'],
+    extends: [ts.configs.strictTypeChecked],
+    plugins: { 'rxjs-x': rxjs },
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    rules: {
+      'rxjs-x/no-async-subscribe': 'error',
+      'rxjs-x/no-nested-subscribe': 'error',
+      'rxjs-x/no-unbound-methods': 'error',
+      '@typescript-eslint/explicit-module-boundary-types': 'error',
+      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true, allowNullish: true }],
+      // `() => void work()` and `return finish()` are how this code says that a result is of no use.
+      '@typescript-eslint/no-confusing-void-expression': 'off',
+      '@typescript-eslint/no-meaningless-void-operator': 'off',
+      '@typescript-eslint/non-nullable-type-assertion-style': 'off',
+    },
+  },
+  {
+    // Tests pass wrong values on purpose, so they are held to the rules that need no types.
+    files: ['test/**/*.ts'],
+    ignores: ['test/types/**'],
+    extends: [ts.configs.disableTypeChecked],
+    rules: {
+      'rxjs-x/no-async-subscribe': 'off',
+      'rxjs-x/no-nested-subscribe': 'off',
+      'rxjs-x/no-unbound-methods': 'off',
+      '@typescript-eslint/explicit-module-boundary-types': 'off',
+      '@typescript-eslint/no-explicit-any': 'off',
+      '@typescript-eslint/no-non-null-assertion': 'off',
+    },
+  },
+  { files: ['**/*.{js,mjs,cjs}'], rules: { 'no-undef': 'off' } },
+);

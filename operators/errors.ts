@@ -1,0 +1,14 @@
+/** What a signal aborts with when its deadline passes. */
+export class DeadlineError extends Error {
+  override readonly name = 'TimeoutError';
+}
+
+/** The text of anything that was thrown, which need not be an Error, nor even printable. */
+export function messageOf(error: unknown): string {
+  try {
+    const { message } = Object(error) as { message?: unknown };
+    return typeof message === 'string' && message !== '' ? message : String(error);
+  } catch {
+    return 'an unprintable error';
+  }
+}

@@ -1,0 +1,54 @@
+import { defer, reduce, type Observable, type OperatorFunction } from 'rxjs';
+import { askInTurn } from './ask-in-turn.js';
+import type { Dispatch } from './dispatch.js';
+import { inOrder } from './in-order.js';
+import { mergeLastDefined, type Merge } from './merge.js';
+import { prepare, type Handlers, type HookOptions } from './options.js';
+import type { Decision, Handler, Ruling } from './types.js';
+
+export interface ModifyingRules<Event, Result> {
+  /** Folds an answer into the result so far. Default: `mergeLastDefined`. */
+  readonly merge?: Merge<Result, Event>;
+  /** Gives the event that the next handler sees, from the merged result. Default: the same event. */
+  readonly apply?: (event: Event, result: Result) => Event;
+  /** Once this holds for the merged result, no later handler starts. */
+  readonly until?: (result: Result) => boolean;
+}
+
+/** Cold: folds the handlers' answers into `start`, and emits the ruling once. */
+export function modify<Event, Result>(
+  handlers: readonly Handler<Event, Result>[],
+  start: Ruling<Event, Result>,
+  dispatch: Dispatch<Event, Result>,
+  { merge = mergeLastDefined, apply, until }: ModifyingRules<Event, Result>,
+): Observable<Ruling<Event, Result>> {
+  return defer(() => {
+    let latest = start;
+    return askInTurn(handlers, dispatch, () => latest).pipe(
+      reduce((soFar, { answer, handler }) => {
+        const result = merge(soFar.result, answer, { event: soFar.event, pluginId: handler.pluginId });
+        const event = apply ? apply(soFar.event, result) : soFar.event;
+        const stoppedBy = until?.(result) ? handler.pluginId : undefined;
+        if (stoppedBy !== undefined) dispatch.skipAfter(handlers, handler, event, 'stopped it');
+        return (latest = { event, result, stoppedBy });
+      }, start),
+    );
+  });
+}
+
+/**
+ * Modifying mode: one handler at a time, each seeing the event as rewritten so far. Emits one decision per event.
+ *
+ * @example
+ * drafts$.pipe(modifyingHook([trim, sign], { apply: (draft, { text }) => ({ ...draft, text }) }));
+ */
+export function modifyingHook<Event, Result, Context extends object = object>(
+  handlers: Handlers<Event, Result, Context>,
+  options: ModifyingRules<Event, Result> & HookOptions<Event, Result, Context> = {},
+): OperatorFunction<Event, Decision<Event, Result>> {
+  const { listFor, dispatchFor } = prepare('modifyingHook', handlers, options);
+  return inOrder(
+    (event) => modify(listFor(event), { event, result: undefined }, dispatchFor(event), options),
+    options.key,
+  );
+}

@@ -1,0 +1,62 @@
+import type { Observable } from 'rxjs';
+
+/** A value, nothing, a promise, or an observable, which is ended by its first value or its completion. */
+export type Answer<Result> = Nothing | Result | PromiseLike<Result | Nothing> | Observable<Result | Nothing>;
+
+// eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- lets a handler have no return statement
+export type Nothing = undefined | null | void;
+
+export interface Logger {
+  debug?(message: string): void;
+  info?(message: string): void;
+  warn(message: string): void;
+  error(message: string): void;
+}
+
+export interface Signalled {
+  /** Aborts at the deadline, or when the work that asked is aborted. */
+  readonly signal: AbortSignal;
+}
+
+/** A handler with its defaults filled in. */
+export interface Handler<Event, Result> {
+  readonly handler: (event: Event, ctx: Signalled) => unknown;
+  readonly pluginId: string;
+  readonly priority: number;
+  readonly timeoutMs: number;
+  readonly onError: 'skip' | 'block';
+  readonly matches?: (event: Event) => boolean;
+  /** Gives the answer as it will be used, or throws, which counts as the handler's failure. */
+  readonly check?: (answer: unknown) => Result;
+}
+
+/** An event as its handlers left it, and what they answered. */
+export interface Decision<Event, Result> {
+  readonly event: Event;
+  readonly result: Result | undefined;
+}
+
+/** A decision that also names the plugin that ended it, if one did. */
+export interface Ruling<Event, Result> extends Decision<Event, Result> {
+  readonly stoppedBy?: string;
+}
+
+/** How one handler's part in a dispatch ended. */
+export interface Report<Event, Result> {
+  readonly ending: 'answered' | 'failed' | 'timed_out' | 'aborted' | 'skipped';
+  readonly handler: Handler<Event, Result>;
+  readonly event: Event;
+  readonly startedAt: number;
+  readonly answer?: Result;
+  readonly reason?: string;
+}
+
+/** What the owner of a point decides for every dispatch of it. */
+export interface Policy<Event, Result> {
+  readonly name: string;
+  readonly logger: Logger;
+  readonly catchErrors: boolean;
+  /** The answer that stands in for a failed `onError: 'block'` handler. */
+  readonly veto?: (reason: string) => Result;
+  readonly tracer?: { readonly observed: boolean; report(report: Report<Event, Result>, context: object): void };
+}
