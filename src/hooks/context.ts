@@ -1,0 +1,50 @@
+/** What started a turn. */
+export type Trigger = 'user' | 'webhook' | 'heartbeat' | 'subagent' | (string & {});
+
+/** A handler's second argument. A bare `dispatch` has only `signal` and what its caller passed. */
+export interface HookContext {
+  /** Aborts at the handler's deadline, or when the turn is aborted. */
+  readonly signal: AbortSignal;
+  readonly agentId?: string;
+  readonly sessionKey?: string;
+  /** Changes when the session is reset. */
+  readonly sessionId?: string;
+  readonly runId?: string;
+  readonly trigger?: Trigger;
+  readonly channel?: string;
+  /** The same as `channel`, under the name that OpenClaw's plugins read. */
+  readonly channelId?: string;
+  readonly accountId?: string;
+  /** Where replies go. */
+  readonly conversationId?: string;
+  /** The inbound message's id. */
+  readonly messageId?: string;
+  readonly from?: string;
+  /** The inbound message's `senderId`, or else its `from`. */
+  readonly senderId?: string;
+  readonly metadata?: Readonly<Record<string, unknown>>;
+  /** The sessions of the turns that led to this one, outermost first. */
+  readonly lineage?: readonly string[];
+  /** On the tool points. */
+  readonly toolName?: string;
+  readonly toolCallId?: string;
+  /** On `message_received` and `before_reset`: the slash command that the message is, without its slash. */
+  readonly command?: string;
+  /** On `before_reset` and the compaction points: sends the sender a notice, through the outbound hooks. */
+  readonly notify?: (text: string) => void;
+}
+
+/** The context inside a turn. */
+export interface TurnContext extends HookContext {
+  readonly agentId: string;
+  readonly sessionKey: string;
+  readonly sessionId: string;
+  readonly runId: string;
+  readonly trigger: Trigger;
+  readonly lineage: readonly string[];
+}
+
+export interface ToolContext extends TurnContext {
+  readonly toolName: string;
+  readonly toolCallId: string;
+}

@@ -1,0 +1,79 @@
+import type { Logger } from '../../operators/types.js';
+import { catalog, type Catalog } from './catalog.js';
+import type { TurnContext } from './context.js';
+import { nearest } from './names.js';
+import type { Rules } from './point.js';
+import { Station } from './station.js';
+import type { Command, Tools } from './tool.js';
+import { Tracing } from './trace.js';
+import type { EventOf, ResultOf } from './types.js';
+
+export type Stations = { readonly [Name in keyof Catalog]: Station<EventOf<Name>, ResultOf<Name>> };
+
+export interface ToolSource {
+  readonly pluginId: string;
+  readonly toolsFor: (ctx: TurnContext) => Tools;
+}
+
+export interface CommandSource {
+  readonly pluginId: string;
+  readonly name: string;
+  readonly command: Command;
+}
+
+/** The registry behind a `Hooks`: who listens where, and what plugins offer. The agent and the taps work on this. */
+export class Engine {
+  readonly tracing: Tracing;
+  readonly stations = new Map<string, Station>();
+  /** The catalog's stations, typed. */
+  readonly at: Stations;
+  readonly toolSources = new Set<ToolSource>();
+  readonly commands = new Set<CommandSource>();
+
+  constructor(
+    readonly logger: Logger,
+    readonly catchErrors: boolean,
+    points: Readonly<Record<string, Partial<Rules> | undefined>>,
+  ) {
+    this.tracing = new Tracing(logger);
+    const rows = new Map<string, Rules>(Object.entries(catalog));
+    for (const [name, given] of Object.entries(points)) if (given) rows.set(name, rowFrom(name, rows.get(name), given));
+    for (const [name, rules] of rows) {
+      const tracer = this.tracing.tracerFor(name, rules);
+      this.stations.set(name, new Station(rules, { name, logger, catchErrors, veto: rules.veto?.make, tracer }));
+    }
+    this.at = Object.fromEntries(this.stations) as unknown as Stations;
+  }
+
+  station(name: string): Station {
+    const station = this.stations.get(name);
+    if (station) return station;
+    const suggestion = nearest(String(name), [...this.stations.keys()]);
+    throw new TypeError(`There is no hook ${JSON.stringify(name)}. Did you mean "${suggestion}"?`);
+  }
+}
+
+function rowFrom(name: string, builtIn: Rules | undefined, given: Partial<Rules>): Rules {
+  if (!builtIn) {
+    if (given.mode) return given as Rules;
+    throw new TypeError(
+      `points.${name} is not in the catalog (the nearest is ${nearest(name, Object.keys(catalog))}). ` +
+        'Make a point of your own with voidPoint, modifyingPoint, claimingPoint or syncPoint',
+    );
+  }
+  const { merge = builtIn.merge, until = builtIn.until, ...rest } = given;
+  if (builtIn.mode !== 'modifying' || Object.keys(rest).length > 0) {
+    throw new TypeError(`points.${name} is built in: only the merge and until of a Modifying point can be replaced`);
+  }
+  return { ...builtIn, merge, until };
+}
+
+const engines = new WeakMap<object, Engine>();
+
+export const attachEngine = (hooks: object, engine: Engine): void => void engines.set(hooks, engine);
+
+export function engineOf(hooks: object): Engine {
+  const engine = engines.get(hooks);
+  if (!engine) throw new TypeError('hooks must be what createHooks() returned');
+  return engine;
+}

@@ -1,0 +1,159 @@
+import { z } from 'zod';
+
+/** What a provider wants back with the next request, such as a signature, under the provider's name. */
+export type ProviderMetadata = Readonly<Record<string, Readonly<Record<string, unknown>>>>;
+
+export interface TextBlock {
+  readonly type: 'text';
+  readonly text: string;
+  readonly providerMetadata?: ProviderMetadata;
+}
+
+export interface ImageBlock {
+  readonly type: 'image';
+  /** Base64. */
+  readonly data: string;
+  readonly mimeType: string;
+}
+
+export interface ThinkingBlock {
+  readonly type: 'thinking';
+  readonly thinking: string;
+  readonly providerMetadata?: ProviderMetadata;
+}
+
+export interface ToolCallBlock {
+  readonly type: 'toolCall';
+  readonly id: string;
+  readonly name: string;
+  readonly arguments: Params;
+  readonly providerMetadata?: ProviderMetadata;
+}
+
+export type Params = Record<string, unknown>;
+export type ContentBlock = TextBlock | ImageBlock;
+export type AssistantBlock = TextBlock | ThinkingBlock | ToolCallBlock;
+export type StopReason = 'stop' | 'length' | 'toolUse' | 'error' | 'aborted';
+
+/** Tokens. `input` leaves out those read from or written to a cache, and `total` is the sum of the four. */
+export interface Usage {
+  readonly input: number;
+  readonly output: number;
+  readonly cacheRead: number;
+  readonly cacheWrite: number;
+  readonly total: number;
+}
+
+export interface UserMessage {
+  readonly role: 'user';
+  readonly content: string | readonly ContentBlock[];
+  readonly timestamp: number;
+}
+
+export interface AssistantMessage {
+  readonly role: 'assistant';
+  readonly content: readonly AssistantBlock[];
+  readonly provider: string;
+  readonly model: string;
+  /** All zero where the model reported none. */
+  readonly usage: Omit<Usage, 'total'> & { readonly totalTokens: number };
+  readonly stopReason: StopReason;
+  readonly timestamp: number;
+  readonly providerMetadata?: ProviderMetadata;
+}
+
+export interface ToolResultMessage {
+  readonly role: 'toolResult';
+  readonly toolCallId: string;
+  readonly toolName: string;
+  readonly content: readonly ContentBlock[];
+  readonly isError: boolean;
+  /** Stored, and never sent to the model. */
+  readonly details?: unknown;
+  readonly timestamp: number;
+}
+
+/** Stands for the messages that a compaction took out of the model's view. */
+export interface SummaryMessage {
+  readonly role: 'compactionSummary';
+  readonly summary: string;
+  readonly tokensBefore: number;
+  readonly timestamp: number;
+}
+
+export type ModelMessage = UserMessage | AssistantMessage | ToolResultMessage;
+export type AgentMessage = ModelMessage | SummaryMessage;
+
+/** Something to send. Fields that only a channel understands pass through to `deliver`. */
+export interface ReplyPayload {
+  readonly text?: string;
+  readonly mediaUrl?: string;
+  readonly mediaUrls?: readonly string[];
+  readonly replyToId?: string;
+  readonly isError?: boolean;
+  readonly channelData?: Readonly<Record<string, unknown>>;
+}
+
+const providerMetadata = z.record(z.string(), z.record(z.string(), z.unknown())).optional();
+const textBlock = z.object({ type: z.literal('text'), text: z.string(), providerMetadata });
+
+export const params = z.record(z.string(), z.unknown());
+
+export const contentBlock = z.discriminatedUnion('type', [
+  textBlock,
+  z.object({ type: z.literal('image'), data: z.string(), mimeType: z.string() }),
+]);
+
+export const assistantBlock = z.discriminatedUnion('type', [
+  textBlock,
+  z.object({ type: z.literal('thinking'), thinking: z.string(), providerMetadata }),
+  z.object({ type: z.literal('toolCall'), id: z.string(), name: z.string(), arguments: params, providerMetadata }),
+]);
+
+export const replyPayload = z.looseObject({
+  text: z.string().optional(),
+  mediaUrl: z.string().optional(),
+  mediaUrls: z.array(z.string()).optional(),
+  replyToId: z.string().optional(),
+  isError: z.boolean().optional(),
+  channelData: params.optional(),
+});
+
+/** The text of a message, without its images, thinking or tool calls. */
+export function textOf(message: AgentMessage): string {
+  if (message.role === 'compactionSummary') return message.summary;
+  if (typeof message.content === 'string') return message.content;
+  const texts = message.content.flatMap((block) => (block.type === 'text' ? block.text : []));
+  // A model's text blocks are pieces of one stream; anyone else's are separate parts.
+  return texts.join(message.role === 'assistant' ? '' : '\n');
+}
+
+/**
+ * A copy of the message with `rewrite` applied to all that it says: text, thinking, a summary, and every string in
+ * a call's arguments or a result's details.
+ *
+ * @example
+ * hooks.on('before_message_write', ({ message }) => ({ message: mapText(message, (text) => text.trim()) }));
+ */
+export function mapText<Message extends AgentMessage>(message: Message, rewrite: (text: string) => string): Message {
+  if (message.role === 'compactionSummary') return { ...message, summary: rewrite(message.summary) };
+  if (typeof message.content === 'string') return { ...message, content: rewrite(message.content) };
+  const content = message.content.map((block) => {
+    if (block.type === 'text') return { ...block, text: rewrite(block.text) };
+    if (block.type === 'thinking') return { ...block, thinking: rewrite(block.thinking) };
+    return block.type === 'toolCall' ? { ...block, arguments: mapStrings(block.arguments, rewrite) } : block;
+  });
+  return 'details' in message
+    ? { ...message, content, details: mapStrings(message.details, rewrite) }
+    : { ...message, content };
+}
+
+function mapStrings(value: unknown, rewrite: (text: string) => string): unknown {
+  if (typeof value === 'string') return rewrite(value);
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, rewrite));
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [rewrite(key), mapStrings(item, rewrite)]));
+}
+
+export const toolCallsOf = (message: AgentMessage): ToolCallBlock[] =>
+  message.role === 'assistant' ? message.content.filter((block) => block.type === 'toolCall') : [];

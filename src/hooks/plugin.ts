@@ -1,0 +1,110 @@
+import { messageOf } from '../../operators/errors.js';
+import type { Logger } from '../../operators/types.js';
+import { isThenable } from '../../operators/wait.js';
+import type { TurnContext } from './context.js';
+import type { Engine } from './engine.js';
+import { toListener } from './listener.js';
+import { checkTool, type Command, type Tools } from './tool.js';
+import type { On } from './types.js';
+
+/** What a plugin registers through. Each registration gives its own remover, and all go when the plugin is unloaded. */
+export interface PluginApi<Own = unknown> {
+  readonly id: string;
+  readonly logger: Logger;
+  readonly on: On<Own>;
+  /** Offers tools to every agent on these hooks. A function is asked once per turn. */
+  readonly addTools: <Arguments>(tools: Tools<Arguments> | ((ctx: TurnContext) => Tools<Arguments>)) => () => void;
+  readonly addCommand: (name: string, command: Command) => () => void;
+  readonly onUnload: (dispose: () => unknown) => void;
+}
+
+/** A function, whose name is its id, or an object. Registering is synchronous, so that it is all or nothing. */
+export type Plugin<Own = unknown> =
+  ((api: PluginApi<Own>) => unknown) | { readonly id: string; readonly register: (api: PluginApi<Own>) => unknown };
+
+export const BUILT_IN_COMMANDS = ['new', 'reset', 'compact', 'stop', 'status', 'help'] as const;
+
+/** Runs a plugin's registration and gives the function that undoes it. If it throws, nothing of it is left. */
+export function install(engine: Engine, plugin: Plugin): () => void {
+  const { logger } = engine;
+  const { id, register } = identify(plugin);
+  const removers = new Set<() => void>();
+  const disposers: (() => unknown)[] = [];
+  let loaded = true;
+
+  const keep = (add: () => unknown, remove: () => unknown): (() => void) => {
+    if (!loaded) throw new Error(`The plugin ${id} has been unloaded, and can register nothing more`);
+    const remover = (): void => void (removers.delete(remover) && remove());
+    add();
+    removers.add(remover);
+    return remover;
+  };
+  const keepIn = <Item>(set: Set<Item>, item: Item): (() => void) =>
+    keep(
+      () => set.add(item),
+      () => set.delete(item),
+    );
+
+  const unload = (): void => {
+    loaded = false;
+    for (const remove of removers) remove();
+    for (const dispose of disposers.splice(0).reverse()) runDetached(`Unloading ${id}`, logger, dispose);
+  };
+
+  const api: PluginApi = {
+    id,
+    logger,
+    on: (name, handler, options) => {
+      const station = engine.station(name);
+      const listener = toListener(name, station.rules, handler, { ...options, pluginId: id }, logger);
+      return keep(
+        () => station.add(listener),
+        () => station.remove(listener),
+      );
+    },
+    addTools: (tools) => {
+      if (typeof tools !== 'function') for (const [name, tool] of Object.entries(tools as Tools)) checkTool(name, tool);
+      const toolsFor = (ctx: TurnContext): Tools => (typeof tools === 'function' ? tools(ctx) : tools);
+      return keepIn(engine.toolSources, { pluginId: id, toolsFor });
+    },
+    addCommand: (name, command) => keepIn(engine.commands, { pluginId: id, name: commandName(name), command }),
+    onUnload: (dispose) => void keep(() => disposers.push(dispose), Boolean),
+  };
+
+  try {
+    const returned = register(api);
+    if (isThenable(returned)) {
+      returned.then(undefined, () => undefined);
+      throw new TypeError(`The plugin ${id} registers asynchronously. Do its waiting first, or inside its handlers`);
+    }
+  } catch (error) {
+    unload();
+    throw error;
+  }
+  return unload;
+}
+
+function identify(plugin: Plugin | undefined): { id: string; register: (api: PluginApi) => unknown } {
+  if (typeof plugin === 'function') return { id: plugin.name || 'anonymous', register: plugin };
+  if (typeof plugin?.register === 'function' && plugin.id)
+    return { id: plugin.id, register: (api) => plugin.register(api) };
+  throw new TypeError('A plugin is a function (api) => void, or an object { id, register(api) }');
+}
+
+function commandName(given: string): string {
+  const name = given.replace(/^\//, '').toLowerCase();
+  if (!/^[a-z][\w-]*$/.test(name)) throw new TypeError(`A command's name is a word, such as "usage", not "${given}"`);
+  if (BUILT_IN_COMMANDS.some((taken) => taken === name)) throw new TypeError(`The command /${name} is built in`);
+  return name;
+}
+
+/** Calls a plugin's callback without waiting for it. Its failure is only logged. */
+export function runDetached(what: string, logger: Logger, callback: () => unknown): void {
+  const report = (error: unknown): void => logger.error(`${what} failed: ${messageOf(error)}`);
+  try {
+    const returned = callback();
+    if (isThenable(returned)) returned.then(undefined, report);
+  } catch (error) {
+    report(error);
+  }
+}

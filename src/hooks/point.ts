@@ -1,0 +1,87 @@
+import type { z } from 'zod';
+import type { Claim } from '../../operators/claiming.js';
+import type { ModifyingRules } from '../../operators/modifying.js';
+import type { SyncRules } from '../../operators/sync.js';
+
+export type Mode = 'void' | 'modifying' | 'claiming' | 'sync';
+
+/** How a point's answers say no. A veto always ends the dispatch, whatever the merge function. */
+export interface Veto<Result> {
+  readonly is: (answer: Result) => boolean;
+  readonly reason: (answer: Result) => string | undefined;
+  /** Builds the veto, also for an `onError: 'block'` handler that failed. */
+  readonly make: (reason: string | undefined, pluginId?: string) => Result;
+}
+
+interface Row<Event> {
+  /** One sentence, for the reference and the inspector. */
+  readonly about?: string;
+  /** The default deadline of its handlers, if not 15 s. */
+  readonly timeoutMs?: number;
+  /** Gives the name that a handler's `matcher` is compared with. Without it, `matcher` is refused. */
+  readonly subject?: (event: Event) => string | undefined;
+}
+
+interface AnsweredRow<Event, Result> extends Row<Event> {
+  /** Checks each answer. A wrong one is its handler's failure. */
+  readonly result: z.ZodType<Result>;
+}
+
+interface GuardedRow<Event, Result> extends AnsweredRow<Event, Result> {
+  readonly veto?: Veto<Result>;
+  /** The default failure policy of its handlers, if not `skip`. */
+  readonly onError?: 'skip' | 'block';
+  /** Allows `final` handlers, and names the fields that they may not answer with. */
+  readonly final?: readonly (keyof Result & string)[];
+  /** Gives each handler an event of its own, which it may mutate to no effect. */
+  readonly isolate?: (event: Event) => Event;
+  /** Whether the trace calls an answer `changed`. Default: it sets a field to something that the event does not say. */
+  readonly changes?: (answer: Result, event: Event) => boolean;
+}
+
+/** A row of the catalog. Make one with `voidPoint`, `modifyingPoint`, `claimingPoint` or `syncPoint`. */
+export interface Point<PointMode extends Mode = Mode, Event = unknown, Result = unknown> {
+  readonly mode: PointMode;
+  readonly about?: string;
+  /** Carries the types, and is never set. */
+  readonly types?: { readonly event: Event; readonly result: Result };
+}
+
+/** A row as the engine reads it, with its types erased. */
+export type Rules = Point & Partial<GuardedRow<unknown, unknown>> & ModifyingRules<unknown, unknown>;
+
+/** All handlers run together, and their answers are ignored. */
+export const voidPoint = <Event>(row: Row<Event> = {}): Point<'void', Event, undefined> => ({ ...row, mode: 'void' });
+
+/**
+ * One handler at a time; `merge` folds their answers and `apply` hands the rewritten event on.
+ *
+ * @example
+ * const before_refund = modifyingPoint<{ cents: number }, { cents?: number }>({
+ *   result: z.object({ cents: z.number().optional() }),
+ *   apply: (refund, { cents = refund.cents }) => ({ ...refund, cents }),
+ * });
+ */
+export const modifyingPoint = <Event, Result>(
+  row: GuardedRow<Event, Result> & ModifyingRules<Event, Result>,
+): Point<'modifying', Event, Result> => ({ ...row, mode: 'modifying' });
+
+/** One handler at a time, until one answers `handled: true`. */
+export const claimingPoint = <Event, Result extends Claim>(
+  row: AnsweredRow<Event, Result>,
+): Point<'claiming', Event, Result> => ({ ...row, mode: 'claiming' });
+
+/** A synchronous pipeline; `apply` hands each answer's rewrite on. */
+export const syncPoint = <Event, Result>(
+  row: Omit<GuardedRow<Event, Result>, 'timeoutMs'> & SyncRules<Event, Result>,
+): Point<'sync', Event, Result> => ({ ...row, mode: 'sync' });
+
+/** The usual veto: a flag that is exactly `true`, and a field for the reason. */
+export function flagVeto<Result>(flag: keyof Result & string, reasonField?: keyof Result & string): Veto<Result> {
+  return {
+    is: (answer) => answer[flag] === true,
+    reason: (answer) => (reasonField ? (answer[reasonField] as string | undefined) : undefined),
+    make: (reason) =>
+      ({ [flag]: true, ...(reasonField && reason !== undefined && { [reasonField]: reason }) }) as Result,
+  };
+}

@@ -1,0 +1,208 @@
+// What each point's handlers may answer: the type, and beside it the schema that checks it.
+import { z } from 'zod';
+import type { Route } from './events.js';
+import { params, replyPayload, type Params, type ReplyPayload, type ToolResultMessage } from './messages.js';
+
+const text = z.string().optional();
+const flag = z.boolean().optional();
+
+export interface InboundClaimResult {
+  readonly handled: boolean;
+  /** Goes out through the outbound hooks. */
+  readonly reply?: ReplyPayload;
+  /** Becomes the outcome's `data`. */
+  readonly data?: unknown;
+}
+export const inboundClaim = z.object({
+  handled: z.boolean(),
+  reply: replyPayload.optional(),
+  data: z.unknown().optional(),
+});
+
+export interface DispatchResult {
+  readonly handled: boolean;
+  /** Sent as the final reply. */
+  readonly text?: string;
+}
+export const dispatch = z.object({ handled: z.boolean(), text });
+
+export interface AgentReplyResult {
+  readonly handled: boolean;
+  /** The answer. Without it the turn is silent. */
+  readonly reply?: ReplyPayload;
+  readonly reason?: string;
+}
+export const agentReply = z.object({ handled: z.boolean(), reply: replyPayload.optional(), reason: text });
+
+/** The first value of each field wins. */
+export interface ModelResolveResult {
+  readonly modelOverride?: string;
+  readonly providerOverride?: string;
+}
+export const modelResolve = z.object({ modelOverride: text, providerOverride: text });
+
+/** Text around the user's prompt, for this turn only. Parts are joined with a blank line. */
+export interface ContextResult {
+  readonly prependContext?: string;
+  readonly appendContext?: string;
+}
+export const context = z.object({ prependContext: text, appendContext: text });
+
+export interface PromptBuildResult extends ContextResult {
+  /** Replaces the agent's system prompt. The first wins. */
+  readonly systemPrompt?: string;
+  readonly prependSystemContext?: string;
+  readonly appendSystemContext?: string;
+  /** Names, or patterns such as `web_*`. Lists intersect, so each can only narrow the tools on offer. */
+  readonly toolsAllow?: readonly string[];
+}
+export const promptBuild = context.extend({
+  systemPrompt: text,
+  prependSystemContext: text,
+  appendSystemContext: text,
+  // A restriction that is misspelt must not turn into no restriction.
+  toolsAllow: z.array(z.string()).optional().catch([]),
+});
+
+export interface AgentStartResult extends PromptBuildResult, ModelResolveResult {}
+export const agentStart = promptBuild.extend(modelResolve.shape);
+
+export interface GateResult {
+  readonly outcome: 'pass' | 'block';
+  /** For the operator. It is neither shown nor stored. */
+  readonly reason?: string;
+  /** For the sender. */
+  readonly message?: string;
+  readonly category?: string;
+  readonly metadata?: Params;
+  /** Set by the engine on a block. */
+  readonly pluginId?: string;
+}
+export const gate = z.object({
+  outcome: z.enum(['pass', 'block']),
+  reason: text,
+  message: text,
+  category: text,
+  metadata: params.optional(),
+});
+
+export const approvalDecision = z.enum(['allow-once', 'allow-always', 'deny']);
+export type ApprovalDecision = 'allow-once' | 'allow-always' | 'deny';
+export type ApprovalResolution = ApprovalDecision | 'timeout' | 'cancelled';
+
+export interface Approval {
+  readonly title: string;
+  readonly description?: string;
+  /** Default `warning`. */
+  readonly severity?: 'info' | 'warning' | 'critical';
+  /** Default 120,000; at most 600,000. */
+  readonly timeoutMs?: number;
+  /** What the model is told when nobody answers in time. */
+  readonly timeoutReason?: string;
+  /** `deny` is always offered. */
+  readonly allowedDecisions?: readonly ApprovalDecision[];
+  /** Not awaited. Remembering an `allow-always` is the plugin's job. */
+  readonly onResolution?: (resolution: ApprovalResolution) => unknown;
+  /** Set by the engine. */
+  readonly pluginId?: string;
+}
+const approval = z.object({
+  title: z.string(),
+  description: text,
+  severity: z.enum(['info', 'warning', 'critical']).optional(),
+  timeoutMs: z.number().positive().optional(),
+  timeoutReason: text,
+  allowedDecisions: z.array(approvalDecision).optional(),
+  onResolution: z.custom<Approval['onResolution']>((value) => typeof value === 'function').optional(),
+});
+
+export interface ToolCallResult {
+  /** Laid over the current arguments; `undefined` removes a key. The merged result holds the whole set. */
+  readonly params?: Params;
+  readonly block?: boolean;
+  /** What the model is told. */
+  readonly blockReason?: string;
+  /** Asks a person, after all rewrites and final guards. The merged result holds the first request. */
+  readonly requireApproval?: Approval;
+  /** Set by the engine: every request, each of which must be allowed. */
+  readonly approvals?: readonly Approval[];
+}
+export const toolCall = z.object({
+  params: params.optional(),
+  block: flag,
+  blockReason: text,
+  requireApproval: approval.optional(),
+});
+
+export interface ToolResultResult {
+  readonly message?: ToolResultMessage;
+  readonly block?: boolean;
+  /** What the model is told in place of the output. */
+  readonly blockReason?: string;
+}
+
+export interface WriteResult<Message> {
+  readonly message?: Message;
+  readonly block?: boolean;
+}
+
+/** Opaque here: the write path knows what each message has to keep, and checks it there. */
+const message = <Message>(): z.ZodOptional<z.ZodType<Message>> =>
+  z.custom<Message>((value) => typeof value === 'string' || typeof value === 'object', 'expected a message').optional();
+
+export const toolResult = z.object({ message: message<ToolResultMessage>(), block: flag, blockReason: text });
+export const write = <Message>(): z.ZodType<WriteResult<Message>> =>
+  z.object({ message: message<Message>(), block: flag });
+
+export interface FinalizeResult {
+  /** `finalize` beats `revise`, which beats `continue`. */
+  readonly action?: 'continue' | 'revise' | 'finalize';
+  /** For `revise`: what the model is told. Reasons are joined. */
+  readonly reason?: string;
+  /** One key, by default the instruction, gets `maxAttempts` revisions in a turn, by default one. */
+  readonly retry?: { readonly instruction: string; readonly idempotencyKey?: string; readonly maxAttempts?: number };
+}
+export const finalize = z.object({
+  action: z.enum(['continue', 'revise', 'finalize']).optional(),
+  reason: text,
+  retry: z.object({ instruction: z.string(), idempotencyKey: text, maxAttempts: z.number().optional() }).optional(),
+});
+
+export interface ReplyPayloadResult {
+  /** Replaces the whole payload. */
+  readonly payload?: ReplyPayload;
+  readonly cancel?: boolean;
+  readonly reason?: string;
+}
+export const payloadSending = z.object({ payload: replyPayload.optional(), cancel: flag, reason: text });
+
+export interface MessageSendingResult {
+  readonly content?: string;
+  readonly cancel?: boolean;
+  readonly cancelReason?: string;
+  readonly metadata?: Readonly<Params>;
+}
+export const messageSending = z.object({
+  content: text,
+  cancel: flag,
+  cancelReason: text,
+  metadata: params.optional(),
+});
+
+export interface SubagentSpawningResult {
+  /** `error` is the veto. */
+  readonly status: 'ok' | 'error';
+  readonly error?: string;
+  readonly threadBindingReady?: boolean;
+}
+export const subagentSpawning = z.object({ status: z.enum(['ok', 'error']), error: text, threadBindingReady: flag });
+
+export interface SubagentDeliveryResult {
+  /** The first is kept whole. */
+  readonly origin?: Route;
+}
+export const subagentDelivery = z.object({
+  origin: z
+    .object({ channel: text, accountId: text, to: text, threadId: z.union([z.string(), z.number()]).optional() })
+    .optional(),
+});

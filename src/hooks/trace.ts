@@ -1,0 +1,105 @@
+import { asyncScheduler } from 'rxjs';
+import type { Claim } from '../../operators/claiming.js';
+import { mergeLastDefined } from '../../operators/merge.js';
+import type { Logger, Policy, Report } from '../../operators/types.js';
+import { Broadcast } from './broadcast.js';
+import type { HookContext } from './context.js';
+import type { Rules } from './point.js';
+
+export type TraceOutcome = 'ok' | 'changed' | 'vetoed' | 'claimed' | 'failed' | 'timed_out' | 'aborted' | 'skipped';
+
+/** One handler's part in one dispatch. It holds no payload. */
+export interface Trace {
+  readonly hook: string;
+  readonly pluginId: string;
+  readonly priority: number;
+  readonly outcome: TraceOutcome;
+  /** The veto's reason, the error, or why the handler was skipped. */
+  readonly reason?: string;
+  /** The handler failed, and `onError: 'block'` made that a veto. */
+  readonly failedClosed?: true;
+  readonly startedAt: number;
+  readonly durationMs: number;
+  readonly runId?: string;
+  readonly sessionKey?: string;
+  readonly toolCallId?: string;
+}
+
+/** A trace with what the handler saw and said. These are live objects: copy what you keep. */
+export interface DetailedTrace extends Trace {
+  readonly event: unknown;
+  readonly answer: unknown;
+  /** The event as this answer leaves it, on a point that hands rewrites on. */
+  readonly rewritten: unknown;
+}
+
+/** Whether two values read the same. One that has no JSON form is like nothing else. */
+export function alike(a: unknown, b: unknown): boolean {
+  try {
+    return a === b || JSON.stringify(a) === JSON.stringify(b);
+  } catch {
+    return false;
+  }
+}
+
+function saysSomethingNew(answer: unknown, event: unknown): boolean {
+  if (typeof answer !== 'object' || answer === null) return !alike(answer, event);
+  const before = Object(event) as Record<string, unknown>;
+  return Object.entries(answer).some(([field, value]) =>
+    field in before ? value !== undefined && !alike(value, before[field]) : Boolean(value) || value === 0,
+  );
+}
+
+function outcomeOf(rules: Rules, { ending, answer, event }: Report<unknown, unknown>): TraceOutcome {
+  if (ending !== 'answered') return ending;
+  if (answer === undefined || rules.mode === 'void') return 'ok';
+  if (rules.mode === 'claiming') return (answer as Claim).handled ? 'claimed' : 'ok';
+  if (rules.veto?.is(answer)) return 'vetoed';
+  return (rules.changes ?? saysSomethingNew)(answer, event) ? 'changed' : 'ok';
+}
+
+function rewrittenBy({ mode, merge = mergeLastDefined, apply }: Rules, report: Report<unknown, unknown>): unknown {
+  const { event, answer, handler } = report;
+  if (answer === undefined) return undefined;
+  return apply?.(event, mode === 'sync' ? answer : merge(undefined, answer, { event, pluginId: handler.pluginId }));
+}
+
+/** Turns the modes' reports into traces, while anyone is listening. */
+export class Tracing {
+  readonly brief: Broadcast<Trace>;
+  readonly detailed: Broadcast<DetailedTrace>;
+
+  constructor(logger: Logger) {
+    this.brief = new Broadcast('trace$', logger);
+    this.detailed = new Broadcast('trace$', logger);
+  }
+
+  tracerFor(hook: string, rules: Rules): Policy<unknown, unknown>['tracer'] {
+    const { brief, detailed } = this;
+    return {
+      get observed() {
+        return brief.observed || detailed.observed;
+      },
+      report(report, { runId, sessionKey, toolCallId }: Partial<HookContext>) {
+        const { handler, startedAt, event, answer } = report;
+        const outcome = outcomeOf(rules, report);
+        const reason = outcome === 'vetoed' ? rules.veto?.reason(answer) : report.reason;
+        const trace: Trace = {
+          hook,
+          pluginId: handler.pluginId,
+          priority: handler.priority,
+          outcome,
+          ...(reason !== undefined && { reason }),
+          ...(report.ending !== 'answered' && answer !== undefined && { failedClosed: true }),
+          startedAt,
+          durationMs: asyncScheduler.now() - startedAt,
+          runId,
+          sessionKey,
+          ...(toolCallId !== undefined && { toolCallId }),
+        };
+        brief.emit(trace);
+        if (detailed.observed) detailed.emit({ ...trace, event, answer, rewritten: rewrittenBy(rules, report) });
+      },
+    };
+  }
+}
