@@ -1,0 +1,138 @@
+import { firstValueFrom, map, mergeMap, Observable, type OperatorFunction } from 'rxjs';
+import { messageOf } from '../../operators/errors.js';
+import { within } from '../../operators/wait.js';
+import type { AgentMessage } from '../hooks/messages.js';
+import { History } from '../sessions/history.js';
+import { admit, prepareRun, runsIn } from './admit.js';
+import { compact, type Compaction } from './compaction.js';
+import { compose } from './compose.js';
+import type { AgentEvent, Outcome } from './events.js';
+import { parseInbound, type InboundMessage } from './inbound.js';
+import type { AgentOptions, SendOptions } from './options.js';
+import { resetSession } from './reset.js';
+import type { Run } from './run.js';
+import { Runtime } from './runtime.js';
+import { always, type Stage } from './stages/stage.js';
+import { spawnTool } from './subagents.js';
+import type { Turn } from './turn.js';
+
+export interface Agent {
+  /** Runs one turn, after the session's earlier ones. Rejects only for a malformed argument. */
+  send(message: InboundMessage, options?: SendOptions): Promise<Outcome>;
+  /**
+   * The same as one cold operator: messages in, and their turns' events out, without the raw ones. It completes when
+   * its source and all those turns have. Unsubscribing aborts them.
+   */
+  readonly flow: OperatorFunction<InboundMessage, AgentEvent>;
+  /** Hot: the events of every turn, the raw ones too. No subscriber can change a turn. It completes on `close`. */
+  readonly events$: Observable<AgentEvent>;
+  /** Aborts the session's running turn and its subagents, but not those queued. Says whether there was any. */
+  abort(sessionKey: string): boolean;
+  /** The messages that the model is sent. With `full`, all that were stored, and no summary. */
+  history(sessionKey: string, options?: { readonly full?: boolean }): Promise<readonly AgentMessage[]>;
+  /** Summarises the older history, after the session's queued turns. */
+  compact(sessionKey: string): Promise<Compaction>;
+  /** Archives the transcript and starts a new session, after the session's queued turns. */
+  reset(sessionKey: string): Promise<void>;
+  /** How much is going on now. `sessions` counts those with a running or queued turn. */
+  load(): {
+    readonly running: number;
+    readonly queued: number;
+    readonly sessions: number;
+    readonly voidHandlers: number;
+  };
+  /** Refuses new turns, and waits for those accepted and for all handlers. */
+  close(): Promise<void>;
+}
+
+/**
+ * Makes an agent: a model and tools, behind hooks.
+ *
+ * @example
+ * const agent = createAgent({ hooks, model, deliver: ({ content }) => console.log(content) });
+ * await agent.send({ sessionKey: 'ada', content: 'Hello' });
+ */
+export function createAgent<Arguments>(options: AgentOptions<Arguments>): Agent {
+  const runtime = new Runtime(options);
+  const pipe = compose(runtime);
+  if (options.subagents) runtime.tools.set('sessions_spawn', spawnTool(runtime, pipe));
+
+  const chore = (sessionKey: string, work: (turn: Turn, run: Run) => Observable<unknown>): Promise<Outcome> =>
+    new Promise((resolve) => {
+      const run = prepareRun(runtime, parseInbound({ sessionKey, content: '' }), {});
+      // Nobody wrote, so there is nobody to send a notice to.
+      run.silent = true;
+      admit(
+        run,
+        always((turn) => work(turn, run).pipe(map(() => turn))),
+        { chore: true },
+        resolve,
+      );
+    });
+
+  return {
+    send: (message, sendOptions = {}) =>
+      new Promise((resolve) =>
+        admit(prepareRun(runtime, parseInbound(message), sendOptions), pipe, sendOptions, resolve),
+      ),
+    flow: mergeMap((message) => eventsOf(runtime, pipe, message)),
+    events$: runtime.events.stream,
+    abort: (sessionKey) =>
+      runsIn(runtime, sessionKey)
+        .map((run) => run.abort())
+        .includes(true),
+    async history(sessionKey, { full = false } = {}) {
+      const bound = { who: 'The store', timeoutMs: runtime.limits.storeMs, setting: 'limits.storeMs' };
+      const history = new History(await firstValueFrom(within(bound, () => runtime.store.read(sessionKey))));
+      return full ? history.all.map(({ message }) => message) : [...history.messages];
+    },
+    async compact(sessionKey) {
+      let result: Compaction | undefined;
+      const { status, reason = status } = await chore(sessionKey, (turn, run) =>
+        compact(run, turn, 'request').pipe(map((done) => (result = done))),
+      );
+      return status === 'replied' && result ? result : { compacted: false, reason };
+    },
+    async reset(sessionKey) {
+      const { status, reason = status } = await chore(sessionKey, (_turn, run) => resetSession(run, 'reset'));
+      if (status !== 'replied') throw new Error(`${sessionKey} was not reset: ${reason}`);
+    },
+    load: () => ({
+      running: runtime.running.size,
+      queued: runtime.queued,
+      sessions: runtime.lanes.size,
+      voidHandlers: runtime.voidHandlers,
+    }),
+    async close() {
+      runtime.closed = true;
+      while (runtime.busy > 0) await firstValueFrom(runtime.idle$);
+      runtime.events.end();
+    },
+  };
+}
+
+/** Cold: one turn's events, up to its `turn_end`. A malformed message must not end the flow for every other sender. */
+function eventsOf(runtime: Runtime, pipe: Stage, message: unknown): Observable<AgentEvent> {
+  return new Observable((subscriber) => {
+    const run = runFor(runtime, message);
+    let ended = false;
+    run.listener = (event) => {
+      ended = event.type === 'turn_end';
+      subscriber.next(event);
+      if (ended) subscriber.complete();
+    };
+    subscriber.add(() => void (ended || run.abort()));
+    admit(run, pipe, {});
+  });
+}
+
+function runFor(runtime: Runtime, message: unknown): Run {
+  try {
+    return prepareRun(runtime, parseInbound(message), {});
+  } catch (error) {
+    const { sessionKey } = Object(message) as { sessionKey?: unknown };
+    const run = prepareRun(runtime, { sessionKey: typeof sessionKey === 'string' ? sessionKey : '', content: '' }, {});
+    run.refusal = messageOf(error);
+    return run;
+  }
+}

@@ -1,0 +1,73 @@
+import {
+  asyncScheduler,
+  defer,
+  identity,
+  map,
+  reduce,
+  tap,
+  type MonoTypeOperatorFunction,
+  type Observable,
+} from 'rxjs';
+import { messageOf } from '../../../operators/errors.js';
+import type { ModelCallEndedEvent } from '../../hooks/events.js';
+import type { Ending, Run } from '../run.js';
+import { addUsage, Draft, type Response } from './draft.js';
+import { chunksOf } from './stream.js';
+import type { Chunk, ModelRequest } from './types.js';
+
+/** Cold: the one way to call the model. Emits its whole answer, or fails. `show` sees the chunks as they come. */
+export function askModel(
+  run: Run,
+  request: ModelRequest,
+  purpose: 'turn' | 'compaction',
+  show: MonoTypeOperatorFunction<Chunk> = identity,
+): Observable<Response> {
+  return defer(() => {
+    const { options, limits, newId, at } = run.runtime;
+    const { runId, sessionKey, sessionId } = run.ctx;
+    const { provider, model } = request;
+    const callId = `${runId}:call${++run.modelCalls}`;
+    const call = { runId, sessionKey, sessionId, callId, provider, model };
+    const draft = new Draft(limits, newId);
+    const startedAt = asyncScheduler.now();
+    let timeToFirstChunkMs: number | undefined;
+
+    const gather = (chunk: Chunk): void => {
+      timeToFirstChunkMs ??= asyncScheduler.now() - startedAt;
+      draft.add(chunk);
+      if (!run.watched) return;
+      if (chunk.type === 'text') run.emitRaw({ type: 'model_delta', runId, sessionKey, callId, text: chunk.text });
+      else run.emitRaw({ type: 'model_chunk', runId, sessionKey, callId, chunk });
+    };
+
+    const ended = ({ value, aborted, error }: Ending<Response>): void => {
+      const { usage } = draft;
+      if (usage) run.usage = addUsage(run.usage, usage);
+      const stopReason = value?.message.stopReason ?? (aborted ? 'aborted' : 'error');
+      const failure = value || aborted ? undefined : { error: messageOf(error) };
+      run.emit('model_end', { callId, provider, model, stopReason, usage, timeToFirstChunkMs, ...failure });
+      const timedOut = error instanceof Error && error.name === 'TimeoutError';
+      run.notifyEnd<ModelCallEndedEvent>(at.model_call_ended, () => ({
+        ...call,
+        durationMs: asyncScheduler.now() - startedAt,
+        outcome: value ? 'completed' : 'error',
+        ...((aborted ?? timedOut) && { failureKind: aborted ? 'aborted' : 'timeout' }),
+        timeToFirstByteMs: timeToFirstChunkMs,
+        usage,
+      }));
+    };
+
+    const started = (): void => {
+      run.emit('model_start', { callId, provider, model, purpose });
+      run.notify(at.model_call_started, () => call);
+    };
+
+    return chunksOf(options.model, request, limits.modelSilenceMs).pipe(
+      tap(gather),
+      show,
+      reduce(identity<Draft>, draft),
+      map(() => draft.toResponse(request)),
+      run.paired(ended, started),
+    );
+  });
+}

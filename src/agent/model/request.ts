@@ -1,0 +1,39 @@
+import { joinText } from '../../../operators/merge.js';
+import type { AgentMessage, ContentBlock, ModelMessage, UserMessage } from '../../hooks/messages.js';
+import type { Run } from '../run.js';
+import { specsOf, toolsFor } from '../tools/offer.js';
+import type { Turn } from '../turn.js';
+import type { ModelRequest } from './types.js';
+
+function forModel(message: AgentMessage): ModelMessage {
+  if (message.role === 'compactionSummary') {
+    const content = `A summary of the conversation so far:\n\n${message.summary}`;
+    return { role: 'user', content, timestamp: message.timestamp };
+  }
+  if (message.role !== 'toolResult' || message.details === undefined) return message;
+  const { role, toolCallId, toolName, content, isError, timestamp } = message;
+  return { role, toolCallId, toolName, content, isError, timestamp };
+}
+
+function withContext(message: UserMessage, { prependContext, appendContext }: Turn): UserMessage {
+  if (!prependContext && !appendContext) return message;
+  const { content } = message;
+  if (typeof content === 'string') return { ...message, content: joinText(prependContext, content, appendContext) };
+  const block = (text: string | undefined): ContentBlock[] => (text ? [{ type: 'text', text }] : []);
+  return { ...message, content: [...block(prependContext), ...content, ...block(appendContext)] };
+}
+
+/** The stored history, and what belongs to this turn only: its injected context and its rejected drafts. */
+export function requestFor(run: Run, turn: Turn): ModelRequest {
+  const stored = run.transcript.history.messages;
+  // Once a compaction has taken the user's message in, the summary carries the context.
+  const prompted = Math.max(0, run.prompt ? stored.lastIndexOf(run.prompt) : 0);
+  const messages: ModelMessage[] = [];
+  stored.forEach((message, at) => {
+    const sent = forModel(message);
+    messages.push(at === prompted && sent.role === 'user' ? withContext(sent, turn) : sent);
+    if (run.asides) messages.push(...(run.asides.get(message) ?? []));
+  });
+  const { provider, model, systemPrompt } = turn;
+  return { provider, model, systemPrompt, messages, tools: specsOf(toolsFor(run, turn)) };
+}

@@ -1,0 +1,108 @@
+import {
+  catchError,
+  defaultIfEmpty,
+  endWith,
+  ignoreElements,
+  map,
+  merge,
+  mergeMap,
+  of,
+  switchMap,
+  take,
+  takeLast,
+  takeUntil,
+  type Observable,
+} from 'rxjs';
+import { messageOf } from '../../operators/errors.js';
+import { Hold } from '../sessions/hold.js';
+import { Transcript } from '../sessions/transcript.js';
+import { endAgent } from './agent-part.js';
+import type { Outcome } from './events.js';
+import { sendAside } from './outbound/send-message.js';
+import { runOf, type Run } from './run.js';
+import type { Stage } from './stages/stage.js';
+import type { Turn } from './turn.js';
+
+type Verdict = Omit<Outcome, 'runId'>;
+
+/** The error itself may hold anything, a provider's key included, so the sender is told only that there was one. */
+const ERROR_NOTICE = { text: 'Something went wrong, and this message was not answered.', isError: true };
+
+const failure = (error: unknown): Verdict => ({ status: 'failed', reason: messageOf(error) });
+
+function verdictOf(turn: Turn): Verdict {
+  const { sent } = runOf(turn);
+  const { status = 'replied', reason, data } = turn.settled ?? {};
+  const content = sent?.payload?.text;
+  return {
+    status: sent?.cancelled !== undefined && status !== 'blocked' ? 'cancelled' : status,
+    ...(content !== undefined && { content }),
+    ...(reason !== undefined && { reason }),
+    ...(data !== undefined && { data }),
+  };
+}
+
+function open(run: Run): Observable<Turn> {
+  const { store, limits, engine, newId } = run.runtime;
+  return Hold.open(store, run.ctx.sessionKey, run.ctx.runId, limits.storeMs).pipe(
+    map((hold) => {
+      run.hold = hold;
+      run.transcript = new Transcript(hold, engine, run);
+      run.ctx = { ...run.ctx, sessionId: run.transcript.history.header?.sessionId ?? newId() };
+      // Those that a crash left open.
+      run.transcript.closeCalls();
+      return run.firstTurn();
+    }),
+  );
+}
+
+/** Whatever became of the pipe: each start gets its end, and the transcript is made whole. */
+function tidy(run: Run, verdict: Verdict): Verdict {
+  const { status, reason = status } = verdict;
+  try {
+    run.endAll();
+    run.live?.discard(`The turn ended as ${status}`);
+    const answered = status === 'replied' || status === 'claimed' || status === 'cancelled';
+    endAgent(run, run.firstTurn(), answered ? undefined : reason);
+    return verdict;
+  } catch (error) {
+    return failure(error);
+  }
+}
+
+function release(run: Run, verdict: Verdict): Observable<Verdict> {
+  if (!run.hold) return of(verdict);
+  return run.hold.release().pipe(
+    map(() => verdict),
+    catchError((error: unknown) => of(verdict.status === 'failed' ? verdict : { ...verdict, ...failure(error) })),
+  );
+}
+
+function tellOfFailure(run: Run, verdict: Verdict): Observable<Verdict> {
+  if (verdict.status !== 'failed' || run.sent || run.did('delivery failed')) return of(verdict);
+  return sendAside(run, ERROR_NOTICE, 'notice', `${run.ctx.runId}:error`).pipe(
+    takeUntil(run.aborted$),
+    ignoreElements(),
+    endWith(verdict),
+  );
+}
+
+/** Cold: owns one turn, from opening its session to releasing it. Emits once and never fails. */
+export function perform(run: Run, pipe: Stage): Observable<Verdict> {
+  const piped$ = open(run).pipe(
+    // Inside a `mergeMap`, so that a `retry` in the pipe does not open the session a second time.
+    mergeMap((turn) => pipe(of(turn))),
+    takeLast(1),
+    map(verdictOf),
+    catchError((error: unknown) => of(failure(error))),
+    defaultIfEmpty<Verdict, Verdict>({ status: 'dropped' }),
+  );
+  // `switchMap` cancels the pipe's work before it tells of the abort. `takeUntil` would let the next turn start first.
+  return merge(run.aborted$, of(false)).pipe(
+    switchMap((aborted) => (aborted ? of<Verdict>({ status: 'aborted' }) : piped$)),
+    take(1),
+    map((verdict) => tidy(run, verdict)),
+    mergeMap((verdict) => tellOfFailure(run, verdict)),
+    mergeMap((verdict) => release(run, verdict)),
+  );
+}

@@ -1,0 +1,233 @@
+import { asyncScheduler, AsyncSubject, defer, EMPTY, takeUntil, tap, type MonoTypeOperatorFunction } from 'rxjs';
+import type { Signalled } from '../../operators/types.js';
+import type { HookContext, TurnContext } from '../hooks/context.js';
+import type { Route } from '../hooks/events.js';
+import type { AgentMessage, AssistantMessage, ModelMessage, Usage, UserMessage } from '../hooks/messages.js';
+import type { ModelResolveResult } from '../hooks/results.js';
+import type { Station } from '../hooks/station.js';
+import type { Tool } from '../hooks/tool.js';
+import type { Hold } from '../sessions/hold.js';
+import type { Transcript } from '../sessions/transcript.js';
+import type { AgentEvent, EventBody } from './events.js';
+import type { InboundMessage } from './inbound.js';
+import type { Response } from './model/draft.js';
+import type { LiveReply } from './outbound/live.js';
+import type { Sent } from './outbound/send-message.js';
+import type { Runtime } from './runtime.js';
+import { Slot } from './slot.js';
+import type { Turn } from './turn.js';
+
+/** How something that had started came to its end. */
+export interface Ending<Value> {
+  readonly value?: Value;
+  readonly error?: unknown;
+  readonly aborted?: true;
+}
+
+const RUN = Symbol('run');
+
+export function runOf(turn: Turn): Run {
+  const run = (turn as { [RUN]?: Run } | undefined)?.[RUN];
+  if (!run)
+    throw new TypeError(
+      'An operator between the stages emitted something that is not its turn. Change a turn with { ...turn }',
+    );
+  return run;
+}
+
+/**
+ * What has happened in a turn, as against the immutable `Turn`, which says what is to happen. Effects are noted here,
+ * where no operator can undo or repeat them: a `retry` gets an earlier `Turn` back, but the same `Run`.
+ */
+export class Run {
+  ctx: TurnContext;
+  route: Route & { readonly to: string };
+  readonly slot: Slot;
+  readonly aborted$ = new AsyncSubject<true>();
+  /** Why its message is past a limit. */
+  refusal?: string;
+  hold?: Hold;
+  /** Set before the first stage. */
+  transcript!: Transcript;
+  /** Hears this turn's events, without the raw ones. */
+  listener?: (event: AgentEvent) => void;
+  /** A subagent's: its text goes to its parent, and nothing is delivered. */
+  silent = false;
+  /** This is a `/stop` that aborted something on arrival. */
+  stopped = false;
+
+  readonly receivedAt = asyncScheduler.now();
+  /** What `before_model_resolve` chose, which the older `before_agent_start` may not undo. */
+  resolved?: ModelResolveResult;
+  /** When the model's part began, until `agent_end` has fired. */
+  agentSince?: number;
+  /** The user's message as it was stored. */
+  prompt?: UserMessage;
+  /** The model's messages in this turn. */
+  responses: AssistantMessage[] = [];
+  /** The latest of them, until it has been acted on. `stored` is false while a review may still reject it. */
+  latest?: Response & { readonly messageId: string; stored: boolean };
+  /** Rejected drafts and what the reviewer said, by the stored message that they follow. */
+  asides?: Map<AgentMessage, ModelMessage[]>;
+  revisions: string[] = [];
+  tools?: ReadonlyMap<string, Tool<unknown>>;
+  toolsAllow?: readonly string[];
+  live?: LiveReply;
+  /** What became of the turn's own reply. */
+  sent?: Sent;
+  usage?: Usage;
+  steps = 0;
+  modelCalls = 0;
+  /** Ids under which text was shown and then discarded. */
+  discarded?: Set<string>;
+  /** Shared with its asides, so that no two notices have one id. */
+  notices = { count: 0 };
+
+  private readonly controller = new AbortController();
+  private readonly done = new Set<string>();
+  private readonly unended = new Set<(ending: Ending<never>) => void>();
+
+  constructor(
+    readonly runtime: Runtime,
+    readonly message: InboundMessage,
+    runId: string,
+    lineage: readonly string[],
+  ) {
+    const { sessionKey, from, to = from ?? sessionKey, channel, accountId, threadId, senderId = from } = message;
+    this.route = { to, channel, accountId, threadId };
+    this.slot = new Slot(runtime.slots);
+    this.ctx = {
+      signal: this.controller.signal,
+      agentId: runtime.agentId,
+      sessionKey,
+      sessionId: '',
+      runId,
+      trigger: message.trigger ?? 'user',
+      channel,
+      channelId: channel,
+      accountId,
+      conversationId: to,
+      messageId: message.messageId,
+      from,
+      senderId,
+      metadata: message.metadata,
+      lineage,
+    };
+  }
+
+  get aborted(): boolean {
+    return this.did('abort');
+  }
+
+  /** Says whether this call is what aborted it. */
+  abort(): boolean {
+    if (!this.once('abort')) return false;
+    // The pipe is left first, so that work which fails because of the signal is not taken for a failure.
+    this.aborted$.next(true);
+    this.aborted$.complete();
+    this.controller.abort();
+    return true;
+  }
+
+  firstTurn(): Turn {
+    const { message, ctx, runtime } = this;
+    const { provider = 'default', modelId = 'default', systemPrompt = '' } = runtime.options;
+    const turn: Turn = {
+      runId: ctx.runId,
+      sessionKey: ctx.sessionKey,
+      message,
+      provider: message.provider ?? provider,
+      model: message.model ?? modelId,
+      systemPrompt,
+      toolsAllow: message.toolsAllow,
+    };
+    return Object.assign(turn, { [RUN]: this });
+  }
+
+  /** A run for messages that go out in this turn's name, but may outlive it. It has no transcript, and no abort. */
+  aside(route: Route = {}): Run {
+    const aside = new Run(this.runtime, this.message, this.ctx.runId, this.ctx.lineage);
+    const given = Object.entries(route).filter(([, value]) => value !== undefined);
+    aside.route = { ...this.route, ...Object.fromEntries(given) };
+    const { channel, accountId, to } = aside.route;
+    aside.ctx = { ...this.ctx, signal: aside.ctx.signal, channel, channelId: channel, accountId, conversationId: to };
+    aside.silent = this.silent;
+    aside.notices = this.notices;
+    return aside;
+  }
+
+  /** The context for one bounded call. Its signal is the call's own, which is only made if it is read. */
+  within<More extends object>(scope: Signalled, more?: More): TurnContext & More {
+    return {
+      ...this.ctx,
+      ...(more as More),
+      get signal() {
+        return scope.signal;
+      },
+    };
+  }
+
+  /** True the first time that it is asked about `what`. */
+  once(what: string): boolean {
+    return this.done.size < this.done.add(what).size;
+  }
+
+  did(what: string): boolean {
+    return this.done.has(what);
+  }
+
+  /** Whether a tap is there to hear raw events. */
+  get watched(): boolean {
+    return this.runtime.events.observed;
+  }
+
+  emit<Type extends AgentEvent['type']>(type: Type, body: EventBody<Type>): void {
+    if (!this.listener && !this.watched) return;
+    const { runId, sessionKey } = this.ctx;
+    this.runtime.events.emit({ type, runId, sessionKey, ...body } as AgentEvent, this.listener);
+  }
+
+  emitRaw(event: AgentEvent): void {
+    this.runtime.events.emit(event);
+  }
+
+  /** Fires a Void point without waiting for it. An abort cancels its handlers. */
+  notify<Event>(station: Station<Event, undefined>, event: () => NoInfer<Event>, more?: Partial<HookContext>): void {
+    if (station.idle) return;
+    const handled$ = station.observe(event(), more ? { ...this.ctx, ...more } : this.ctx);
+    this.runtime.detach(handled$.pipe(takeUntil(this.aborted$)), station.listeners.length);
+  }
+
+  /** The same for a point that tells of an end: its handlers get a fresh signal, and run after an abort too. */
+  notifyEnd<Event>(station: Station<Event, undefined>, event: () => NoInfer<Event>, more?: Partial<HookContext>): void {
+    if (station.idle) return;
+    this.runtime.detach(
+      station.observe(event(), { ...this.ctx, ...more, signal: undefined }),
+      station.listeners.length,
+    );
+  }
+
+  /** Calls `start` on subscription, and `end` exactly once: at the first value, an error, or an unsubscription. */
+  paired<Value>(end: (ending: Ending<Value>) => void, start?: () => void): MonoTypeOperatorFunction<Value> {
+    return (source) =>
+      defer(() => {
+        if (this.aborted) return EMPTY;
+        const close = (ending: Ending<Value>): void => void (this.unended.delete(close) && end(ending));
+        // Noted before `start`, whose handlers may abort the turn then and there.
+        this.unended.add(close);
+        start?.();
+        return source.pipe(
+          tap({
+            next: (value) => close({ value }),
+            error: (error: unknown) => close({ error }),
+            finalize: () => close({ aborted: true }),
+          }),
+        );
+      });
+  }
+
+  /** RxJS tells downstream of an end before it unsubscribes upstream, so the owner of the turn asks for these first. */
+  endAll(): void {
+    for (const close of [...this.unended].reverse()) close({ aborted: true });
+  }
+}

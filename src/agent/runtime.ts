@@ -1,0 +1,82 @@
+import { Subject, type Observable } from 'rxjs';
+import { messageOf } from '../../operators/errors.js';
+import { Lanes, Queue } from '../../operators/queue.js';
+import type { Logger } from '../../operators/types.js';
+import { Broadcast } from '../hooks/broadcast.js';
+import { createHooks } from '../hooks/create-hooks.js';
+import { engineOf, type Engine, type Stations } from '../hooks/engine.js';
+import { checkTool, type Tool } from '../hooks/tool.js';
+import { memoryStore } from '../sessions/memory-store.js';
+import type { Store } from '../sessions/store.js';
+import type { AgentEvent } from './events.js';
+import { limitsFrom, type Limits } from './limits.js';
+import type { AgentOptions } from './options.js';
+import type { Run } from './run.js';
+
+/** What the turns of one agent share. */
+export class Runtime {
+  readonly engine: Engine;
+  readonly at: Stations;
+  readonly logger: Logger;
+  readonly limits: Limits;
+  readonly store: Store;
+  readonly agentId: string;
+  readonly newId: () => string;
+  readonly tools: Map<string, Tool<unknown>>;
+  readonly events: Broadcast<AgentEvent>;
+  readonly lanes = new Lanes<string>();
+  readonly slots: Queue;
+  /** By session key: the turn that has the lane. */
+  readonly running = new Map<string, Run>();
+  /** By the parent's session key: its subagents that have not ended. */
+  readonly children = new Map<string, Set<Run>>();
+  /** Emits each time that nothing at all is left to wait for. */
+  readonly idle$ = new Subject<void>();
+  /** Turns that were accepted and have not started. */
+  queued = 0;
+  voidHandlers = 0;
+  /** Turns, Void dispatches and notices that have not ended. */
+  busy = 0;
+  closed = false;
+  private readonly warned = new Set<string>();
+
+  constructor(readonly options: AgentOptions) {
+    if (typeof options.model !== 'function') {
+      throw new TypeError(
+        'createAgent needs a model: a function, such as fromLanguageModel(...) or scriptedModel(...) gives',
+      );
+    }
+    this.engine = engineOf(options.hooks ?? createHooks());
+    this.at = this.engine.at;
+    this.logger = this.engine.logger;
+    this.limits = limitsFrom(options.limits);
+    this.store = options.store ?? memoryStore();
+    this.agentId = options.agentId ?? 'main';
+    this.newId = options.newId ?? (() => crypto.randomUUID());
+    this.tools = new Map(Object.entries(options.tools ?? {}));
+    for (const [name, tool] of this.tools) checkTool(name, tool);
+    this.events = new Broadcast('events$', this.logger);
+    this.slots = new Queue(this.limits.concurrentTurns);
+  }
+
+  /** Runs work that no turn waits for, and that `close` does. */
+  detach(work$: Observable<unknown>, voidHandlers = 0): void {
+    this.busy++;
+    this.voidHandlers += voidHandlers;
+    const done = (): void => {
+      this.voidHandlers -= voidHandlers;
+      if (--this.busy === 0) this.idle$.next();
+    };
+    const failed = (error: unknown): void => {
+      this.logger.error(messageOf(error));
+      done();
+    };
+    work$.subscribe({ error: failed, complete: done });
+  }
+
+  warnOnce(message: string): void {
+    if (this.warned.has(message)) return;
+    this.warned.add(message);
+    this.logger.warn(message);
+  }
+}

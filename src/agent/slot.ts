@@ -1,0 +1,51 @@
+import { Observable, of, Subscription } from 'rxjs';
+import type { Queue } from '../../operators/queue.js';
+
+const READY = of(undefined);
+
+/** A turn's place among those that work at once. It is given up while the turn waits for a person or a child. */
+export class Slot {
+  private place?: Subscription;
+  private held = false;
+  private loans = 0;
+  private waiters: (() => void)[] = [];
+
+  constructor(private readonly queue: Queue) {}
+
+  /** Cold: emits once the turn may work. A turn that had a slot before goes ahead of those that never had one. */
+  ready(returning = true): Observable<undefined> {
+    // While one of its calls waits, the others go on without a slot: taking it back could starve the child.
+    if (this.held || this.loans > 0) return READY;
+    return new Observable((subscriber) => {
+      this.waiters.push(() => READY.subscribe(subscriber));
+      if (this.place) return;
+      this.place = new Subscription();
+      const grant = (): void => {
+        this.held = true;
+        this.wake();
+      };
+      this.queue.join(this.place, grant, returning);
+    });
+  }
+
+  /** Frees the slot until the function that this gives is called, which must be once. */
+  lend(): () => void {
+    this.loans++;
+    this.release();
+    this.wake();
+    return () => void this.loans--;
+  }
+
+  release(): void {
+    const { place } = this;
+    this.place = undefined;
+    this.held = false;
+    place?.unsubscribe();
+  }
+
+  private wake(): void {
+    const { waiters } = this;
+    this.waiters = [];
+    for (const waiter of waiters) waiter();
+  }
+}

@@ -1,0 +1,53 @@
+import { concat, defer, map, of, toArray, type Observable } from 'rxjs';
+import { joinText } from '../../../operators/merge.js';
+import type { PromptEvent } from '../../hooks/events.js';
+import { mergePrompt } from '../../hooks/merges.js';
+import { narrow } from '../../hooks/names.js';
+import type { AgentStartResult } from '../../hooks/results.js';
+import type { Station } from '../../hooks/station.js';
+import type { Run } from '../run.js';
+import type { Turn } from '../turn.js';
+import { withOverrides } from './resolve-model.js';
+import { unlessSettled, type Stage } from './stage.js';
+
+function withPrompt(turn: Turn, prompt: AgentStartResult): Turn {
+  const base = prompt.systemPrompt?.trim() ? prompt.systemPrompt : turn.systemPrompt;
+  return {
+    ...withOverrides(turn, prompt),
+    systemPrompt: joinText(prompt.prependSystemContext, base, prompt.appendSystemContext),
+    prependContext: joinText(turn.prependContext, prompt.prependContext),
+    appendContext: joinText(turn.appendContext, prompt.appendContext),
+    toolsAllow: prompt.toolsAllow ? narrow(turn.toolsAllow, prompt.toolsAllow) : turn.toolsAllow,
+  };
+}
+
+function ask<Event>(run: Run, station: Station<Event, AgentStartResult>, event: Event): Observable<AgentStartResult> {
+  return defer(() => station.decide(event, run.ctx)).pipe(map(({ result = {} }) => result));
+}
+
+export const buildPrompt: Stage = unlessSettled((turn, run) => {
+  const { agent_turn_prepare, heartbeat_prompt_contribution, before_agent_start, before_prompt_build } = run.runtime.at;
+  const { sessionKey, agentId, trigger } = run.ctx;
+  const heartbeat = trigger === 'heartbeat';
+  if (!heartbeat && agent_turn_prepare.idle && before_agent_start.idle && before_prompt_build.idle) return of(turn);
+
+  const event: PromptEvent = { prompt: turn.message.content, messages: run.transcript.history.messages };
+  return concat(
+    ask(run, agent_turn_prepare, { ...event, queuedInjections: [] }),
+    heartbeat ? ask(run, heartbeat_prompt_contribution, { sessionKey, agentId }) : of({}),
+    ask(run, before_agent_start, { ...event }),
+    ask(run, before_prompt_build, { ...event }),
+  ).pipe(
+    toArray(),
+    // `before_agent_start` is merged last, so that the newer points win where only one answer can.
+    map(([prepared = {}, beat = {}, older = {}, built = {}]) => {
+      const { providerOverride, modelOverride } = run.resolved ?? {};
+      const yielding = {
+        ...older,
+        ...(providerOverride && { providerOverride: '' }),
+        ...(modelOverride && { modelOverride: '' }),
+      };
+      return withPrompt(turn, [beat, built, yielding].reduce(mergePrompt, prepared));
+    }),
+  );
+});

@@ -1,0 +1,20 @@
+import { map, of, pipe } from 'rxjs';
+import { runCommand } from '../commands.js';
+import { commandIn } from '../inbound.js';
+import { settle } from '../turn.js';
+import { unlessSettled, type Stage } from './stage.js';
+
+const slashCommand = unlessSettled((turn, run) => {
+  const command = commandIn(turn.message);
+  return (command && runCommand(run, turn, command.name, command.args)) ?? of(turn);
+});
+
+const earlyReply = unlessSettled((turn, run) => {
+  const { before_agent_reply } = run.runtime.at;
+  if (before_agent_reply.idle) return of(turn);
+  return before_agent_reply
+    .decide({ cleanedBody: turn.message.content }, run.ctx)
+    .pipe(map(({ result }) => (result ? settle(turn, { reply: result.reply, reason: result.reason }) : turn)));
+});
+
+export const commands: Stage = pipe(slashCommand, earlyReply);

@@ -1,0 +1,35 @@
+import { asyncScheduler, map, of } from 'rxjs';
+import { joinText } from '../../../operators/merge.js';
+import { admitPrompt, beginAgent, promptOf } from '../agent-part.js';
+import { settle } from '../turn.js';
+import { unlessSettled, type Stage } from './stage.js';
+
+export const gate: Stage = unlessSettled((turn, run) => {
+  const { before_agent_run } = run.runtime.at;
+  if (before_agent_run.idle) return of(admitPrompt(run, turn));
+  beginAgent(run);
+  const { transcript, ctx } = run;
+  const { channelId, accountId, senderId } = ctx;
+  const prompt = promptOf(turn, turn.message.content);
+  const event = {
+    prompt,
+    messages: transcript.history.messages,
+    systemPrompt: turn.systemPrompt,
+    channelId,
+    accountId,
+    senderId,
+  };
+  return before_agent_run.decide(event, ctx).pipe(
+    map(({ result, stoppedBy }) => {
+      if (result?.outcome !== 'block') return admitPrompt(run, turn);
+      // The notice takes the place of the user's text. The reason is the operator's, and is not stored.
+      const content = joinText(`[A message could not be sent: it was blocked by ${stoppedBy}.]`, result.message);
+      transcript.write({ role: 'user', content, timestamp: asyncScheduler.now() });
+      return settle(turn, {
+        status: 'blocked',
+        reason: result.reason || `Blocked by ${stoppedBy}`,
+        reply: result.message || undefined,
+      });
+    }),
+  );
+});

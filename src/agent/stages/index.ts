@@ -1,0 +1,60 @@
+import { buildPrompt } from './build-prompt.js';
+import { callModel } from './call-model.js';
+import { claim } from './claim.js';
+import { commands } from './commands.js';
+import { finish } from './finish.js';
+import { gate } from './gate.js';
+import { loop } from './loop.js';
+import { receive } from './receive.js';
+import { resolveModel } from './resolve-model.js';
+import { review } from './review.js';
+import { runTools } from './run-tools.js';
+import { send } from './send.js';
+import { session } from './session.js';
+import type { Stage } from './stage.js';
+
+/** The stages of a turn. Each is cold, takes a turn and emits it once; unsubscribing cancels its work. */
+export interface Stages {
+  /** Offers the message to `inbound_claim`. */
+  readonly claim: Stage;
+  /** Fires `message_received`, and offers the message to `before_dispatch`. */
+  readonly receive: Stage;
+  /** Begins the session, or resets one that has expired. */
+  readonly session: Stage;
+  /** Runs a slash command, and offers the message to `before_agent_reply`. */
+  readonly commands: Stage;
+  /** Sets `provider` and `model`. */
+  readonly resolveModel: Stage;
+  /** Sets the system prompt, the injected context and the tools on offer. */
+  readonly buildPrompt: Stage;
+  /** Asks `before_agent_run`, stores the user's message, and fires `llm_input`. */
+  readonly gate: Stage;
+  /** Repeats its operators while the turn comes out of them with `again` set. */
+  readonly loop: (...stages: readonly Stage[]) => Stage;
+  /** Calls the model once, compacting first if need be. Its failure is an RxJS error. */
+  readonly callModel: Stage;
+  /** Runs the calls in the model's answer together, behind their guards, and sets `again`. */
+  readonly runTools: Stage;
+  /** Asks `before_agent_finalize`, which may set `again`. */
+  readonly review: Stage;
+  /** Stores the answer, and fires `llm_output` and `agent_end`. */
+  readonly finish: Stage;
+  /** Sends `reply` through the outbound hooks. */
+  readonly send: Stage;
+}
+
+export const stages: Stages = {
+  claim,
+  receive,
+  session,
+  commands,
+  resolveModel,
+  buildPrompt,
+  gate,
+  loop,
+  callModel,
+  runTools,
+  review,
+  finish,
+  send,
+};

@@ -1,0 +1,22 @@
+import { EMPTY, expand, filter, mergeMap, of, queueScheduler, subscribeOn, type Observable } from 'rxjs';
+import type { Turn } from '../turn.js';
+import type { Stage } from './stage.js';
+
+export const through = (turn$: Observable<Turn>, stages: readonly Stage[]): Observable<Turn> =>
+  stages.reduce((source$, stage) => stage(source$), turn$);
+
+const goesOn = ({ again, settled }: Turn): boolean => again === true && !settled;
+
+/** Pipes the turn through `stages` once, and again for as long as it comes out with `again` set. */
+export function loop(...stages: readonly Stage[]): Stage {
+  // Each pass has a source of its own, so a `retry` repeats that pass alone. The queue keeps a long run of
+  // synchronous passes from overflowing the stack.
+  const pass = (turn: Turn): Observable<Turn> =>
+    through(of({ ...turn, again: false }), stages).pipe(subscribeOn(queueScheduler));
+  return mergeMap((turn) =>
+    of({ ...turn, again: true }).pipe(
+      expand((latest) => (goesOn(latest) ? pass(latest) : EMPTY)),
+      filter((latest) => !goesOn(latest)),
+    ),
+  );
+}

@@ -1,0 +1,26 @@
+import { concat, defer, endWith, from, ignoreElements, mergeMap, of, tap } from 'rxjs';
+import { textOf, toolCallsOf } from '../../hooks/messages.js';
+import { sendAside } from '../outbound/send-message.js';
+import { toolsFor } from '../tools/offer.js';
+import { runTool } from '../tools/run-tool.js';
+import { unlessSettled, type Stage } from './stage.js';
+
+export const runTools: Stage = unlessSettled((turn, run) => {
+  // The calls are read from the run, not the turn: they must be the ones that the transcript holds.
+  const { latest, transcript } = run;
+  const calls = latest ? toolCallsOf(latest.message) : [];
+  if (!latest || calls.length === 0) return of(turn);
+  run.latest = undefined;
+
+  const tools = toolsFor(run, turn);
+  const results$ = from(calls).pipe(
+    mergeMap((call) => runTool(run, call, tools.get(call.name), latest.malformed?.get(call.id))),
+    tap((result) => transcript.answer(result)),
+  );
+  return concat(
+    // The calls are on disk before any runs, so that a resumed turn knows not to run them again.
+    transcript.hold.saved(),
+    defer(() => sendAside(run, { text: textOf(latest.message) }, 'interim', latest.messageId)),
+    results$,
+  ).pipe(ignoreElements(), endWith({ ...turn, again: true }));
+});

@@ -1,0 +1,28 @@
+import { map, mergeMap, of, tap } from 'rxjs';
+import { storeResponse } from '../agent-part.js';
+import { sendMessage } from '../outbound/send-message.js';
+import { settle, type Turn } from '../turn.js';
+import { always, type Stage } from './stage.js';
+
+export const send: Stage = always((turn, run) => {
+  const { reply, settled } = turn;
+  if (!reply || run.sent) return of(turn);
+  const blocked = settled?.status === 'blocked';
+  const messageId = run.latest?.messageId ?? `${turn.runId}:reply`;
+  if (!blocked) storeResponse(run);
+  // Stored before it is sent: after a crash the same text goes out again, under the same id.
+  return run.transcript.hold.saved().pipe(
+    mergeMap(() =>
+      sendMessage(run, reply, blocked ? 'notice' : 'final', messageId).pipe(
+        tap({ error: () => run.once('delivery failed') }),
+      ),
+    ),
+    map((sent): Turn => {
+      run.sent = sent;
+      if (sent.payload) return { ...turn, reply: sent.payload };
+      return blocked
+        ? { ...turn, reply: undefined }
+        : settle(turn, { ...settled, status: 'cancelled', reason: sent.cancelled });
+    }),
+  );
+});

@@ -1,0 +1,46 @@
+import { mergeMap, of, type MonoTypeOperatorFunction, type Observable } from 'rxjs';
+import type { InboundEvent } from '../../hooks/events.js';
+import { runOf, type Run } from '../run.js';
+import type { Turn } from '../turn.js';
+
+export type Stage = MonoTypeOperatorFunction<Turn>;
+
+type Work = (turn: Turn, run: Run) => Observable<Turn>;
+
+/** A stage that every turn goes through. */
+export const always = (work: Work): Stage => mergeMap((turn) => work(turn, runOf(turn)));
+
+/** A stage that a settled turn passes by. */
+export const unlessSettled = (work: Work): Stage => always((turn, run) => (turn.settled ? of(turn) : work(turn, run)));
+
+/** What the three inbound points are told. Each gets an object of its own. */
+export function inboundEvent({ message, runId, sessionKey }: Turn, { ctx, receivedAt }: Run): InboundEvent {
+  const {
+    content,
+    from,
+    channel,
+    isGroup = false,
+    threadId,
+    messageId,
+    accountId,
+    metadata,
+    commandAuthorized,
+  } = message;
+  const { senderId, conversationId } = ctx;
+  return {
+    content,
+    from,
+    channel,
+    isGroup,
+    senderId,
+    accountId,
+    conversationId,
+    threadId,
+    messageId,
+    sessionKey,
+    runId,
+    timestamp: receivedAt,
+    metadata,
+    commandAuthorized,
+  };
+}

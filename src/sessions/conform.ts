@@ -1,0 +1,79 @@
+import { z } from 'zod';
+import { describeIssues } from '../hooks/check-answer.js';
+import { assistantBlock, contentBlock, toolCallsOf } from '../hooks/messages.js';
+import type { AgentMessage, AssistantBlock, AssistantMessage, TextBlock } from '../hooks/messages.js';
+
+const WITHHELD = '[Withheld by a plugin.]';
+
+const asBlocks = z.string().transform((text): TextBlock[] => [{ type: 'text', text }]);
+const user = z.object({ content: z.union([z.string(), z.array(contentBlock)]) });
+const assistant = z.object({ content: z.union([asBlocks, z.array(assistantBlock)]) });
+const summary = z.object({ summary: z.string() });
+const toolResult = z.object({
+  content: z.union([asBlocks, z.array(contentBlock)]),
+  isError: z.boolean().optional(),
+  details: z.unknown().optional(),
+});
+
+/** As it would read back from a file. Throws on what has no JSON form. */
+export const asStored = <Value>(value: Value): Value =>
+  value === undefined ? value : (JSON.parse(JSON.stringify(value)) as Value);
+
+function parse<Shape>(schema: z.ZodType<Shape>, value: unknown): Shape {
+  const parsed = schema.safeParse(value);
+  if (!parsed.success) throw new TypeError(`its message is wrong: ${describeIssues(parsed.error)}`);
+  return parsed.data;
+}
+
+/**
+ * What a handler's rewrite of `original` may be stored as: it says what the rewrite says, and keeps the role, the
+ * call ids and the bookkeeping. A string stands for the text. Throws on anything else that is not a message.
+ */
+export function conform<Message extends AgentMessage>(original: Message, rewrite: unknown): Message {
+  if (rewrite === original) return original;
+  const given = typeof rewrite === 'string' ? { content: rewrite, summary: rewrite } : rewrite;
+  switch (original.role) {
+    case 'user': {
+      const { content } = parse(user, given);
+      // Providers refuse an empty message.
+      return { ...original, content: content.length > 0 ? content : WITHHELD };
+    }
+    case 'compactionSummary':
+      return { ...original, ...parse(summary, given) };
+    case 'assistant':
+      return { ...original, content: withCallsOf(original, asStored(parse(assistant, given).content)) };
+    case 'toolResult': {
+      const { content, isError = original.isError, details } = parse(toolResult, given);
+      const { role, toolCallId, toolName, timestamp } = original;
+      const kept = details === undefined ? {} : { details: asStored(details) };
+      return { role, toolCallId, toolName, content, isError, ...kept, timestamp } as AgentMessage as Message;
+    }
+  }
+}
+
+function withCallsOf(original: AssistantMessage, blocks: readonly AssistantBlock[]): AssistantBlock[] {
+  const calls = toolCallsOf(original);
+  const thoughts = original.content.filter((block) => block.type === 'thinking');
+  const signed = thoughts.some(({ providerMetadata }) => providerMetadata);
+  const kept: AssistantBlock[] = [];
+  for (const block of blocks) {
+    if (block.type === 'toolCall') {
+      const call = calls.shift();
+      const rewritten = blocks.find((other) => other.type === 'toolCall' && other.id === call?.id) ?? block;
+      if (call) kept.push({ ...call, arguments: (rewritten as typeof block).arguments });
+    } else if (block.type === 'thinking' && signed) {
+      // A provider refuses signed thinking that has changed by a letter.
+      const untouched = thoughts.findIndex(({ thinking }) => thinking === block.thinking);
+      if (untouched >= 0) kept.push(...thoughts.splice(untouched, 1));
+    } else if (block.type === 'thinking' || block.text !== '') {
+      kept.push(block);
+    }
+  }
+  return [...kept, ...calls.map((call) => ({ ...call, arguments: {} }))];
+}
+
+/** What stands in for a vetoed message that is half of a call and its result. Any other leaves nothing. */
+export function placeholderFor(message: AgentMessage): AgentMessage | undefined {
+  if (message.role === 'toolResult') return conform(message, WITHHELD);
+  return toolCallsOf(message).length > 0 ? conform(message, WITHHELD) : undefined;
+}

@@ -1,0 +1,79 @@
+import { frozenCopy } from '../hooks/copy.js';
+import { toolCallsOf, type AgentMessage, type ModelMessage, type ToolCallBlock } from '../hooks/messages.js';
+import { TRANSCRIPT_VERSION, type CompactionEntry, type Entry, type HeaderEntry, type MessageEntry } from './store.js';
+
+/** What a transcript's entries add up to. */
+export class History {
+  header?: HeaderEntry;
+  /** Every message, compacted or not. */
+  readonly all: MessageEntry[] = [];
+  /** The calls of the last assistant's message that have no result yet, in call order. */
+  openCalls: readonly ToolCallBlock[] = [];
+  readonly awaitingApproval = new Set<string>();
+  /** How many messages there were at the last compaction. Usage reported before it describes another context. */
+  compactedAt = 0;
+  private compaction?: CompactionEntry;
+  private cached?: readonly AgentMessage[];
+
+  constructor(entries: readonly Entry[] = []) {
+    // Handlers are given the stored messages themselves, so one that a store parsed has to be frozen here.
+    for (const entry of entries) this.add(Object.isFrozen(entry) ? entry : frozenCopy(entry));
+  }
+
+  /** What the model is sent: the latest summary, if there is one, and all that it does not stand for. */
+  get messages(): readonly AgentMessage[] {
+    if (this.cached) return this.cached;
+    const messages: AgentMessage[] = this.compaction ? [this.compaction.message] : [];
+    for (let at = this.replaced; at < this.all.length; at++) messages.push((this.all[at] as MessageEntry).message);
+    return (this.cached = Object.freeze(messages));
+  }
+
+  /** How many of the first messages the summary stands for. */
+  get replaced(): number {
+    return this.compaction?.replaces ?? 0;
+  }
+
+  get last(): ModelMessage | undefined {
+    return this.all.at(-1)?.message;
+  }
+
+  /** What a turn has written, if it is the latest to have written. */
+  writtenBy(runId: string): readonly MessageEntry[] {
+    return this.all.slice(this.all.findLastIndex((entry) => entry.runId !== runId) + 1);
+  }
+
+  add(entry: Entry): void {
+    this.cached = undefined;
+    switch (entry.type) {
+      case 'session':
+        if (entry.version > TRANSCRIPT_VERSION) {
+          throw new Error(
+            `The transcript of ${entry.sessionKey} has format version ${entry.version}, and this release reads up to ${TRANSCRIPT_VERSION}. Upgrade turnstream`,
+          );
+        }
+        this.header = entry;
+        break;
+      case 'message':
+        this.addMessage(entry);
+        break;
+      case 'compaction':
+        this.compaction = entry;
+        this.compactedAt = this.all.length;
+        break;
+      case 'approval':
+        if (entry.state === 'pending') this.awaitingApproval.add(entry.toolCallId);
+        else this.awaitingApproval.delete(entry.toolCallId);
+    }
+  }
+
+  private addMessage(entry: MessageEntry): void {
+    const { message } = entry;
+    this.all.push(entry);
+    if (message.role === 'toolResult') {
+      this.openCalls = this.openCalls.filter(({ id }) => id !== message.toolCallId);
+      this.awaitingApproval.delete(message.toolCallId);
+    } else {
+      this.openCalls = toolCallsOf(message);
+    }
+  }
+}

@@ -1,0 +1,60 @@
+import { Lanes } from '../../operators/queue.js';
+import { Observable } from 'rxjs';
+import type { Entry, OpenSession, Store } from './store.js';
+
+export interface MemoryStore extends Store {
+  /** A session's earlier transcripts, oldest first. */
+  archives(sessionKey: string): readonly (readonly Entry[])[];
+}
+
+/** Keeps every transcript for as long as the store itself is kept. It is synchronous, so it runs on virtual time. */
+export function memoryStore(): MemoryStore {
+  const transcripts = new Map<string, Entry[]>();
+  const archives = new Map<string, Entry[][]>();
+  const holders = new Lanes<string>();
+
+  const hold = (sessionKey: string, release: () => void): OpenSession => ({
+    entries: transcripts.get(sessionKey)?.slice() ?? [],
+    append(entry) {
+      const entries = transcripts.get(sessionKey);
+      if (entries) entries.push(entry);
+      else transcripts.set(sessionKey, [entry]);
+    },
+    archive() {
+      archives.set(sessionKey, [...(archives.get(sessionKey) ?? []), transcripts.get(sessionKey) ?? []]);
+      transcripts.delete(sessionKey);
+      return undefined;
+    },
+    release,
+  });
+
+  return {
+    open(sessionKey, holder) {
+      const session$ = new Observable<OpenSession>((subscriber) => {
+        subscriber.next(hold(sessionKey, () => subscriber.complete()));
+      });
+      let granted: OpenSession | undefined;
+      let grant = (session: OpenSession): void => void (granted = session);
+      const place = holders.run(sessionKey, session$).subscribe((session) => grant(session));
+      // Only two agents on one store ever have to wait.
+      return (
+        granted ??
+        new Promise((resolve, reject) => {
+          const { signal } = holder;
+          const leave = (): void => {
+            place.unsubscribe();
+            reject(signal.reason as Error);
+          };
+          grant = (session) => {
+            signal.removeEventListener('abort', leave);
+            resolve(session);
+          };
+          signal.addEventListener('abort', leave);
+          if (signal.aborted) leave();
+        })
+      );
+    },
+    read: (sessionKey) => transcripts.get(sessionKey)?.slice() ?? [],
+    archives: (sessionKey) => archives.get(sessionKey) ?? [],
+  };
+}

@@ -1,0 +1,44 @@
+import type { AgentMessage, AssistantBlock, ContentBlock } from '../hooks/messages.js';
+import type { History } from './history.js';
+
+const IMAGE_TOKENS = 1_500;
+const MESSAGE_OVERHEAD = 4;
+
+/** Four ASCII characters to a token, and one token for any other, which is about right for Chinese and errs high. */
+export function tokensInText(text: string): number {
+  const ascii = text.replace(/[^\0-\x7f]+/g, '').length;
+  return Math.ceil(ascii / 4) + text.length - ascii;
+}
+
+function tokensInBlock(block: AssistantBlock | ContentBlock): number {
+  if (block.type === 'image') return IMAGE_TOKENS;
+  if (block.type === 'toolCall') return tokensInText(block.name + JSON.stringify(block.arguments));
+  return tokensInText(block.type === 'text' ? block.text : block.thinking);
+}
+
+const estimates = new WeakMap<AgentMessage, number>();
+
+export function tokensIn(message: AgentMessage): number {
+  let tokens = estimates.get(message);
+  if (tokens !== undefined) return tokens;
+  const content = message.role === 'compactionSummary' ? message.summary : message.content;
+  tokens = MESSAGE_OVERHEAD;
+  if (typeof content === 'string') tokens += tokensInText(content);
+  else for (const block of content) tokens += tokensInBlock(block);
+  estimates.set(message, tokens);
+  return tokens;
+}
+
+/** The size of the context: the model's latest own count, and an estimate of whatever came after it. */
+export function contextTokens({ messages, all, compactedAt }: History): number {
+  const counted = messages.length - (all.length - compactedAt);
+  let tokens = 0;
+  for (let at = messages.length - 1; at >= 0; at--) {
+    const message = messages[at] as AgentMessage;
+    if (at >= counted && message.role === 'assistant' && message.usage.totalTokens > message.usage.output) {
+      return tokens + message.usage.totalTokens;
+    }
+    tokens += tokensIn(message);
+  }
+  return tokens;
+}

@@ -1,0 +1,159 @@
+import { asyncScheduler, map, type Observable } from 'rxjs';
+import { messageOf } from '../../operators/errors.js';
+import type { TurnContext } from '../hooks/context.js';
+import { copy, frozenCopy } from '../hooks/copy.js';
+import type { Engine } from '../hooks/engine.js';
+import type { AgentMessage, AssistantMessage, ModelMessage, SummaryMessage } from '../hooks/messages.js';
+import type { ToolCallBlock, ToolResultMessage, UserMessage } from '../hooks/messages.js';
+import type { WriteResult } from '../hooks/results.js';
+import type { Station } from '../hooks/station.js';
+import { conform, placeholderFor } from './conform.js';
+import { History } from './history.js';
+import type { Hold } from './hold.js';
+import { TRANSCRIPT_VERSION, type ApprovalEntry, type Entry } from './store.js';
+
+const INTERRUPTED = 'The call was interrupted before it ended. It may or may not have taken effect.';
+const EXPIRED = 'The call was denied: its approval expired before anyone answered. It did not run.';
+
+/** The message as it was stored, or who vetoed it. */
+export type Written<Message> =
+  | { readonly message: Message; readonly vetoedBy?: undefined }
+  | { readonly message?: undefined; readonly vetoedBy: string };
+
+export const errorResult = (call: ToolCallBlock, text: string, details?: unknown): ToolResultMessage => ({
+  role: 'toolResult',
+  toolCallId: call.id,
+  toolName: call.name,
+  content: [{ type: 'text', text }],
+  isError: true,
+  ...(details !== undefined && { details }),
+  timestamp: asyncScheduler.now(),
+});
+
+/** The one way to write a session. Whatever it is asked, each stored call gets exactly one result, in call order. */
+export class Transcript {
+  history: History;
+  /** Results that wait for those of earlier calls. */
+  private early?: Map<string, ToolResultMessage>;
+
+  constructor(
+    readonly hold: Hold,
+    private readonly engine: Engine,
+    private readonly writer: { readonly ctx: TurnContext },
+  ) {
+    this.history = new History(hold.session.entries);
+  }
+
+  begin(resumedFrom?: string): void {
+    const { sessionId, sessionKey } = this.writer.ctx;
+    const header = { type: 'session', version: TRANSCRIPT_VERSION, sessionId, sessionKey } as const;
+    this.add({ ...header, timestamp: asyncScheduler.now(), ...(resumedFrom && { resumedFrom }) });
+  }
+
+  write<Message extends UserMessage | AssistantMessage>(message: Message, messageId?: string): Written<Message> {
+    this.closeCalls();
+    const written = this.screen(this.engine.at.before_message_write, message, this.writer.ctx);
+    const stored = written.message ?? (placeholderFor(message) as ModelMessage | undefined);
+    // Providers refuse an assistant's message that says nothing.
+    if (stored && (stored.role !== 'assistant' || stored.content.some(({ type }) => type !== 'thinking'))) {
+      this.add({ type: 'message', runId: this.writer.ctx.runId, ...(messageId && { messageId }), message: stored });
+    }
+    return written;
+  }
+
+  /** Stores a result as soon as those of all earlier calls are stored. */
+  answer(result: ToolResultMessage): void {
+    (this.early ??= new Map()).set(result.toolCallId, result);
+    for (const { id } of this.history.openCalls) {
+      const next = this.early.get(id);
+      if (!next) return;
+      this.writeResult(next, false);
+    }
+    this.early = undefined;
+  }
+
+  /** Gives every open call its result: the real one if it came, or else an error. */
+  closeCalls(): void {
+    for (const call of this.history.openCalls) {
+      const real = this.early?.get(call.id);
+      const expired = this.history.awaitingApproval.has(call.id);
+      const status = expired ? 'denied' : 'interrupted';
+      this.writeResult(real ?? errorResult(call, expired ? EXPIRED : INTERRUPTED, { status }), !real);
+    }
+    this.early = undefined;
+  }
+
+  noteApproval(toolCallId: string, state: ApprovalEntry['state']): void {
+    this.add({ type: 'approval', toolCallId, state });
+  }
+
+  compact(summary: SummaryMessage, replaces: number): Written<SummaryMessage> {
+    const written = this.screen(this.engine.at.before_message_write, summary, this.writer.ctx);
+    if (written.message) this.add({ type: 'compaction', replaces, message: written.message });
+    return written;
+  }
+
+  /** Cold: sets the transcript aside, and emits its file, if it has one. */
+  archive(): Observable<string | undefined> {
+    return this.hold.archive().pipe(
+      map((file) => {
+        this.history = new History();
+        return file;
+      }),
+    );
+  }
+
+  private writeResult(result: ToolResultMessage, isSynthetic: boolean): void {
+    const { tool_result_persist, before_message_write } = this.engine.at;
+    const { toolName, toolCallId } = result;
+    let message: ToolResultMessage | undefined;
+    try {
+      const ctx = { ...this.writer.ctx, toolName, toolCallId };
+      message = this.screen(tool_result_persist, result, ctx, { toolName, toolCallId, isSynthetic }).message;
+      message &&= this.screen(before_message_write, message, ctx).message;
+    } catch (error) {
+      // Under `catchErrors: false` a handler's failure ends the turn, and the call still needs its result.
+      message = undefined;
+      throw error;
+    } finally {
+      // The result belongs to the turn that made the call, which after a crash is not this one.
+      const runId = this.history.all.at(-1)?.runId ?? this.writer.ctx.runId;
+      this.early?.delete(toolCallId);
+      this.add({ type: 'message', runId, message: message ?? (placeholderFor(result) as ToolResultMessage) });
+    }
+  }
+
+  private screen<Message extends AgentMessage, Event extends { message: AgentMessage }>(
+    station: Station<Event, WriteResult<Event['message']>>,
+    original: Message,
+    ctx: TurnContext,
+    fields: object = { sessionKey: ctx.sessionKey, agentId: ctx.agentId },
+  ): Written<Message> {
+    if (station.idle) return { message: frozenCopy(original) };
+    let broken: unknown;
+    const ruling = station.decideNow({ ...fields, message: copy(original) } as unknown as Event, ctx, {
+      refine: (answer) =>
+        answer.message === undefined ? answer : { ...answer, message: conform(original, answer.message) },
+      // Once more at the end, for a handler that edited the message in place.
+      seal: (event) => {
+        try {
+          return { ...event, message: conform(original, event.message) };
+        } catch (error) {
+          broken = error;
+          return event;
+        }
+      },
+    });
+    if (station.vetoes(ruling)) return { vetoedBy: ruling.stoppedBy ?? 'a plugin' };
+    if (broken === undefined) return { message: ruling.event.message as Message };
+    this.engine.logger.error(`[hooks] a ${station.policy.name} handler edited in place, and ${messageOf(broken)}`);
+    return { vetoedBy: 'a plugin' };
+  }
+
+  private add(entry: Entry): void {
+    if (!this.history.header && entry.type !== 'session') this.begin();
+    const frozen = 'message' in entry && Object.isFrozen(entry.message) ? Object.freeze(entry) : frozenCopy(entry);
+    this.history.add(frozen);
+    this.hold.append(frozen);
+  }
+}

@@ -1,0 +1,1 @@
+export { scriptedModel, type ScriptedModel, type ScriptStep } from './scripted-model.js';
