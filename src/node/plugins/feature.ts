@@ -1,0 +1,3 @@
+import type { OpenFeature } from '../feature.js';
+
+export const open: OpenFeature = () => ({});
