@@ -1,1 +1,26 @@
-export {};
+#!/usr/bin/env node
+import { Command } from 'commander';
+import { version } from '../../package.json';
+import { UserError } from '../node/user-error.js';
+
+const program = new Command('turnstream')
+  .description('An AI agent whose life is a stream of stages that plugins hook into')
+  .version(version)
+  .showHelpAfterError('Add --help to see what it takes.');
+
+for (const declare of [] as ((program: Command) => void)[]) declare(program);
+
+// A reader that has seen enough, as `head` does, is no failure. The turn still ends and is stored.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error(error instanceof UserError ? error.message : error);
+  // Whatever had started before the failure may still hold the process open.
+  process.stderr.write('', () => process.exit(1));
+}

@@ -1,16 +1,39 @@
 import { z } from 'zod';
+import { messageOf } from '../../../operators/errors.js';
+import { DEFAULT_LIMITS, limitsFrom, type Limits } from '../../agent/limits.js';
 import { webhooksConfig } from '../../gateway/webhooks-config.js';
 import { directoryHooksConfig } from '../directory-hooks/config.js';
 import { inspectorConfig } from '../inspector/config.js';
 import { mcpServersConfig } from '../mcp/config.js';
+import { modelsConfig } from '../models/config.js';
 import { pluginsConfig } from '../plugins/config.js';
 import { recordingConfig } from '../recording/config.js';
 import { serveConfig } from '../serve/config.js';
 import { tapsConfig } from '../taps/config.js';
 
+/** The agent is the judge of a limit's value. JSON5 can spell `Infinity`, which `z.number()` refuses. */
+const limit = (name: string): z.ZodType<number | undefined> =>
+  z
+    .custom<number>((value) => typeof value === 'number', 'Give a number')
+    .superRefine((value, ctx) => {
+      try {
+        limitsFrom({ [name]: value });
+      } catch (error) {
+        ctx.addIssue(messageOf(error).replace(`limits.${name}`, 'It'));
+      }
+    })
+    .optional();
+
+const limits: z.ZodType<Partial<Limits>> = z.strictObject(
+  Object.fromEntries(Object.keys(DEFAULT_LIMITS).map((name) => [name, limit(name)])),
+);
+
 export const configSchema = z.strictObject({
-  model: z.string().optional(),
-  stateDir: z.string().optional(),
+  ...modelsConfig,
+  systemPrompt: z.string().optional(),
+  limits: limits.optional(),
+  idleResetMs: z.int().positive().optional(),
+  stateDir: z.string().min(1).optional(),
   mcpServers: mcpServersConfig.optional(),
   plugins: pluginsConfig.optional(),
   hooks: webhooksConfig.safeExtend({ internal: directoryHooksConfig.optional() }).optional(),

@@ -1,0 +1,3 @@
+export function fromLanguageModel(): never {
+  throw new Error('unfinished');
+}

@@ -1,0 +1,104 @@
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from '../../operators/types.js';
+import { createAgent, type Agent } from '../agent/create-agent.js';
+import type { Model } from '../agent/model/types.js';
+import type { AgentOptions } from '../agent/options.js';
+import type { Mount } from '../gateway/mount.js';
+import { createHooks, type Hooks } from '../hooks/create-hooks.js';
+import type { Counters } from '../plugins/counters.js';
+import { memorySystemEvents, systemEventsPlugin, type SystemEvents } from '../plugins/system-events.js';
+import type { Store } from '../sessions/store.js';
+import type { LoadedConfig } from './config/load.js';
+import { Parts, type PartName } from './config/parts.js';
+import type { Setup } from './feature.js';
+import { jsonlStore } from './jsonl-store.js';
+import { chooseModel } from './models/choose.js';
+
+export interface AppOptions extends Pick<AgentOptions, 'deliver' | 'approve'> {
+  /** `provider/id` in place of the config's, or a model that answers for every provider. */
+  readonly model?: string | Model;
+  /** Default: stderr. */
+  readonly logger?: Logger;
+  /** Default: JSONL files in the state folder. */
+  readonly store?: Store;
+  readonly systemEvents?: SystemEvents;
+  readonly counters?: Counters;
+  /** Opens the parts that have routes, whether or not the config has a section for them. */
+  readonly serving?: boolean;
+  /** Opens no part but these. */
+  readonly only?: readonly PartName[];
+}
+
+/** An agent with all that its config switches on. */
+export interface App {
+  readonly agent: Agent;
+  readonly hooks: Hooks;
+  readonly agentOptions: AgentOptions;
+  readonly mounts: readonly Mount[];
+  /** All or nothing: if it rejects, the old config is still in force. */
+  reload(loaded: LoadedConfig): Promise<void>;
+  /** Waits for the agent's turns and handlers, then closes each part. */
+  close(): Promise<void>;
+}
+
+/** The agent is made once, with these. */
+const READ_AT_START = ['model', 'providers', 'systemPrompt', 'limits', 'idleResetMs', 'stateDir'] as const;
+
+const toStderr = (message: string): void => void process.stderr.write(`${message}\n`);
+
+/** Makes the agent that a config describes. If a part fails to open, those before it are closed again. */
+export async function openApp(loaded: LoadedConfig, options: AppOptions = {}): Promise<App> {
+  const { config, stateDir } = loaded;
+  const { logger = { info: toStderr, warn: toStderr, error: toStderr }, serving = false, only } = options;
+  const { systemEvents = memorySystemEvents(), counters, deliver, approve } = options;
+  const hooks = createHooks({ logger });
+  const setupFor = (given: LoadedConfig): Setup => ({ ...given, hooks, logger, systemEvents, counters });
+  const agentOptions: AgentOptions = {
+    hooks,
+    ...chooseModel(loaded, options.model, logger),
+    systemPrompt: config.systemPrompt,
+    limits: config.limits,
+    idleResetMs: config.idleResetMs,
+    store: options.store ?? jsonlStore(join(stateDir, 'sessions')),
+    subagents: true,
+    deliver,
+    approve,
+  };
+  if (serving || config.plugins) hooks.use(systemEventsPlugin(systemEvents));
+
+  const parts = new Parts(setupFor(loaded), { serving, only });
+  let agent: Agent | undefined;
+  const close = async (): Promise<void> => {
+    await agent?.close();
+    await parts.close();
+  };
+  try {
+    await parts.open();
+    agent = createAgent(agentOptions);
+    await parts.start(agent);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+
+  const running = agent;
+  let changes: Promise<unknown> = Promise.resolve();
+  // Two reloads that overlapped would each swap out the same old plugins.
+  const inTurn = (change: () => Promise<void>): Promise<void> => (changes = changes.then(change, change));
+  return {
+    agent,
+    hooks,
+    agentOptions,
+    get mounts() {
+      return parts.mounts;
+    },
+    reload: (next) =>
+      inTurn(async () => {
+        await parts.reload(setupFor(next), running);
+        const stale = READ_AT_START.filter((key) => !isDeepStrictEqual(config[key], next.config[key]));
+        if (stale.length > 0) logger.warn(`A change to ${stale.join(', ')} takes effect at the next start`);
+      }),
+    close: () => inTurn(close),
+  };
+}

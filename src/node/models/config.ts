@@ -1,0 +1,30 @@
+import { z } from 'zod';
+
+const baseUrl = z.url({ protocol: /^https?$/, error: 'Give an http or https URL, such as "http://127.0.0.1:8080/v1"' });
+
+const common = {
+  headers: z.record(z.string(), z.string()).optional(),
+  maxOutputTokens: z.int().positive().optional(),
+  temperature: z.number().min(0).optional(),
+  maxRetries: z.int().min(0).optional(),
+  /** The AI SDK's options for this kind of provider, such as `thinking` or `reasoningEffort`. */
+  options: z.record(z.string(), z.json()).optional(),
+};
+
+const provider = z.discriminatedUnion('api', [
+  z.strictObject({ api: z.literal('openai-compatible'), baseUrl, apiKey: z.string().optional(), ...common }),
+  z.strictObject({ api: z.literal('anthropic'), baseUrl: baseUrl.optional(), apiKey: z.string().min(1), ...common }),
+]);
+
+export type ProviderConfig = z.infer<typeof provider>;
+
+/** The top-level keys that say which model answers. */
+export const modelsConfig = {
+  model: z.string().min(1).optional(),
+  providers: z
+    .record(z.string(), provider)
+    .refine((providers) => Object.keys(providers).every((name) => name !== 'demo' && /^[\w.-]+$/.test(name)), {
+      error: 'Name a provider with letters, digits, dots, dashes or underscores, and not "demo", which is built in',
+    })
+    .optional(),
+};

@@ -1,0 +1,31 @@
+import type { Logger } from '../../../operators/types.js';
+import type { Model } from '../../agent/model/types.js';
+import { fromLanguageModel } from '../../ai-sdk/from-language-model.js';
+import type { LanguageModel } from '../../ai-sdk/types.js';
+import type { ProviderConfig } from './config.js';
+
+/** The key and the URL are always given, since the SDK would otherwise take them from the environment. */
+async function languageModel(provider: ProviderConfig, id: string): Promise<LanguageModel> {
+  const { apiKey, headers } = provider;
+  if (provider.api === 'anthropic') {
+    const { createAnthropic } = await import('@ai-sdk/anthropic');
+    return createAnthropic({ baseURL: provider.baseUrl ?? 'https://api.anthropic.com/v1', apiKey, headers })(id);
+  }
+  const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible');
+  const settings = { name: provider.api, baseURL: provider.baseUrl, apiKey, headers, includeUsage: true };
+  return createOpenAICompatible(settings).chatModel(id);
+}
+
+/** One model of a provider in the config. */
+export async function connect(provider: ProviderConfig, id: string, logger: Logger): Promise<Model> {
+  const { api, maxOutputTokens, temperature, maxRetries, options } = provider;
+  return fromLanguageModel(await languageModel(provider, id), {
+    maxRetries,
+    onRetry: ({ error, delayMs }) => logger.warn(`${error.message}. Trying again in ${Math.ceil(delayMs / 1000)} s`),
+    settings: {
+      maxOutputTokens,
+      temperature,
+      providerOptions: options && { [api === 'anthropic' ? api : 'openaiCompatible']: options },
+    },
+  });
+}
