@@ -1,0 +1,1 @@
+export async function listPlugins(_options: { config?: string; json?: boolean }): Promise<void> {}
