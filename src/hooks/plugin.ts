@@ -1,3 +1,4 @@
+import { ReplaySubject, takeUntil, type Observable } from 'rxjs';
 import { messageOf } from '../../operators/errors.js';
 import type { Logger } from '../../operators/types.js';
 import { isThenable } from '../../operators/wait.js';
@@ -5,6 +6,7 @@ import type { TurnContext } from './context.js';
 import type { Engine } from './engine.js';
 import { toListener } from './listener.js';
 import { checkTool, type Command, type Tools } from './tool.js';
+import type { Trace } from './trace.js';
 import type { On } from './types.js';
 
 /** What a plugin registers through. Each registration gives its own remover, and all go when the plugin is unloaded. */
@@ -12,6 +14,8 @@ export interface PluginApi<Own = unknown> {
   readonly id: string;
   readonly logger: Logger;
   readonly on: On<Own>;
+  /** Hot: the traces of every plugin's handlers. It completes when this plugin is unloaded. */
+  readonly trace$: Observable<Trace>;
   /** Offers tools to every agent on these hooks. A function is asked once per turn. */
   readonly addTools: <Arguments>(tools: Tools<Arguments> | ((ctx: TurnContext) => Tools<Arguments>)) => () => void;
   readonly addCommand: (name: string, command: Command) => () => void;
@@ -30,6 +34,7 @@ export function install(engine: Engine, plugin: Plugin): () => void {
   const { id, register } = identify(plugin);
   const removers = new Set<() => void>();
   const disposers: (() => unknown)[] = [];
+  const unloaded$ = new ReplaySubject<void>(1);
   let loaded = true;
 
   const keep = (add: () => unknown, remove: () => unknown): (() => void) => {
@@ -47,6 +52,7 @@ export function install(engine: Engine, plugin: Plugin): () => void {
 
   const unload = (): void => {
     loaded = false;
+    unloaded$.next();
     for (const remove of removers) remove();
     for (const dispose of disposers.splice(0).reverse()) runDetached(`Unloading ${id}`, logger, dispose);
   };
@@ -54,6 +60,7 @@ export function install(engine: Engine, plugin: Plugin): () => void {
   const api: PluginApi = {
     id,
     logger,
+    trace$: engine.tracing.brief.stream.pipe(takeUntil(unloaded$)),
     on: (name, handler, options) => {
       const station = engine.station(name);
       const listener = toListener(name, station.rules, handler, { ...options, pluginId: id }, logger);

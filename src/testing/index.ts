@@ -1,1 +1,2 @@
+export { marbles } from './marbles.js';
 export { scriptedModel, type ScriptedModel, type ScriptStep } from './scripted-model.js';
