@@ -1,0 +1,36 @@
+import { mkdirSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { Store } from '../sessions/store.js';
+import { claim } from './jsonl/claim.js';
+import { nameFor, PRIVATE_FOLDER } from './jsonl/files.js';
+import { Presence } from './jsonl/presence.js';
+import { Recent } from './jsonl/recent.js';
+import { openFile, readEntries } from './jsonl/session-file.js';
+
+/**
+ * Keeps each session as a JSONL file in `dir`, which is made on first use. Processes of one machine may share it.
+ *
+ * @example
+ * const agent = createAgent({ model, store: jsonlStore('.turnstream/sessions') });
+ */
+export function jsonlStore(dir: string): Store {
+  const root = resolve(dir);
+  const locks = join(root, '.locks');
+  const presence = new Presence(locks);
+  const recent = new Recent();
+
+  return {
+    async open(sessionKey, { signal }) {
+      const name = nameFor(sessionKey);
+      mkdirSync(locks, PRIVATE_FOLDER);
+      const free = await claim(join(locks, `${name}.lock`), presence, signal);
+      try {
+        return await openFile(join(root, `${name}.jsonl`), recent, free);
+      } catch (error) {
+        await free();
+        throw error;
+      }
+    },
+    read: (sessionKey) => readEntries(join(root, `${nameFor(sessionKey)}.jsonl`), recent).slice(),
+  };
+}
