@@ -1,0 +1,31 @@
+import type { Backend } from '../../gateway/backend.js';
+import { admitText } from '../../plugins/system-events.js';
+import type { Database } from './database.js';
+
+export function sqliteSystemEvents(db: Database): Backend['systemEvents'] {
+  const select = db.prepare<{ id: number; text: string }>(
+    'SELECT id, text FROM system_events WHERE session = ? ORDER BY id',
+  );
+  const insert = db.prepare('INSERT INTO system_events (session, text) VALUES (?, ?)');
+  const remove = db.prepare('DELETE FROM system_events WHERE session = ? AND id = ?');
+  const sessions = db.prepare<{ session: string }>('SELECT DISTINCT session FROM system_events');
+
+  const waiting = (sessionKey: string): { id: string; text: string }[] =>
+    select.all(JSON.stringify(sessionKey)).map(({ id, text }) => ({ id: String(id), text: JSON.parse(text) as string }));
+
+  return {
+    add: (sessionKey, text) =>
+      db.write(() => {
+        const outcome = admitText(waiting(sessionKey), text);
+        if (outcome === 'queued') insert.run(JSON.stringify(sessionKey), JSON.stringify(text));
+        return outcome;
+      }),
+    waiting: (sessionKey) => db.read(() => waiting(sessionKey)),
+    remove: (sessionKey, ids) =>
+      db.write(() => {
+        for (const id of ids) remove.run(JSON.stringify(sessionKey), id);
+        db.scrubSoon();
+      }),
+    sessions: () => db.read(() => sessions.all().map(({ session }) => JSON.parse(session) as string)),
+  };
+}
