@@ -1,0 +1,28 @@
+import { z } from 'zod';
+import { sessionMode, wakeMode } from '../webhooks-config.js';
+
+export const actionSchema = z
+  .object({
+    kind: z.enum(['agent', 'wake']),
+    /** For a wake. */
+    text: z.string(),
+    mode: wakeMode,
+    wakeMode,
+    /** For an agent turn. */
+    message: z.string(),
+    name: z.string(),
+    sessionKey: z.string(),
+    sessionMode,
+    deliver: z.boolean(),
+    channel: z.string(),
+    to: z.string(),
+    accountId: z.string(),
+    model: z.string(),
+    thinking: z.string(),
+    timeoutSeconds: z.number(),
+    allowUnsafeExternalContent: z.boolean(),
+  })
+  .partial();
+
+/** What a request asks for, before any rule is applied. Built-in routes, mappings and transforms all give one. */
+export type Action = z.infer<typeof actionSchema>;

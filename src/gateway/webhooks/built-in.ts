@@ -1,0 +1,57 @@
+import { HttpError } from '../body.js';
+import type { Action } from './action.js';
+import { wordOf, type Payload } from './payload.js';
+import type { SessionKeys } from './session-keys.js';
+
+/** A field that may be absent or null, and is otherwise text. */
+function optional(payload: Payload, field: string): string | undefined {
+  const value = payload[field] ?? undefined;
+  const word = wordOf(value);
+  if (value !== undefined && !word) throw new HttpError(400, `${field} must be a string that is not blank`);
+  return word;
+}
+
+function sessionKeyOf(payload: Payload, keys: SessionKeys, agentId: string): string | undefined {
+  const wanted = optional(payload, 'agentId');
+  if (wanted && wanted.toLowerCase() !== agentId.toLowerCase()) throw new HttpError(400, 'unknown agentId');
+  const key = optional(payload, 'sessionKey');
+  return key && keys.checkRequested(key);
+}
+
+export function wakeAction(payload: Payload, keys: SessionKeys, agentId: string): Action {
+  return {
+    kind: 'wake',
+    text: wordOf(payload.text),
+    mode: payload.mode === 'next-heartbeat' ? 'next-heartbeat' : 'now',
+    sessionKey: sessionKeyOf(payload, keys, agentId),
+  };
+}
+
+/** Fields are picked one by one: a request must not be able to switch the wrapping off. */
+export function agentAction(payload: Payload, keys: SessionKeys, agentId: string): Action {
+  const { waitForCompletion = false, timeoutSeconds } = payload;
+  if (typeof waitForCompletion !== 'boolean') throw new HttpError(400, 'waitForCompletion must be a boolean');
+  const sessionMode = optional(payload, 'sessionMode');
+  if (sessionMode !== undefined && sessionMode !== 'isolated' && sessionMode !== 'persistent') {
+    throw new HttpError(400, 'sessionMode must be "isolated" or "persistent"');
+  }
+  const sessionKey = sessionKeyOf(payload, keys, agentId);
+  if (sessionMode === 'persistent' && !sessionKey) throw new HttpError(400, 'a persistent session needs a sessionKey');
+  const [channel, to, accountId] = [wordOf(payload.channel), wordOf(payload.to), wordOf(payload.accountId)];
+  const deliver = payload.deliver !== false && (channel ?? to ?? accountId) !== undefined;
+  if (deliver && (!channel || channel === 'last')) throw new HttpError(400, 'delivery needs the name of a channel');
+  return {
+    kind: 'agent',
+    message: wordOf(payload.message),
+    name: wordOf(payload.name),
+    sessionKey,
+    sessionMode,
+    deliver,
+    channel,
+    to,
+    accountId,
+    model: optional(payload, 'model'),
+    thinking: wordOf(payload.thinking),
+    timeoutSeconds: typeof timeoutSeconds === 'number' ? timeoutSeconds : undefined,
+  };
+}

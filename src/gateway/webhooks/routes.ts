@@ -1,0 +1,65 @@
+import { messageOf } from '../../../operators/errors.js';
+import { HttpError } from '../body.js';
+import { agentAction, wakeAction } from './built-in.js';
+import { byContent, byDelivery, currentWindow, givenKey, type KeyOf } from './idempotency.js';
+import type { Mapping } from './mapping.js';
+import type { Payload } from './payload.js';
+import type { Sender } from './senders.js';
+import type { Settings } from './settings.js';
+import { submit } from './submit.js';
+
+/** A request that has been authenticated and read. */
+export interface Post {
+  readonly request: Request;
+  readonly url: URL;
+  /** Below the base, as requested. */
+  readonly path: string;
+  readonly payload: Payload;
+}
+
+/** By pattern, so that a proxy's or another sender's credentials are covered as well as ours. */
+const CREDENTIAL = /authorization|cookie|token|signature|secret|password|assertion|api-?key/;
+
+export async function serveBuiltIn({ request, path, payload }: Post, settings: Settings): Promise<Response> {
+  const { headers } = request;
+  const action = (path === 'wake' ? wakeAction : agentAction)(payload, settings.keys, settings.agentId);
+  const key = givenKey(headers, payload);
+  const keyOf = key === undefined ? undefined : byContent(path, key);
+  const receipt = await submit([action], { hook: path, source: 'Webhook', headers, keyOf }, settings);
+  if (!receipt?.runId || payload.waitForCompletion !== true) return Response.json(receipt);
+  // The job is safe even if the wait is cut short, and an error status would have the sender post it again.
+  const completion = await settings.intake.completion(receipt.runId, request.signal).catch(() => undefined);
+  return Response.json({ ...receipt, completion });
+}
+
+function keysFor(mapping: Mapping, { request, path, payload }: Post, sender: Sender, now: string): KeyOf | undefined {
+  const route = `${path} ${mapping.id}`;
+  if (sender.deliveryId) return byDelivery(route, sender.deliveryId);
+  const key = givenKey(request.headers, payload);
+  if (key !== undefined) return byContent(route, key, now);
+  if (mapping.config.forEach === undefined) return undefined;
+  // A mail with the same id and text is the same mail, however late it comes again.
+  return byContent(route, mapping.path === 'gmail' ? '' : currentWindow(), now);
+}
+
+export async function serveMapping(
+  mapping: Mapping,
+  post: Post,
+  sender: Sender,
+  settings: Settings,
+): Promise<Response> {
+  const { request, url, path, payload } = post;
+  const now = new Date().toISOString();
+  const headers = Object.fromEntries([...request.headers].filter(([name]) => !CREDENTIAL.test(name)));
+  const scope = { payload, path, now, headers, query: Object.fromEntries(url.searchParams) };
+  const actions = await mapping.actions(scope, url).catch((cause: unknown) => {
+    if (cause instanceof HttpError) throw cause;
+    settings.logger.error(`The webhook mapping "${mapping.id}" failed: ${messageOf(cause)}`);
+    throw new HttpError(500, 'hook mapping failed', { cause });
+  });
+  const source = mapping.path === 'gmail' ? 'Email' : 'Webhook';
+  const keyOf = keysFor(mapping, post, sender, now);
+  const receipt = await submit(actions, { hook: mapping.id, source, headers: request.headers, keyOf }, settings);
+  if (sender.wantsEmptyAnswer) return new Response(null);
+  return receipt ? Response.json(receipt) : new Response(null, { status: 204 });
+}

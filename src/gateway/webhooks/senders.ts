@@ -1,0 +1,46 @@
+import { wordOf, type Payload } from './payload.js';
+import { valueAt } from './template.js';
+
+/** What the conventions of a well-known sender say about one request. */
+export interface Sender {
+  /** For `match.source`. */
+  readonly source?: string;
+  /** For `match.event`. */
+  readonly event?: string;
+  /** The same on each retry. */
+  readonly deliveryId?: string;
+  /** The answer to a request that only tests the endpoint. */
+  readonly handshake?: Response;
+  /** The sender would show an answer's body to a person. */
+  readonly wantsEmptyAnswer?: boolean;
+}
+
+function github(event: string, headers: Headers, payload: Payload): Sender {
+  const action = wordOf(payload.action);
+  return {
+    source: 'github',
+    event: action ? `${event}.${action}` : event,
+    deliveryId: wordOf(headers.get('x-github-delivery')),
+    handshake: event === 'ping' ? Response.json({ ok: true }) : undefined,
+  };
+}
+
+function slack(payload: Payload): Sender {
+  // Slash commands and interactions have a trigger id, and events an event id.
+  const trigger = wordOf(payload.trigger_id);
+  return {
+    source: 'slack',
+    event: wordOf(valueAt(payload, 'event', 'type')) ?? wordOf(payload.command) ?? wordOf(payload.type),
+    deliveryId: wordOf(payload.event_id) ?? trigger,
+    handshake: payload.type === 'url_verification' ? Response.json({ challenge: payload.challenge }) : undefined,
+    wantsEmptyAnswer: trigger !== undefined,
+  };
+}
+
+export function senderOf(headers: Headers, payload: Payload): Sender {
+  const event = headers.get('x-github-event');
+  if (event) return github(event, headers, payload);
+  if (headers.has('x-slack-signature')) return slack(payload);
+  const deliveryId = wordOf(headers.get('webhook-id') ?? headers.get('x-github-delivery'));
+  return { event: wordOf(payload.type), deliveryId };
+}

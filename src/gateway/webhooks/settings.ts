@@ -1,0 +1,85 @@
+import { z } from 'zod';
+import { messageOf } from '../../../operators/errors.js';
+import type { Logger } from '../../../operators/types.js';
+import { describeIssues } from '../../hooks/check-answer.js';
+import { tokenChecker } from '../auth.js';
+import { MAX_BODY_BYTES } from '../body.js';
+import type { Intake } from '../intake.js';
+import { webhooksConfig, type WebhooksConfig } from '../webhooks-config.js';
+import { Mapping, normalPath } from './mapping.js';
+import { gmailBodyBytes, presetMappings } from './presets.js';
+import { SessionKeys } from './session-keys.js';
+import type { Services } from './submit.js';
+import type { LoadTransform } from './transform.js';
+
+export interface WebhooksOptions {
+  readonly intake: Intake;
+  readonly logger: Logger;
+  readonly loadTransform?: LoadTransform;
+  /** The only `agentId` that a request may name. Default `main`. */
+  readonly agentId?: string;
+}
+
+/** The config, checked and made ready for requests. */
+export interface Settings extends Services {
+  /** With a leading slash, and no trailing one. */
+  readonly base: string;
+  readonly agentId: string;
+  readonly agentAllowed: boolean;
+  readonly mappings: readonly Mapping[];
+  isToken(given: string | null | undefined): boolean;
+  bodyLimit(path: string): number;
+}
+
+const MAX_BATCH = 200;
+
+/** Directory hooks share the `hooks` section. */
+const section = webhooksConfig.safeExtend({ internal: z.unknown().optional() });
+
+async function mappingsFrom(config: WebhooksConfig, keys: SessionKeys, options: WebhooksOptions): Promise<Mapping[]> {
+  const shared = { ...options, keys, token: config.token, maxBatch: config.maxBatch ?? MAX_BATCH };
+  const mappings: Mapping[] = [];
+  for (const [index, entry] of [...(config.mappings ?? []), ...presetMappings(config)].entries()) {
+    const id = entry.id ?? `mapping-${index + 1}`;
+    try {
+      mappings.push(await Mapping.load(id, entry, shared));
+    } catch (cause) {
+      throw new TypeError(`The webhook mapping "${id}" is refused: ${messageOf(cause)}`, { cause });
+    }
+    if (entry.agentId && entry.agentId !== (options.agentId ?? 'main')) {
+      options.logger.warn(`The webhook mapping "${id}" names the agent "${entry.agentId}", and goes to the only agent`);
+    }
+  }
+  return mappings;
+}
+
+/** Undefined unless webhooks are enabled. Throws for a config that cannot work. */
+export async function settingsFrom(given: WebhooksConfig, options: WebhooksOptions): Promise<Settings | undefined> {
+  const parsed = section.safeParse(given);
+  if (!parsed.success) throw new TypeError(`The hooks config is malformed: ${describeIssues(parsed.error)}`);
+  const config = parsed.data;
+  if (!config.enabled) return undefined;
+
+  const base = `/${normalPath(config.path ?? 'hooks')}`;
+  if (base === '/') throw new TypeError('hooks.path must not be "/"');
+  const keys = new SessionKeys(config);
+  const mappings = await mappingsFrom(config, keys, options);
+  const allSigned = mappings.length > 0 && mappings.every((mapping) => mapping.config.signature);
+  if (!config.token && !allSigned) throw new TypeError('hooks.enabled needs a hooks.token that is not blank');
+
+  const { intake, logger, agentId = 'main' } = options;
+  const usualLimit = config.maxBodyBytes ?? MAX_BODY_BYTES;
+  const gmailLimit = mappings.some(({ path }) => path === 'gmail') ? gmailBodyBytes(config) : 0;
+  return {
+    intake,
+    logger,
+    keys,
+    base,
+    mappings,
+    agentId,
+    agentAllowed:
+      config.allowedAgentIds?.some((id) => id === '*' || id.toLowerCase() === agentId.toLowerCase()) ?? true,
+    isToken: config.token ? tokenChecker(config.token) : () => false,
+    bodyLimit: (path) => (path === 'gmail' ? Math.max(usualLimit, gmailLimit) : usualLimit),
+  };
+}

@@ -1,0 +1,118 @@
+import { LONGEST_DEADLINE_MS } from '../../../operators/deadline.js';
+import type { Logger } from '../../../operators/types.js';
+import { HttpError } from '../body.js';
+import type { Intake, NewJob, Wake, WakeMode } from '../intake.js';
+import type { Action } from './action.js';
+import type { KeyOf } from './idempotency.js';
+import { wordOf } from './payload.js';
+import type { SessionKeys } from './session-keys.js';
+import { looksLikeInjection, wrapUntrusted } from './untrusted.js';
+
+export interface Services {
+  readonly intake: Intake;
+  readonly keys: SessionKeys;
+  readonly logger: Logger;
+}
+
+/** Where a request's actions came from. */
+export interface Origin {
+  /** The mapping's id, or the built-in route. */
+  readonly hook: string;
+  readonly source: 'Webhook' | 'Email';
+  readonly headers: Headers;
+  readonly keyOf?: KeyOf;
+}
+
+/** The body of a 200. */
+export interface Receipt {
+  ok: true;
+  runId?: string;
+  runIds?: string[];
+  dispatched?: number;
+  mode?: WakeMode;
+  eventOutcome?: 'queued' | 'coalesced';
+}
+
+const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
+
+/** `provider/id`, or an id alone. */
+function modelOf(name: string | undefined): { provider?: string; model?: string } {
+  const slash = name?.indexOf('/') ?? -1;
+  return name && slash > 0 ? { provider: name.slice(0, slash), model: name.slice(slash + 1) } : { model: name };
+}
+
+function jobOf(action: Action, index: number, origin: Origin, { intake, keys, logger }: Services): NewJob {
+  const text = wordOf(action.message);
+  if (!text) throw new HttpError(400, 'message required');
+  const deliver = action.deliver !== false;
+  const channel = action.channel === 'last' ? undefined : wordOf(action.channel);
+  if (deliver && channel && !intake.hasChannel(channel)) throw new HttpError(400, 'unknown channel');
+  const { hook, source, headers } = origin;
+  if (looksLikeInjection(text))
+    logger.warn(`A message to the webhook "${hook}" tells the model to drop its instructions`);
+  const name = wordOf(action.name) ?? 'Hook';
+  const seconds = Math.floor(action.timeoutSeconds ?? 0);
+  return {
+    message: {
+      sessionKey: action.sessionKey ?? keys.fallback(),
+      content: action.allowUnsafeExternalContent ? text : wrapUntrusted(text, { name, source }),
+      trigger: 'webhook',
+      channel,
+      to: wordOf(action.to),
+      accountId: wordOf(action.accountId),
+      ...modelOf(wordOf(action.model)),
+      metadata: action.thinking ? { hook, name, thinking: action.thinking } : { hook, name },
+      traceparent: TRACEPARENT.exec(headers.get('traceparent') ?? '')?.[0],
+    },
+    idempotencyKey: origin.keyOf?.(action, index),
+    deliver,
+    timeoutMs: seconds > 0 ? Math.min(seconds * 1000, LONGEST_DEADLINE_MS) : undefined,
+    isolated: action.sessionMode === 'isolated',
+  };
+}
+
+function wakeOf(action: Action): Wake {
+  const text = wordOf(action.text);
+  if (!text) throw new HttpError(400, 'text required');
+  const { sessionKey, mode = action.wakeMode ?? 'now' } = action;
+  if (sessionKey && mode !== 'now') throw new HttpError(400, 'a wake with a sessionKey needs mode "now"');
+  return { text, sessionKey, mode };
+}
+
+/** A session holds few waiting texts, so a batch's are joined and none pushes another out. */
+function joined(wakes: readonly Wake[]): Iterable<Wake> {
+  const bySession = new Map<string | undefined, Wake>();
+  for (const wake of wakes) {
+    const earlier = bySession.get(wake.sessionKey);
+    const mode = earlier?.mode === 'now' ? 'now' : wake.mode;
+    bySession.set(wake.sessionKey, earlier ? { ...wake, mode, text: `${earlier.text}\n\n${wake.text}` } : wake);
+  }
+  return bySession.values();
+}
+
+/** Checks every action, and only then hands any in. Undefined if there was nothing to do. */
+export async function submit(
+  actions: readonly (Action | null)[],
+  origin: Origin,
+  services: Services,
+): Promise<Receipt | undefined> {
+  const jobs: NewJob[] = [];
+  const wakes: Wake[] = [];
+  for (const [index, action] of actions.entries()) {
+    if (action?.kind === 'wake') wakes.push(wakeOf(action));
+    else if (action) jobs.push(jobOf(action, index, origin, services));
+  }
+  if (jobs.length + wakes.length === 0) return undefined;
+
+  const receipt: Receipt = { ok: true };
+  if (jobs.length > 0) {
+    const runIds = (await services.intake.accept(jobs)).map(({ runId }) => runId);
+    receipt.runId = runIds[0];
+    if (runIds.length > 1) Object.assign(receipt, { runIds, dispatched: runIds.length });
+  }
+  for (const wake of joined(wakes)) {
+    receipt.mode = wake.mode;
+    receipt.eventOutcome = await services.intake.wake(wake);
+  }
+  return receipt;
+}
