@@ -63,7 +63,7 @@ function join(source: object, key: string, registrant: object, ctx: HookContext,
 }
 
 const bootstrapFilesOf = ({ context }: InternalEvent): { name?: string; content?: string }[] =>
-  Array.isArray(context.bootstrapFiles) ? context.bootstrapFiles.slice() as [] : [];
+  Array.isArray(context.bootstrapFiles) ? (context.bootstrapFiles.slice() as []) : [];
 
 /**
  * Listens to one of OpenClaw's `type:action` events, or to all of a type, and gives the remover. Each handler is an
@@ -97,7 +97,9 @@ export function onInternalEvent(
     }
     const added = bootstrapFilesOf(event).filter((file) => file.content && !filesBefore.includes(file));
     if (added.length === 0) return undefined;
-    return { appendSystemContext: added.map(({ name, content }) => joinText(name && `## ${name}`, content)).join('\n\n') };
+    return {
+      appendSystemContext: added.map(({ name, content }) => joinText(name && `## ${name}`, content)).join('\n\n'),
+    };
   }
 
   const listen = (point: HookName, events: [string, Counterpart][]): (() => void) => {

@@ -20,7 +20,10 @@ const at = <Name extends HookName>(
 const plain = (messages: readonly AgentMessage[] = []): object[] =>
   messages.map((message) => ({ role: message.role, content: textOf(message), timestamp: message.timestamp }));
 
-const sender = ({ channel, trigger, senderId }: HookContext): object => ({ commandSource: channel ?? trigger, senderId });
+const sender = ({ channel, trigger, senderId }: HookContext): object => ({
+  commandSource: channel ?? trigger,
+  senderId,
+});
 
 const resetFor = (wanted: ResetReason): Counterpart =>
   at('before_reset', ({ reason = 'reset', sessionFile, messages }: BeforeResetEvent, ctx) => {
@@ -64,5 +67,7 @@ export function counterpartsOf(key: string, otherNames: readonly string[] = []):
   if (found.length > 0) return found;
   const problem = WITHOUT_COUNTERPART.includes(key) ? 'has no counterpart in turnstream' : 'does not exist';
   const suggestion = nearest(key, [...INTERNAL_EVENT_KEYS, ...otherNames]);
-  throw new TypeError(`The event ${JSON.stringify(key)} ${problem}, and would never fire. The nearest is "${suggestion}"`);
+  throw new TypeError(
+    `The event ${JSON.stringify(key)} ${problem}, and would never fire. The nearest is "${suggestion}"`,
+  );
 }

@@ -1,3 +1,45 @@
-import type { OpenFeature } from '../feature.js';
+import { messageOf } from '../../../operators/errors.js';
+import type { Plugin } from '../../hooks/plugin.js';
+import type { OpenFeature, Setup } from '../feature.js';
+import { UserError } from '../user-error.js';
 
-export const open: OpenFeature = () => ({});
+/** Imports the hooks that the config selects. */
+async function load(setup: Setup): Promise<{ plugins: Plugin[]; errors: string[] }> {
+  const { config, logger } = setup;
+  const loaded = { plugins: [] as Plugin[], errors: [] as string[] };
+  if (!config.hooks?.internal || config.hooks.internal.enabled === false) return loaded;
+  const [{ discover }, { loadHook }] = await Promise.all([import('./discover.js'), import('./load.js')]);
+  const { hooks, warnings } = discover(setup);
+  for (const warning of warnings) logger.warn(warning);
+  for (const hook of hooks.filter(({ enabled }) => enabled)) {
+    const { name } = hook.manifest;
+    try {
+      if (hook.missing.length > 0) logger.warn(`The hook ${name} does not run. It needs ${hook.missing.join(', ')}`);
+      else loaded.plugins.push(await loadHook(hook, setup));
+    } catch (error) {
+      loaded.errors.push(`The hook ${name} did not load. ${messageOf(error)}`);
+    }
+  }
+  return loaded;
+}
+
+export const open: OpenFeature = async (setup) => {
+  let unloaders: (() => void)[] = [];
+  const swapIn = (plugins: Plugin[]): void => {
+    const old = unloaders;
+    unloaders = plugins.map((plugin) => setup.hooks.use(plugin));
+    for (const unload of old) unload();
+  };
+  const first = await load(setup);
+  for (const error of first.errors) setup.logger.error(error);
+  swapIn(first.plugins);
+
+  return {
+    async prepareReload(next) {
+      const { plugins, errors } = await load(next);
+      if (errors.length > 0) throw new UserError(errors.join('\n'));
+      return { commit: () => swapIn(plugins), discard: () => undefined };
+    },
+    close: () => swapIn([]),
+  };
+};

@@ -19,7 +19,9 @@ export async function claim(lock: string, presence: Presence, signal: AbortSigna
   let mark = holds;
 
   const ahead = (): string[] =>
-    readdirSync(lock).filter((name) => MARK.test(name) && !name.startsWith(me) && (name.endsWith('holds') || name < me));
+    readdirSync(lock).filter(
+      (name) => MARK.test(name) && !name.startsWith(me) && (name.endsWith('holds') || name < me),
+    );
   const become = (next: string): void => {
     renameSync(mark, next);
     mark = next;

@@ -10,7 +10,11 @@ export const codeOf = (error: unknown): string | undefined => (error as NodeJS.E
 
 /** A readable start, then a hash that tells keys apart. It is of UTF-16, since UTF-8 would merge lone surrogates. */
 export function nameFor(sessionKey: string): string {
-  const words = sessionKey.slice(0, 48).toLowerCase().match(/[a-z\d]+/g) ?? [];
+  const words =
+    sessionKey
+      .slice(0, 48)
+      .toLowerCase()
+      .match(/[a-z\d]+/g) ?? [];
   return [...words, createHash('sha256').update(sessionKey, 'utf16le').digest('hex').slice(0, 32)].join('-');
 }
 

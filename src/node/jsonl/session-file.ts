@@ -64,7 +64,11 @@ export async function openFile(file: string, recent: Recent, free: () => Promise
       if (refusal) throw refusal;
       if (size === 0) return undefined;
       const time = new Date().toISOString().replace(/[-:.]/g, '');
-      const archived = join(dir, 'archive', `${basename(file, '.jsonl')}.${time}-${randomBytes(4).toString('hex')}.jsonl`);
+      const archived = join(
+        dir,
+        'archive',
+        `${basename(file, '.jsonl')}.${time}-${randomBytes(4).toString('hex')}.jsonl`,
+      );
       mkdirSync(dirname(archived), PRIVATE_FOLDER);
       renameSync(file, archived);
       recent.delete(file);

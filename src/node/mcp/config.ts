@@ -1,3 +1,45 @@
 import { z } from 'zod';
 
-export const mcpServersConfig = z.looseObject({});
+/** A program to start, or the address of a streamable HTTP server. */
+export interface McpServerOptions {
+  readonly command?: string;
+  readonly args?: readonly string[];
+  /** Added to the few variables that are inherited, such as PATH and HOME. */
+  readonly env?: Readonly<Record<string, string>>;
+  readonly cwd?: string;
+  readonly url?: string;
+  readonly headers?: Readonly<Record<string, string>>;
+  /** Other clients' configs name the transport. It only has to agree with `command` or `url`. */
+  readonly type?: 'stdio' | 'http' | 'streamable-http';
+  readonly enabled?: boolean;
+  /** For one call. Default: `limits.toolMs`. */
+  readonly timeoutMs?: number;
+  /** For starting and listing its tools. Default 30 s. */
+  readonly startTimeoutMs?: number;
+}
+
+const texts = z.record(z.string(), z.string());
+
+const server: z.ZodType<McpServerOptions> = z
+  .strictObject({
+    command: z.string().min(1).optional(),
+    args: z.array(z.string()).optional(),
+    env: texts.optional(),
+    cwd: z.string().optional(),
+    url: z.url({ protocol: /^https?$/ }).optional(),
+    headers: texts.optional(),
+    type: z.enum(['stdio', 'http', 'streamable-http']).optional(),
+    enabled: z.boolean().optional(),
+    timeoutMs: z.int32().min(0).optional(),
+    startTimeoutMs: z.int32().min(1).optional(),
+  })
+  .superRefine((given, ctx) => {
+    const local = given.command !== undefined;
+    if (local === (given.url !== undefined)) return ctx.addIssue('Give either command or url');
+    const misfits = local ? (['headers'] as const) : (['args', 'env', 'cwd'] as const);
+    const message = `This does not go with ${local ? 'command' : 'url'}. Remove it`;
+    for (const key of misfits) if (given[key] !== undefined) ctx.addIssue({ code: 'custom', path: [key], message });
+    if (given.type && local !== (given.type === 'stdio')) ctx.addIssue({ code: 'custom', path: ['type'], message });
+  });
+
+export const mcpServersConfig = z.record(z.string().min(1), server);

@@ -1,0 +1,111 @@
+import { nearest } from '../hooks/names.js';
+import { loadConfig } from '../node/config/load.js';
+import { discover, managedDir, type Hook } from '../node/directory-hooks/discover.js';
+import { keyOf } from '../node/directory-hooks/hook.js';
+import { installHooks } from '../node/directory-hooks/install.js';
+import { switchHooks } from '../node/directory-hooks/switch.js';
+import { UserError } from '../node/user-error.js';
+
+export interface HooksFlags {
+  readonly config?: string;
+  readonly json?: boolean;
+  readonly eligible?: boolean;
+  readonly force?: boolean;
+}
+
+/** A HOOK.md is somebody else's text, and must not drive the terminal. */
+const print = (...lines: string[]): void =>
+  void process.stdout.write(lines.map((line) => `${line.replace(/\p{Cc}+/gu, ' ').trimEnd()}\n`).join(''));
+
+const printJson = (value: unknown): void => void process.stdout.write(`${JSON.stringify(value, undefined, 2)}\n`);
+
+const problemOf = ({ error, missing }: Hook): string | undefined =>
+  error ?? (missing.length > 0 ? `It needs ${missing.join(', ')}` : undefined);
+
+function statusOf({ error, missing, enabled }: Hook): string {
+  if (error) return 'broken';
+  if (missing.length > 0) return 'missing';
+  return enabled ? 'ready' : 'disabled';
+}
+
+function factsOf(hook: Hook): Record<string, string | boolean | readonly string[] | undefined> {
+  const { manifest, source, file, handlerFile, enabled } = hook;
+  const { name, description, events, homepage } = manifest;
+  const problem = problemOf(hook);
+  const state = { status: statusOf(hook), enabled, eligible: !problem, problem };
+  return { name, hookKey: keyOf(hook), description, ...state, source, events, file, handlerFile, homepage };
+}
+
+async function hooksFor(flags: HooksFlags): Promise<Hook[]> {
+  const { hooks, warnings } = discover(await loadConfig(flags.config));
+  for (const warning of warnings) process.stderr.write(`${warning}\n`);
+  return hooks;
+}
+
+function find(hooks: readonly Hook[], name: string): Hook {
+  const named = hooks.find(({ manifest }) => manifest.name === name);
+  const [hook, other] = named ? [named] : hooks.filter((candidate) => keyOf(candidate) === name);
+  if (hook && other) throw new UserError(`${name} is the key of both ${hook.manifest.name} and ${other.manifest.name}`);
+  if (hook) return hook;
+  const names = hooks.map(({ manifest }) => manifest.name);
+  throw new UserError(`There is no hook ${JSON.stringify(name)}. Did you mean "${nearest(name, names)}"?`);
+}
+
+const problemsOf = (hooks: readonly Hook[]): string[] =>
+  hooks.filter(problemOf).map((hook) => `${hook.manifest.name}: ${problemOf(hook)}`);
+
+export async function list(flags: HooksFlags): Promise<void> {
+  const hooks = (await hooksFor(flags)).filter((hook) => !flags.eligible || !problemOf(hook));
+  if (flags.json) return printJson({ hooks: hooks.map(factsOf) });
+  const rows = [
+    ['HOOK', 'STATUS', 'SOURCE', 'EVENTS'],
+    ...hooks.map((hook) => [hook.manifest.name, statusOf(hook), hook.source, hook.manifest.events.join(', ')]),
+  ];
+  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  print(...rows.map((row) => row.map((cell, column) => cell.padEnd(width(column))).join('  ')));
+  if (hooks.some(problemOf)) print('', ...problemsOf(hooks));
+}
+
+export async function info(name: string, flags: HooksFlags): Promise<void> {
+  const facts = factsOf(find(await hooksFor(flags), name));
+  if (flags.json) return printJson(facts);
+  const given = Object.entries(facts).filter(([, value]) => value !== undefined && value !== '');
+  print(...given.map(([label, value]) => `${label.padEnd(13)}${[value].flat().join(', ')}`));
+}
+
+export async function check(flags: HooksFlags): Promise<void> {
+  const hooks = await hooksFor(flags);
+  const counts = ['ready', 'disabled', 'missing', 'broken'].map(
+    (status) => [status, hooks.filter((hook) => statusOf(hook) === status).length] as const,
+  );
+  if (flags.json) return printJson({ total: hooks.length, ...Object.fromEntries(counts), problems: problemsOf(hooks) });
+  print(
+    `${hooks.length} hooks: ${counts.map(([status, count]) => `${count} ${status}`).join(', ')}`,
+    ...problemsOf(hooks),
+  );
+}
+
+export async function switchTo(on: boolean, name: string, flags: HooksFlags): Promise<void> {
+  const loaded = await loadConfig(flags.config);
+  const { hooks } = discover(loaded);
+  const hook = find(hooks, name);
+  if (on && problemOf(hook)) throw new UserError(`${name} cannot be enabled. ${problemOf(hook)}`);
+  switchHooks(loaded, hooks, [keyOf(hook)], on);
+  print(`${on ? 'Enabled' : 'Disabled'} ${name} in ${loaded.configFile}`);
+}
+
+export async function install(source: string, flags: HooksFlags): Promise<void> {
+  const loaded = await loadConfig(flags.config);
+  const names = await installHooks(source, managedDir(loaded), flags.force === true);
+  const { hooks } = discover(loaded);
+  const installed = names.map((name) => find(hooks, name));
+  // What the operator has switched off stays off.
+  const allOff = loaded.config.hooks?.internal?.enabled === false;
+  const wanted = installed.filter((hook) => !allOff && hook.entry.enabled !== false && !problemOf(hook));
+  if (wanted.length > 0) switchHooks(loaded, hooks, wanted.map(keyOf), true);
+  for (const hook of installed) {
+    const { name } = hook.manifest;
+    const why = problemOf(hook) ?? `Run: turnstream hooks enable ${name}`;
+    print(wanted.includes(hook) ? `Installed and enabled ${name}` : `Installed ${name}, but did not enable it. ${why}`);
+  }
+}

@@ -1,0 +1,19 @@
+import type { Manifest } from './manifest.js';
+
+export type Source = 'bundled' | 'extra' | 'managed' | 'workspace';
+
+/** A hook as it was found. None of its code has been imported. */
+export interface FoundHook {
+  readonly manifest: Manifest;
+  readonly source: Source;
+  /** Its HOOK.md and its module. A bundled hook has neither. */
+  readonly file?: string;
+  readonly handlerFile?: string;
+  /** Why it cannot load. */
+  readonly error?: string;
+  /** A bundled hook's code. */
+  readonly handler?: unknown;
+}
+
+/** The name of its entry in the config. */
+export const keyOf = ({ manifest }: FoundHook): string => manifest.hookKey ?? manifest.name;

@@ -1,0 +1,120 @@
+import type { Tool as ListedTool } from '@modelcontextprotocol/client';
+import { messageOf } from '../../../operators/errors.js';
+import type { Logger } from '../../../operators/types.js';
+import type { Params } from '../../hooks/messages.js';
+import type { Tool } from '../../hooks/tool.js';
+import { compileSchema } from '../json-schema.js';
+import type { McpServerOptions } from './config.js';
+import { Connection } from './connection.js';
+import { offeredName, toOutput } from './convert.js';
+
+/** How often turns may try to start a server that has never answered. */
+const RETRY_MS = 10_000;
+
+/** HTTP's answers to a session that the server has forgotten. The call has then not run. */
+const isUnknownSession = (error: unknown): boolean =>
+  [400, 404].includes(Number((error as { status?: unknown }).status));
+
+/** One configured server. Its tools stay on offer while it is down, and calling one starts it again. */
+export class Server {
+  private offered?: Record<string, Tool>;
+  private current?: { readonly connection: Connection; readonly ready: Promise<Connection> };
+  private triedAt = 0;
+  private listings = 0;
+  private closed = false;
+
+  constructor(
+    readonly name: string,
+    readonly options: McpServerOptions,
+    private readonly logger: Logger,
+  ) {}
+
+  /** Never fails: the agent is still of use without this server, and the reason is logged. */
+  async start(): Promise<void> {
+    this.triedAt = Date.now();
+    await this.connect().catch(() => undefined);
+  }
+
+  tools(): Record<string, Tool> {
+    if (!this.offered && Date.now() - this.triedAt >= RETRY_MS) void this.start();
+    return this.offered ?? {};
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await this.current?.connection.close();
+  }
+
+  private connect(): Promise<Connection> {
+    if (this.closed) return Promise.reject(new Error(`The MCP server ${this.name} has been closed`));
+    if (this.current && !this.current.connection.ended) return this.current.ready;
+    const connection: Connection = new Connection(this.options, () => {
+      this.list(connection).catch((error: unknown) => {
+        if (!connection.ended)
+          this.logger.warn(`The MCP server ${this.name} did not list its tools: ${messageOf(error)}`);
+      });
+    });
+    this.current = { connection, ready: this.open(connection) };
+    return this.current.ready;
+  }
+
+  private async open(connection: Connection): Promise<Connection> {
+    try {
+      await connection.open();
+      await this.list(connection);
+      return connection;
+    } catch (cause) {
+      await connection.close();
+      throw this.failure('did not start', connection, cause);
+    }
+  }
+
+  /** What the server printed may hold its secrets, so that goes to the log and not to the model. */
+  private failure(what: string, connection: Connection, cause: unknown): Error {
+    const message = `The MCP server ${this.name} ${what}`;
+    if (!this.closed) this.logger.error(`${message}: ${connection.explain(cause)}`);
+    return new Error(message, { cause });
+  }
+
+  private async list(connection: Connection): Promise<void> {
+    const listing = ++this.listings;
+    const listed = await connection.listTools();
+    if (this.offered && listing !== this.listings) return;
+    this.offered = Object.fromEntries(listed.flatMap((tool) => this.toTool(tool)));
+  }
+
+  private toTool({ name, title, description, inputSchema, execution }: ListedTool): [string, Tool][] {
+    // Such a tool refuses a plain call.
+    if (execution?.taskSupport === 'required') return [];
+    try {
+      const tool: Tool = {
+        description: description ?? title ?? name,
+        // Some providers refuse a schema that names its dialect.
+        parameters: Object.fromEntries(Object.entries(inputSchema).filter(([key]) => key !== '$schema')),
+        validate: compileSchema(inputSchema),
+        timeoutMs: this.options.timeoutMs,
+        execute: (params, { signal }) => this.call(name, params, signal),
+      };
+      return [[offeredName(this.name, name), tool]];
+    } catch (error) {
+      this.logger.warn(`The tool ${name} of the MCP server ${this.name} is not offered. ${messageOf(error)}`);
+      return [];
+    }
+  }
+
+  private async call(name: string, params: Params, signal: AbortSignal, again = false): Promise<object> {
+    const connection = await this.connect();
+    signal.throwIfAborted();
+    try {
+      return toOutput(await connection.call(name, params, signal));
+    } catch (error) {
+      if (signal.aborted || (await connection.isAlive())) throw error;
+      if (!again && isUnknownSession(error)) return this.call(name, params, signal, true);
+      throw this.failure(
+        'stopped during the call, which may have taken effect. The next call restarts it',
+        connection,
+        error,
+      );
+    }
+  }
+}
