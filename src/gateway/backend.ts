@@ -15,6 +15,8 @@ export interface Job {
   readonly idempotencyKey?: string;
   /** The turn is aborted after this long. */
   readonly timeoutMs?: number;
+  /** It waits its turn in the session's queue, but runs in a session of its own. */
+  readonly isolated?: boolean;
   /** A request is waiting for it, so the gateway that runs it publishes its end and, with `text`, its reply. */
   readonly watch?: 'end' | 'text';
 }
@@ -80,7 +82,8 @@ export interface PendingApprovals {
 
 /** What gateways tell each other, as plain JSON of any size. */
 export type Notice =
-  | AgentEvent<'reply_delta' | 'reply_end' | 'approval_requested' | 'approval_resolved'>
+  | AgentEvent<'reply_delta' | 'reply_end'>
+  | { readonly type: 'approval'; readonly runId: string; readonly id: string; readonly toolName: string }
   | { readonly type: 'run_start'; readonly runId: string }
   | { readonly type: 'run_end'; readonly runId: string; readonly ending: Ending }
   | { readonly type: 'answer'; readonly id: string; readonly decision: ApprovalDecision }

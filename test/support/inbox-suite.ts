@@ -40,7 +40,10 @@ export function inboxSuite(name: string, open: OpenStorage) {
       const claims = await inbox.claim(10);
       expect(contents(claims)).toEqual(['a1', 'b1']);
       expect(await inbox.claim(10)).toEqual([]);
-      await inbox.settle(claims.find((claim) => claim.job.message.sessionKey === 'a')!, REPLIED);
+      await inbox.settle(
+        claims.find((claim) => claim.job.message.sessionKey === 'a')!,
+        REPLIED,
+      );
       expect(contents([await next({ inbox })])).toEqual(['a2']);
     });
 

@@ -27,7 +27,9 @@ export function sqliteInbox(db: Database, maxJobs: number): Inbox {
   const ready = db.prepare<JobRow>("SELECT * FROM jobs WHERE state = 'ready' ORDER BY seq LIMIT ?");
   const move = db.prepare('UPDATE jobs SET state = ?, attempts = ? WHERE seq = ?');
   const remove = db.prepare('DELETE FROM jobs WHERE seq = ?');
-  const promote = db.prepare("UPDATE jobs SET state = 'ready' WHERE seq = (SELECT min(seq) FROM jobs WHERE session = ?)");
+  const promote = db.prepare(
+    "UPDATE jobs SET state = 'ready' WHERE seq = (SELECT min(seq) FROM jobs WHERE session = ?)",
+  );
   const record = db.prepare('INSERT INTO runs (run_id, key, record, settled_at) VALUES (?, ?, ?, ?)');
   const unsettled = db.prepare<JobRow>('SELECT session, state, attempts, accepted_at FROM jobs WHERE run_id = ?');
   const settled = db.prepare<{ record: string }>('SELECT record FROM runs WHERE run_id = ?');

@@ -11,7 +11,9 @@ export function sqliteSystemEvents(db: Database): Backend['systemEvents'] {
   const sessions = db.prepare<{ session: string }>('SELECT DISTINCT session FROM system_events');
 
   const waiting = (sessionKey: string): { id: string; text: string }[] =>
-    select.all(JSON.stringify(sessionKey)).map(({ id, text }) => ({ id: String(id), text: JSON.parse(text) as string }));
+    select
+      .all(JSON.stringify(sessionKey))
+      .map(({ id, text }) => ({ id: String(id), text: JSON.parse(text) as string }));
 
   return {
     add: (sessionKey, text) =>

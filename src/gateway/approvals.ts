@@ -1,0 +1,73 @@
+import { defer, filter, finalize, from, ignoreElements, map, merge, Subject, take, tap, type Observable } from 'rxjs';
+import type { Logger } from '../../operators/types.js';
+import type { ApprovalRequest } from '../agent/options.js';
+import { runDetached } from '../hooks/plugin.js';
+import type { ApprovalDecision } from '../hooks/results.js';
+import type { PendingApprovals } from './backend.js';
+import { HttpError } from './body.js';
+import type { Notices } from './notices.js';
+
+function inMemory(): PendingApprovals {
+  const requests = new Map<string, ApprovalRequest>();
+  return {
+    add: (request) => Promise.resolve(void requests.set(request.id, request)),
+    list: () => Promise.resolve([...requests.values()]),
+    remove: (id) => Promise.resolve(requests.delete(id)),
+  };
+}
+
+/** Carries a turn's question to the operator, and the answer back. */
+export class Approvals {
+  /** Emits when one of this gateway's turns starts to wait. */
+  readonly asked$ = new Subject<void>();
+  /** The approvals that this gateway's turns wait for. */
+  waiting = 0;
+
+  constructor(
+    private readonly notices: Notices,
+    private readonly logger: Logger,
+    private readonly pending: PendingApprovals = inMemory(),
+  ) {}
+
+  /** Cold: emits the answer. Unsubscribing withdraws the question. */
+  ask(request: ApprovalRequest): Observable<ApprovalDecision> {
+    return defer(() => {
+      const { id, runId, toolName } = request;
+      const added = this.pending.add(request);
+      this.waiting++;
+      this.asked$.next();
+      const announce = (): void => {
+        this.logger.info?.(`A call to ${toolName} waits for approval ${id}`);
+        this.notices.tell({ type: 'approval', runId, id, toolName }, true);
+      };
+      return merge(this.notices.about(id), from(added).pipe(tap(announce), ignoreElements())).pipe(
+        filter((notice) => notice.type === 'answer'),
+        take(1),
+        map(({ decision }) => decision),
+        finalize(() => {
+          this.waiting--;
+          runDetached(`Withdrawing approval ${id}`, this.logger, () => added.then(() => this.pending.remove(id)));
+        }),
+      );
+    });
+  }
+
+  list(): Promise<readonly ApprovalRequest[]> {
+    return this.pending.list();
+  }
+
+  /** Throws an `HttpError`. A decision that is not on offer does not use up the id. */
+  async answer(id: string, decision: ApprovalDecision): Promise<void> {
+    const request = (await this.list()).find((one) => one.id === id);
+    if (request && !request.allowedDecisions.includes(decision)) {
+      throw new HttpError(400, `decision must be one of ${request.allowedDecisions.join(', ')}`);
+    }
+    if (!request || !(await this.pending.remove(id))) throw new HttpError(404, 'no such approval is pending');
+    this.notices.tell({ type: 'answer', id, decision }, true);
+  }
+
+  /** Withdraws what a run asked before its gateway died. Nobody is listening for those answers. */
+  async expire(runId: string): Promise<void> {
+    for (const request of await this.list()) if (request.runId === runId) await this.pending.remove(request.id);
+  }
+}

@@ -1,0 +1,62 @@
+import { concat, defer, ignoreElements, retry, throwError, timer, type Observable } from 'rxjs';
+import { messageOf } from '../../../operators/errors.js';
+import { within } from '../../../operators/wait.js';
+import type { Delivery } from '../../agent/options.js';
+import type { ChannelConfig } from '../config.js';
+import { FORMATS } from './formats.js';
+
+/** With the pause doubling each time, these span about half a minute, which fits the default `limits.deliverMs`. */
+const RETRIES = 7;
+const FIRST_PAUSE_MS = 250;
+const LONGEST_PAUSE_MS = 60_000;
+const ANSWER_MS = 15_000;
+
+class Refusal extends Error {
+  constructor(
+    message: string,
+    readonly final: boolean,
+    readonly retryAfterMs = 0,
+  ) {
+    super(message);
+  }
+}
+
+/** A Slack or Discord URL is itself the secret, so no error here holds the URL or the answer's body. */
+async function postOnce(who: string, url: URL, init: RequestInit): Promise<void> {
+  const response = await fetch(url, init).catch((error: unknown) => {
+    const { code } = Object((error as Error).cause) as { code?: string };
+    throw new Refusal(`${who} could not be reached: ${code ?? messageOf(error)}`, false);
+  });
+  await response.body?.cancel();
+  const { ok, status, headers } = response;
+  if (ok) return;
+  const passing = status === 408 || status === 429 || status >= 500;
+  throw new Refusal(`${who} answered ${status}`, !passing, Number(headers.get('retry-after')) * 1000 || 0);
+}
+
+function pause(error: unknown, count: number): Observable<unknown> {
+  const { final = false, retryAfterMs = 0 } = error instanceof Refusal ? error : {};
+  if (final) return throwError(() => error);
+  return timer(Math.min(Math.max(retryAfterMs, FIRST_PAUSE_MS * 2 ** (count - 1)), LONGEST_PAUSE_MS));
+}
+
+/** Cold: posts a message to a channel, and completes once all of it was taken. Unsubscribing ends the tries. */
+export function post(name: string, channel: ChannelConfig, message: Delivery): Observable<never> {
+  return defer(() => {
+    const { type = 'json' } = channel;
+    const who = `The channel ${name}`;
+    const url = new URL(channel.url);
+    // Without it Discord answers before it has stored the message, and reports no failure.
+    if (type === 'discord') url.searchParams.set('wait', 'true');
+    const headers = new Headers(channel.headers);
+    headers.set('content-type', 'application/json');
+    if (type === 'json') headers.set('idempotency-key', encodeURI(message.messageId));
+    const posts = FORMATS[type](message).map((body) =>
+      within({ who, timeoutMs: ANSWER_MS }, ({ signal }) =>
+        // A redirect would let the receiver, and not the operator, choose where the text goes.
+        postOnce(who, url, { method: 'POST', headers, body: JSON.stringify(body), redirect: 'manual', signal }),
+      ).pipe(retry({ count: RETRIES, delay: pause })),
+    );
+    return concat(...posts).pipe(ignoreElements());
+  });
+}

@@ -1,0 +1,49 @@
+import { z } from 'zod';
+
+const count = z.int().positive();
+/** What a timer can wait. */
+const duration = z
+  .int()
+  .min(0)
+  .max(2 ** 31 - 1);
+
+const channel = z.strictObject({
+  type: z.enum(['json', 'slack', 'discord']).optional(),
+  url: z
+    .url({ protocol: /^https?$/, error: 'must be an http or https URL', abort: true })
+    .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), 'must hold no user name or password: use headers.authorization'),
+  // Checked here, since the error that `fetch` gives for a bad header quotes its value.
+  headers: z.record(z.string().regex(/^[\w-]+$/), z.string().regex(/^[ -~]*$/, 'must be printable ASCII')).optional(),
+  /** Takes the replies of webhooks and heartbeats that name no channel. An only channel does so anyway. */
+  default: z.boolean().optional(),
+});
+
+export const channelsConfig = z
+  .record(z.string().min(1), channel)
+  .refine((all) => Object.values(all).filter((one) => one.default).length <= 1, 'only one channel can be the default');
+
+export const heartbeatConfig = z.strictObject({
+  /** With it, the main session has a turn at each beat. Without, only sessions with a waiting text do, each 30 min. */
+  everyMs: duration.min(100).optional(),
+  prompt: z.string().trim().min(1).optional(),
+  /** The main session. */
+  sessionKey: z.string().min(1).optional(),
+  channel: z.string().min(1).optional(),
+  to: z.string().min(1).optional(),
+});
+
+export const workerConfig = z.strictObject({
+  /** Jobs that this gateway runs at once, besides those that wait for an approval. Default 256. */
+  concurrency: count.optional(),
+  /** How often a job is started, where each start ends with the death of its gateway. Default 5. */
+  maxAttempts: count.optional(),
+  /** How long a stop waits for turns. Default 10 s. */
+  drainMs: duration.optional(),
+  /** How long a settled run's record and idempotency key are kept. Default 7 days. */
+  keepMs: count.optional(),
+});
+
+export type ChannelConfig = z.infer<typeof channel>;
+export type ChannelsConfig = z.infer<typeof channelsConfig>;
+export type HeartbeatConfig = z.infer<typeof heartbeatConfig>;
+export type WorkerConfig = z.infer<typeof workerConfig>;

@@ -1,0 +1,210 @@
+import { exhaustMap, Subscription, tap, timer, type Observable } from 'rxjs';
+import { z } from 'zod';
+import type { Logger } from '../../operators/types.js';
+import type { Agent } from '../agent/create-agent.js';
+import type { AgentOptions } from '../agent/options.js';
+import { describeIssues } from '../hooks/check-answer.js';
+import type { Hooks } from '../hooks/create-hooks.js';
+import { systemEventsPlugin } from '../plugins/system-events.js';
+import { Approvals } from './approvals.js';
+import type { Backend } from './backend.js';
+import { post } from './channels/post.js';
+import { channelsConfig, heartbeatConfig, workerConfig } from './config.js';
+import type { ChannelsConfig, HeartbeatConfig, WorkerConfig } from './config.js';
+import { ALL_QUIET, heartbeats } from './heartbeat.js';
+import { IntakeError } from './intake.js';
+import { Jobs } from './jobs.js';
+import type { Mount } from './mount.js';
+import { Notices } from './notices.js';
+import { operatorMount } from './operator.js';
+import { outageLog } from './outage.js';
+import { createRouter } from './router.js';
+import { routingOf, type Routing } from './routing.js';
+import { Runner } from './runner.js';
+import { Stopper } from './stop.js';
+import { intakeFor } from './take-in.js';
+import { webhooksConfig, type WebhooksConfig } from './webhooks-config.js';
+import { createWebhooks, type LoadTransform, type Webhooks } from './webhooks/index.js';
+import { Worker } from './worker.js';
+
+const DEFAULTS = { concurrency: 256, maxAttempts: 5, drainMs: 10_000, keepMs: 7 * 24 * 3_600_000 };
+const PRUNE_MS = 60_000;
+
+/** What a reload can change. */
+export interface GatewayRoutes {
+  /** The config file's `hooks`, without `internal`. */
+  readonly webhooks?: WebhooksConfig;
+  readonly loadTransform?: LoadTransform;
+  readonly channels?: ChannelsConfig;
+  /** A reload keeps the old `everyMs`. */
+  readonly heartbeat?: HeartbeatConfig;
+}
+
+export interface GatewayOptions extends GatewayRoutes, WorkerConfig {
+  /** Such as `openSqlite` gives. Whoever opened it closes it, after `stop`. */
+  readonly backend: Backend;
+  /** Opens the operator's routes and the mounts. Without it they answer 401. */
+  readonly token?: string;
+  /** Default: the console. */
+  readonly logger?: Logger;
+}
+
+export interface GatewayStart {
+  readonly agent: Agent;
+  /** The agent's. */
+  readonly hooks: Pick<Hooks, 'dispatch' | 'list' | 'use'>;
+  /** Read for each request. */
+  readonly mounts?: readonly Mount[];
+  /** Told to `gateway_start`. */
+  readonly port?: number;
+}
+
+/** Who is asking, for the count of failed tokens. `@hono/node-server` passes `incoming` by itself. */
+export interface Client {
+  readonly address?: string;
+  readonly incoming?: { readonly socket: { readonly remoteAddress?: string } };
+}
+
+export interface Gateway extends Required<Pick<AgentOptions, 'deliver' | 'approve'>> {
+  /** Answers any request, with a 404 if it is for none of the gateway's routes. It never rejects. */
+  readonly fetch: (request: Request, client?: Client) => Promise<Response>;
+  /** Fires `gateway_start`, and then runs the inbox's jobs, those left from before included. */
+  start(running: GatewayStart): Promise<void>;
+  /** Rejects if the routes are wrong. Otherwise gives the function that puts them in force. */
+  prepareReload(routes: GatewayRoutes): Promise<() => void>;
+  /** Stops intake, drains, puts unfinished jobs back and fires `gateway_stop`. The agent stays open. */
+  stop(reason?: string): Promise<void>;
+}
+
+const routesSchema = z.object({
+  webhooks: webhooksConfig.optional(),
+  channels: channelsConfig.optional(),
+  heartbeat: heartbeatConfig.optional(),
+});
+const settingsSchema = z.object({ ...workerConfig.shape, token: z.string().trim().min(1).optional() });
+
+function checked<Value>(schema: z.ZodType<Value>, given: unknown): Value {
+  const parsed = schema.safeParse(given);
+  if (!parsed.success) throw new TypeError(`The gateway's options are wrong: ${describeIssues(parsed.error)}`);
+  return parsed.data;
+}
+
+/**
+ * Makes a gateway: webhooks and the operator's messages go into a durable inbox, and from there to an agent.
+ *
+ * @example
+ * const gateway = await createGateway({ backend: await openSqlite('inbox.sqlite'), webhooks, channels, token });
+ * const agent = createAgent({ hooks, model, deliver: gateway.deliver, approve: gateway.approve });
+ * await gateway.start({ agent, hooks });
+ * serve({ fetch: gateway.fetch, hostname: '127.0.0.1' });
+ */
+export async function createGateway(options: GatewayOptions): Promise<Gateway> {
+  const { backend, logger = console } = options;
+  const { token, ...settings } = checked(settingsSchema, options);
+  const { concurrency = DEFAULTS.concurrency, maxAttempts = DEFAULTS.maxAttempts } = settings;
+  const { drainMs = DEFAULTS.drainMs, keepMs = DEFAULTS.keepMs } = settings;
+  const onFault = outageLog(logger);
+  const notices = new Notices(backend.bus);
+  const jobs = new Jobs(backend, notices, onFault);
+  const approvals = new Approvals(notices, logger, backend.approvals);
+
+  async function prepare(routes: GatewayRoutes): Promise<Routing & { readonly webhooks: Webhooks }> {
+    const { webhooks, channels, heartbeat } = checked(routesSchema, routes);
+    if (token !== undefined && token === webhooks?.token) {
+      throw new TypeError('hooks.token must differ from gateway.token, or every sender could act as the operator');
+    }
+    const routing = routingOf(channels, heartbeat);
+    const { loadTransform } = routes;
+    return {
+      ...routing,
+      webhooks: await createWebhooks(webhooks, { intake: intakeFor(jobs, routing), logger, loadTransform }),
+    };
+  }
+
+  let current = await prepare(options);
+  let given: GatewayStart | undefined;
+  let running: { readonly runner: Runner; readonly worker: Worker; readonly stopper: Stopper } | undefined;
+  let starting: Promise<void> | undefined;
+  let stopping: Promise<void> | undefined;
+  const chores = new Subscription();
+  const beating = new Subscription();
+
+  const health: Mount = {
+    path: '/healthz',
+    open: true,
+    fetch: () => Response.json({ ok: jobs.open }, { status: jobs.open ? 200 : 503 }),
+  };
+  const operator = operatorMount({
+    jobs,
+    approvals,
+    hasChannel: (name) => current.channels.has(name),
+    stop: (job) => running?.stopper.stop(job) ?? Promise.reject(new IntakeError(503, 'the gateway has not started')),
+  });
+  const route = createRouter({
+    token,
+    logger,
+    webhooks: () => current.webhooks,
+    mounts: () => [health, operator, ...(given?.mounts ?? [])],
+  });
+
+  async function start({ agent, hooks, port }: GatewayStart): Promise<void> {
+    if (!hooks.list().some(({ pluginId }) => pluginId === 'system-events')) {
+      hooks.use(systemEventsPlugin(backend.systemEvents));
+    }
+    // First, so that a plugin that sets itself up here is ready for the turns that a restart resumes.
+    await hooks.dispatch('gateway_start', { port });
+    const { inbox, bus } = backend;
+    const runner = new Runner(agent, notices);
+    const worker = new Worker({ inbox, runner, approvals, logger, onFault, concurrency, maxAttempts });
+    const stopper = new Stopper(agent, worker, runner, notices, bus);
+    running = { runner, worker, stopper };
+    const prune = (): Promise<void> => inbox.prune(Date.now() - keepMs).catch(onFault);
+    chores.add(jobs.added$.subscribe(() => worker.poke()));
+    chores.add(notices.stops$.subscribe(({ job }) => stopper.hear(job)));
+    beating.add(
+      timer(0, Math.min(PRUNE_MS, Math.max(keepMs, 1000)))
+        .pipe(exhaustMap(prune))
+        .subscribe(),
+    );
+    beating.add(heartbeats(jobs, () => current.heartbeat).subscribe());
+  }
+
+  async function stop(reason?: string): Promise<void> {
+    jobs.open = false;
+    beating.unsubscribe();
+    await starting?.catch(() => undefined);
+    // Where there are other gateways, the queued jobs are theirs.
+    await running?.worker.stop(drainMs, { backlog: !backend.bus });
+    jobs.leave();
+    chores.unsubscribe();
+    notices.close();
+    await given?.hooks.dispatch('gateway_stop', { reason });
+  }
+
+  return {
+    fetch: (request, client) => route(request, client?.address ?? client?.incoming?.socket.remoteAddress),
+    approve: (request) => approvals.ask(request),
+    deliver(message, { trigger }): Observable<never> | undefined {
+      const { channel: name, runId, kind, content } = message;
+      if (name === undefined || (trigger === 'heartbeat' && content.trim() === ALL_QUIET)) return undefined;
+      const channel = current.channels.get(name);
+      const note = (delivered: boolean): void =>
+        void (kind === 'final' && running?.runner.noteDelivery(runId, delivered));
+      note(false);
+      if (channel) return post(name, channel, message).pipe(tap({ complete: () => note(true) }));
+      // A turn that a plugin starts may call its channel anything.
+      if (running?.runner.has(runId)) throw new Error(`The channel ${name} is no longer in the config`);
+      return undefined;
+    },
+    start(what) {
+      if (starting ?? stopping) return Promise.reject(new Error('A gateway can be started only once'));
+      given = what;
+      return (starting = start(what));
+    },
+    async prepareReload(routes) {
+      const next = await prepare(routes);
+      return () => void (current = next);
+    },
+    stop: (reason) => (stopping ??= stop(reason)),
+  };
+}

@@ -1,0 +1,86 @@
+import { catchError, defer, EMPTY, filter, map, merge, mergeMap, of, repeat, ReplaySubject, Subject } from 'rxjs';
+import { takeWhile, timer, type Observable } from 'rxjs';
+import { FullError } from '../plugins/system-events.js';
+import type { Backend, Ending, Job, Notice } from './backend.js';
+import { HttpError } from './body.js';
+import { IntakeError } from './intake.js';
+import type { Notices } from './notices.js';
+
+const POLL_MS = 500;
+
+/** A version 7 UUID. Ids that rise with time are added at the end of an index, so a commit writes fewer pages. */
+export function newRunId(): string {
+  const time = Date.now().toString(16).padStart(12, '0');
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${crypto.randomUUID().slice(15)}`;
+}
+
+/** What a request that waits for a run is told. `left` means that this gateway stopped first, and the run is still owed. */
+export type Progress = Exclude<Notice, { type: 'stop' | 'answer' }> | { readonly type: 'left' };
+
+/** The inbox as requests see it: refusals are HTTP errors, and a run can be followed wherever it takes place. */
+export class Jobs {
+  readonly added$ = new Subject<void>();
+  /** While false, nothing is accepted. */
+  open = true;
+  private readonly left$ = new ReplaySubject<Progress>(1);
+
+  constructor(
+    readonly backend: Backend,
+    private readonly notices: Notices,
+    readonly onFault: (error: unknown) => void,
+  ) {}
+
+  async add(jobs: readonly Job[]): Promise<readonly string[]> {
+    const runIds = await this.accept(() => this.backend.inbox.add(jobs));
+    this.added$.next();
+    return runIds;
+  }
+
+  /** Stores new work. Rejects with an `IntakeError`. */
+  accept<Value>(store: () => Value | Promise<Value>): Promise<Value> {
+    return this.open ? this.ask(store) : Promise.reject(new IntakeError(503, 'the gateway is stopping'));
+  }
+
+  /** Uses the storage. The cause of a fault is for the log, and not for the sender. */
+  async ask<Value>(use: () => Value | Promise<Value>): Promise<Value> {
+    try {
+      return await use();
+    } catch (cause) {
+      if (cause instanceof HttpError) throw cause;
+      if (cause instanceof FullError) throw new IntakeError(429, cause.message, { cause });
+      this.onFault(cause);
+      throw new IntakeError(503, 'the inbox is unavailable', { cause });
+    }
+  }
+
+  /** Emits from the moment of subscription, and completes after `run_end` or `left`. */
+  follow(runId: string): Observable<Progress> {
+    // A notice can be lost. The pause lets those that are only late, such as the reply's last words, come first.
+    const found$ = timer(POLL_MS).pipe(
+      mergeMap(() => this.ended(runId)),
+      mergeMap((end) => timer(POLL_MS).pipe(map(() => end))),
+      repeat(),
+    );
+    return merge(this.notices.about(runId).pipe(filter((notice) => notice.type !== 'answer')), found$, this.left$).pipe(
+      takeWhile(({ type }) => type !== 'run_end' && type !== 'left', true),
+    );
+  }
+
+  /** Cold: emits the run's end, if it is on record. */
+  ended(runId: string): Observable<Progress> {
+    return defer(() => this.backend.inbox.status(runId)).pipe(
+      mergeMap((record) => {
+        if (!record || record.status === 'queued' || record.status === 'running') return EMPTY;
+        const { status, content, reason, data, delivered } = record;
+        const ending: Ending = { status, content, reason, data, delivered };
+        return of({ type: 'run_end', runId, ending } as const);
+      }),
+      catchError(() => EMPTY),
+    );
+  }
+
+  /** Ends the wait of every request that still follows a run. */
+  leave(): void {
+    this.left$.next({ type: 'left' });
+  }
+}

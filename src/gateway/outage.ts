@@ -1,0 +1,15 @@
+import { messageOf } from '../../operators/errors.js';
+import type { Logger } from '../../operators/types.js';
+
+const QUIET_MS = 10_000;
+
+/** Gives a function that logs the storage's faults. One that goes on, as a full disk does, is not logged each time. */
+export function outageLog(logger: Logger): (error: unknown) => void {
+  let last = { message: '', at: 0 };
+  return (error) => {
+    const message = `The inbox failed: ${messageOf(error)}`;
+    if (message === last.message && Date.now() - last.at < QUIET_MS) return;
+    last = { message, at: Date.now() };
+    logger.error(message);
+  };
+}

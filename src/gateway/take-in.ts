@@ -1,0 +1,47 @@
+import { filter, firstValueFrom, fromEvent, merge, takeUntil } from 'rxjs';
+import type { Ending } from './backend.js';
+import { heartbeatMessage, mainSession } from './heartbeat.js';
+import { IntakeError, type Completion, type Intake } from './intake.js';
+import { newRunId, type Jobs } from './jobs.js';
+import type { Routing } from './routing.js';
+
+function completionOf({ status, content, delivered }: Ending): Completion {
+  const replyDisposition = status === 'cancelled' ? 'silent' : content?.trim() ? 'visible' : 'empty';
+  return { status, replyDisposition, delivered };
+}
+
+/** Where the webhooks of one config hand in their work. */
+export function intakeFor(jobs: Jobs, { channels, defaultChannel, heartbeat }: Routing): Intake {
+  return {
+    hasChannel: (name) => channels.has(name),
+
+    async accept(given) {
+      const runIds = await jobs.add(
+        given.map(({ message, deliver, ...rest }) => ({
+          ...rest,
+          runId: newRunId(),
+          message: { ...message, channel: deliver ? (message.channel ?? defaultChannel) : undefined },
+        })),
+      );
+      return runIds.map((runId) => ({ runId }));
+    },
+
+    async wake({ text, mode, sessionKey = mainSession(heartbeat) }) {
+      if (mode === 'next-heartbeat') return jobs.accept(() => jobs.backend.systemEvents.add(sessionKey, text));
+      // In the job itself, the text is stored in the same commit, and no turn ahead in the queue can take it.
+      await jobs.add([{ runId: newRunId(), message: heartbeatMessage(heartbeat, sessionKey, text) }]);
+      return 'queued';
+    },
+
+    async completion(runId, signal) {
+      signal.throwIfAborted();
+      const end$ = merge(jobs.follow(runId), jobs.ended(runId)).pipe(
+        filter(({ type }) => type === 'run_end' || type === 'left'),
+        takeUntil(fromEvent(signal, 'abort')),
+      );
+      const end = await firstValueFrom(end$, { defaultValue: undefined });
+      if (end?.type === 'run_end') return completionOf(end.ending);
+      throw new IntakeError(503, `run ${runId} was accepted, but the wait for its end was cut short`);
+    },
+  };
+}

@@ -1,0 +1,129 @@
+import { firstValueFrom, interval, merge, race, Subject, timer, type Subscription } from 'rxjs';
+import type { Logger } from '../../operators/types.js';
+import type { Approvals } from './approvals.js';
+import type { Claim, Ending, Inbox, Job } from './backend.js';
+import type { Runner } from './runner.js';
+
+/** Finds what other gateways have queued or left behind, and tries again after a fault. */
+const POLL_MS = 250;
+/** How long aborted turns are given to tidy up and hand their jobs back. */
+const TIDY_MS = 5000;
+
+export interface WorkerOptions {
+  readonly inbox: Inbox;
+  readonly runner: Runner;
+  readonly approvals: Approvals;
+  readonly logger: Logger;
+  readonly onFault: (error: unknown) => void;
+  readonly concurrency: number;
+  readonly maxAttempts: number;
+}
+
+/** Takes jobs from the inbox as places come free, runs them, and records how each ended. */
+export class Worker {
+  private readonly held = new Map<Claim, AbortController>();
+  private readonly idle$ = new Subject<void>();
+  private readonly polling: Subscription;
+  private claiming = false;
+  private again = false;
+  /** Set once the time to drain is up. */
+  private interrupted = false;
+  /** Set once nobody waits for this worker any more. */
+  private abandoned = false;
+
+  constructor(private readonly options: WorkerOptions) {
+    this.polling = merge(interval(POLL_MS), options.approvals.asked$).subscribe(() => this.poke());
+    this.poke();
+  }
+
+  /** The job that this gateway is running for a session. */
+  jobIn(sessionKey: string): Job | undefined {
+    return [...this.held.keys()].find(({ job }) => job.message.sessionKey === sessionKey)?.job;
+  }
+
+  /** Looks for work now. */
+  poke(): void {
+    this.again = true;
+    if (!this.claiming) void this.fill();
+  }
+
+  /** Lets turns end for up to `drainMs`, then aborts the rest and puts their jobs back. */
+  async stop(drainMs: number, { backlog }: { readonly backlog: boolean }): Promise<void> {
+    if (!backlog) this.polling.unsubscribe();
+    await this.idleWithin(drainMs);
+    this.polling.unsubscribe();
+    this.interrupted = true;
+    for (const controller of this.held.values()) controller.abort();
+    await this.idleWithin(TIDY_MS);
+    this.abandoned = true;
+  }
+
+  private async idleWithin(ms: number): Promise<void> {
+    if (this.claiming || this.held.size > 0) await firstValueFrom(race(this.idle$, timer(ms)));
+  }
+
+  private async fill(): Promise<void> {
+    const { inbox, approvals, concurrency, onFault } = this.options;
+    this.claiming = true;
+    while (this.again && !this.polling.closed) {
+      this.again = false;
+      const room = concurrency + approvals.waiting - this.held.size;
+      if (room <= 0) break;
+      try {
+        for (const claim of await inbox.claim(room)) void this.work(claim);
+      } catch (error) {
+        onFault(error);
+        break;
+      }
+    }
+    this.claiming = false;
+    if (this.held.size === 0) this.idle$.next();
+  }
+
+  private async work(claim: Claim): Promise<void> {
+    const controller = new AbortController();
+    const abort = (): void => controller.abort();
+    this.held.set(claim, controller);
+    claim.lost?.addEventListener('abort', abort);
+    const ending = this.interrupted || claim.lost?.aborted ? undefined : await this.attempt(claim, controller);
+    await this.record(claim, ending);
+    claim.lost?.removeEventListener('abort', abort);
+    this.held.delete(claim);
+    this.poke();
+  }
+
+  /** Gives nothing for a turn that is to be resumed. */
+  private async attempt({ job, attempt }: Claim, controller: AbortController): Promise<Ending | undefined> {
+    const { runner, approvals, maxAttempts, onFault } = this.options;
+    if (attempt > 1) await approvals.expire(job.runId).catch(onFault);
+    if (attempt > maxAttempts) {
+      return { status: 'failed', reason: `The turn was interrupted ${maxAttempts} times (gateway.maxAttempts)` };
+    }
+    const overdue = `The turn took longer than ${job.timeoutMs} ms`;
+    const deadline = job.timeoutMs ? timer(job.timeoutMs).subscribe(() => controller.abort(overdue)) : undefined;
+    const ending = await runner.run(job, controller.signal);
+    deadline?.unsubscribe();
+    if (ending.status !== 'aborted' || !controller.signal.aborted) return ending;
+    return controller.signal.reason === overdue ? { ...ending, reason: overdue } : undefined;
+  }
+
+  /** Tries until the storage is back, since the session's next job waits for this. */
+  private async record(claim: Claim, given: Ending | undefined): Promise<void> {
+    const { inbox, runner, logger, onFault } = this.options;
+    let ending = given;
+    while (!claim.lost?.aborted && !this.abandoned) {
+      try {
+        if (!ending) return await inbox.release(claim);
+        if (!(await inbox.settle(claim, ending))) return;
+        const { status, reason } = ending;
+        if (status === 'failed' || status === 'rejected') logger.error(`Run ${claim.job.runId} ${status}: ${reason}`);
+        return runner.announce(claim.job, ending);
+      } catch (error) {
+        onFault(error);
+        // Transcripts are on the same disk or in the same database, so this fault may be why the turn failed.
+        if (ending?.status === 'failed') ending = undefined;
+        await firstValueFrom(timer(POLL_MS));
+      }
+    }
+  }
+}

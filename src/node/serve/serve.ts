@@ -1,0 +1,110 @@
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../../../operators/errors.js';
+import type { Backend } from '../../gateway/backend.js';
+import { createGateway, type Gateway, type GatewayRoutes } from '../../gateway/create-gateway.js';
+import { openApp, type App } from '../app.js';
+import { loadConfig, type LoadedConfig } from '../config/load.js';
+import { INBOX_FILE, openSqlite } from '../sqlite/index.js';
+import { transformLoader } from '../transforms.js';
+import { UserError } from '../user-error.js';
+import { listen } from './listen.js';
+import { keptToken } from './token.js';
+
+/** After the drain: how long handlers, background subagents and plugins are given to end. */
+const CLOSE_MS = 10_000;
+
+const toStderr = (message: string): void => void process.stderr.write(`${message}\n`);
+const logger = { info: toStderr, warn: toStderr, error: toStderr };
+
+function routesOf({ config: { hooks, channels, heartbeat }, baseDir }: LoadedConfig): GatewayRoutes {
+  const webhooks = { ...hooks };
+  delete webhooks.internal;
+  return { webhooks, channels, heartbeat, loadTransform: transformLoader(baseDir, webhooks.transformsDir) };
+}
+
+async function openBackend({ config, stateDir }: LoadedConfig): Promise<Backend> {
+  const options = { maxJobs: config.gateway?.maxJobs };
+  return openSqlite(join(stateDir, INBOX_FILE), options);
+}
+
+function operatorToken({ config, stateDir }: LoadedConfig): string {
+  if (config.gateway?.token !== undefined) return config.gateway.token;
+  const { token, file } = keptToken(stateDir);
+  logger.info(`The operator's token is in ${file}`);
+  return token;
+}
+
+const readAtStart = ({ config }: LoadedConfig): Record<string, unknown> => ({
+  gateway: config.gateway,
+  databaseUrl: config.databaseUrl,
+  'heartbeat.everyMs': config.heartbeat?.everyMs,
+});
+
+/** The routes are swapped in last, since that cannot fail. */
+async function reload(configFile: string | undefined, first: LoadedConfig, gateway: Gateway, app: App): Promise<void> {
+  try {
+    const loaded = await loadConfig(configFile);
+    const commit = await gateway.prepareReload(routesOf(loaded));
+    await app.reload(loaded);
+    commit();
+    const was = readAtStart(first);
+    for (const [key, value] of Object.entries(readAtStart(loaded))) {
+      if (!isDeepStrictEqual(was[key], value)) logger.warn(`A change to ${key} takes effect at the next start`);
+    }
+    logger.info(`Reloaded ${loaded.configFile}`);
+  } catch (error) {
+    logger.error(`Not reloaded, and the old config stays in force: ${messageOf(error)}`);
+  }
+}
+
+/** Runs the gateway until SIGTERM or SIGINT, and then ends the process. */
+export async function serve(configFile?: string): Promise<void> {
+  const loaded = await loadConfig(configFile);
+  const { host = '127.0.0.1', port = 18789, ...settings } = loaded.config.gateway ?? {};
+  const backend = await openBackend(loaded);
+  const options = { ...settings, ...routesOf(loaded), token: operatorToken(loaded), backend, logger };
+  const gateway = await createGateway(options).catch((cause: unknown) => {
+    throw new UserError(`${loaded.configFile}: ${messageOf(cause)}`, { cause });
+  });
+  const { deliver, approve } = gateway;
+  const { store, systemEvents, counters } = backend;
+  const app = await openApp(loaded, { serving: true, logger, deliver, approve, store, systemEvents, counters });
+  const listener = await listen(gateway.fetch, host, port).catch(async (error: unknown) => {
+    await app.close();
+    throw error;
+  });
+
+  const signalled = new Promise<string>((resolve) => {
+    process.on('SIGTERM', resolve);
+    // Only once, so that a second Ctrl-C ends the process there and then. The inbox is safe either way.
+    process.once('SIGINT', resolve);
+  });
+  let changes = gateway.start({
+    agent: app.agent,
+    hooks: app.hooks,
+    port: listener.port,
+    get mounts() {
+      return app.mounts;
+    },
+  });
+  let stopping = false;
+  process.on('SIGHUP', () => {
+    if (!stopping) changes = changes.then(() => reload(configFile, loaded, gateway, app));
+  });
+  // A promise that a plugin dropped must not end every other session's turn.
+  process.on('unhandledRejection', (error) => logger.error(`Unhandled rejection: ${messageOf(error)}`));
+  await changes;
+  process.stdout.write(`Listening on ${listener.url}\n`);
+
+  const signal = await signalled;
+  stopping = true;
+  logger.info(`Stopping on ${signal}`);
+  await gateway.stop(signal);
+  const closed = Promise.all([listener.close(), app.close()]).then(() => backend.close());
+  const late = sleep(CLOSE_MS).then(() => logger.warn(`Not everything had ended after ${CLOSE_MS} ms`));
+  await Promise.race([closed.catch((error: unknown) => logger.error(`Closing failed: ${messageOf(error)}`)), late]);
+  // A plugin's timer or socket must not keep the process.
+  process.stderr.write('', () => process.exit(0));
+}

@@ -1,0 +1,25 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { UserError } from '../user-error.js';
+
+/** The operator's token that is kept in the state folder. The first start makes it. */
+export function keptToken(stateDir: string): { readonly token: string; readonly file: string } {
+  const file = join(stateDir, 'gateway-token');
+  const draft = `${file}.${randomBytes(6).toString('hex')}`;
+  mkdirSync(stateDir, { recursive: true, mode: 0o700 });
+  // A link appears whole or not at all, and never replaces a token, so gateways that start together agree on one.
+  try {
+    if (!existsSync(file)) {
+      writeFileSync(draft, `${randomBytes(32).toString('base64url')}\n`, { mode: 0o600, flush: true });
+      linkSync(draft, file);
+    }
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+  } finally {
+    rmSync(draft, { force: true });
+  }
+  const token = new TextDecoder().decode(readFileSync(file)).trim();
+  if (token === '') throw new UserError(`${file} is empty. Delete it to have a new token made, or set gateway.token`);
+  return { token, file };
+}
