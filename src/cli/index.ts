@@ -1,14 +1,19 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
-import { version } from '../../package.json';
+import manifest from '../../package.json' with { type: 'json' };
 import { UserError } from '../node/user-error.js';
+import { declare as hooks } from './hooks.js';
+import { declare as plugins } from './plugins.js';
+import { declare as replay } from './replay.js';
+import { declare as serve } from './serve.js';
+import { declare as talk } from './talk.js';
 
 const program = new Command('turnstream')
   .description('An AI agent whose life is a stream of stages that plugins hook into')
-  .version(version)
+  .version(manifest.version)
   .showHelpAfterError('Add --help to see what it takes.');
 
-for (const declare of [] as ((program: Command) => void)[]) declare(program);
+for (const declare of [talk, serve, hooks, plugins, replay]) declare(program);
 
 // A reader that has seen enough, as `head` does, is no failure. The turn still ends and is stored.
 for (const stream of [process.stdout, process.stderr]) {

@@ -43,7 +43,9 @@ function answer({ systemPrompt, messages, tools }: ModelRequest): Chunk[] {
   const offered = tools.map(({ name }) => name);
   const missing = calls.find(({ name }) => !offered.includes(name));
   if (missing) return say(`I have no tool called ${missing.name}. I was offered: ${offered.join(', ') || 'none'}.`);
-  return calls.length > 0 ? calls : say(`I am demo, an offline model that follows a few rules. You said: ${quote(text)}`);
+  return calls.length > 0
+    ? calls
+    : say(`I am demo, an offline model that follows a few rules. You said: ${quote(text)}`);
 }
 
 /**

@@ -5,7 +5,7 @@ export interface OpenAiReply extends Fault {
   text?: string | string[];
   reasoning?: string;
   /** Text as `arguments` is sent as it is, so it may be broken JSON. */
-  toolCalls?: { name: string; arguments?: object | string; id?: string }[];
+  toolCalls?: { name: string; arguments?: object | string; id?: string; extra?: object }[];
   usage?: { input: number; output: number; cached?: number };
 }
 
@@ -33,9 +33,11 @@ export async function openAiMock(script: Step[] | ((body: OpenAiBody) => Step | 
     const frames = [
       delta({ role: 'assistant', reasoning_content: reasoning }),
       ...[text].flat().map((content) => delta({ content })),
-      ...toolCalls.map(({ name, arguments: given = {}, id }, index) => {
+      ...toolCalls.map(({ name, arguments: given = {}, id, extra }, index) => {
         const call = { name, arguments: typeof given === 'string' ? given : JSON.stringify(given) };
-        return delta({ tool_calls: [{ index, id: id ?? `call_${at}_${index}`, type: 'function', function: call }] });
+        return delta({
+          tool_calls: [{ index, id: id ?? `call_${at}_${index}`, type: 'function', function: call, ...extra }],
+        });
       }),
     ];
     const tokens = {

@@ -4,6 +4,9 @@ import { fromLanguageModel } from '../../ai-sdk/from-language-model.js';
 import type { LanguageModel } from '../../ai-sdk/types.js';
 import type { ProviderConfig } from './config.js';
 
+/** The SDK files a tool call's thought signature under the provider's name, but sends it back only from this one. */
+const COMPATIBLE = 'google';
+
 /** The key and the URL are always given, since the SDK would otherwise take them from the environment. */
 async function languageModel(provider: ProviderConfig, id: string): Promise<LanguageModel> {
   const { apiKey, headers } = provider;
@@ -12,20 +15,21 @@ async function languageModel(provider: ProviderConfig, id: string): Promise<Lang
     return createAnthropic({ baseURL: provider.baseUrl ?? 'https://api.anthropic.com/v1', apiKey, headers })(id);
   }
   const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible');
-  const settings = { name: provider.api, baseURL: provider.baseUrl, apiKey, headers, includeUsage: true };
+  const settings = { name: COMPATIBLE, baseURL: provider.baseUrl, apiKey, headers, includeUsage: true };
   return createOpenAICompatible(settings).chatModel(id);
 }
 
 /** One model of a provider in the config. */
 export async function connect(provider: ProviderConfig, id: string, logger: Logger): Promise<Model> {
   const { api, maxOutputTokens, temperature, maxRetries, options } = provider;
-  return fromLanguageModel(await languageModel(provider, id), {
+  const model = await languageModel(provider, id);
+  return fromLanguageModel(() => model, {
     maxRetries,
     onRetry: ({ error, delayMs }) => logger.warn(`${error.message}. Trying again in ${Math.ceil(delayMs / 1000)} s`),
     settings: {
       maxOutputTokens,
       temperature,
-      providerOptions: options && { [api === 'anthropic' ? api : 'openaiCompatible']: options },
+      providerOptions: options && { [api === 'anthropic' ? api : COMPATIBLE]: options },
     },
   });
 }

@@ -1,0 +1,33 @@
+import { defer, retry, tap, throwError, timer, type MonoTypeOperatorFunction } from 'rxjs';
+import type { Chunk } from '../agent/model/types.js';
+import { SIGN_OF_LIFE } from './chunks.js';
+import type { ModelError } from './failure.js';
+import type { LanguageModelOptions } from './types.js';
+
+const FIRST_DELAY_MS = 500;
+/** A server that asks for longer is better reported than waited for, with the session's lane held. */
+const LONGEST_DELAY_MS = 60_000;
+
+/** Doubles, less up to a quarter, so that turns which failed together do not come back together. */
+const backoff = (attempt: number): number =>
+  Math.round(Math.min(FIRST_DELAY_MS * 2 ** (attempt - 1), LONGEST_DELAY_MS) * (1 - Math.random() / 4));
+
+/** Tries again after a passing failure, but never once a chunk is out: it could not be taken back. */
+export function retryUnheard({ maxRetries = 3, onRetry }: LanguageModelOptions): MonoTypeOperatorFunction<Chunk> {
+  return (chunks$) =>
+    defer(() => {
+      let heard = false;
+      return chunks$.pipe(
+        tap((chunk) => (heard ||= chunk !== SIGN_OF_LIFE)),
+        retry({
+          count: maxRetries,
+          delay: (error: ModelError, attempt) => {
+            const delayMs = error.retryAfterMs ?? backoff(attempt);
+            if (heard || !error.passing || delayMs > LONGEST_DELAY_MS) return throwError(() => error);
+            onRetry?.({ error, attempt, delayMs });
+            return timer(delayMs);
+          },
+        }),
+      );
+    });
+}

@@ -1,0 +1,100 @@
+import { messageOf } from '../../operators/errors.js';
+import type { Logger } from '../../operators/types.js';
+import type { Outcome, TurnStatus } from '../agent/events.js';
+import { openApp } from '../node/app.js';
+import type { LoadedConfig } from '../node/config/load.js';
+import { showActivity, traceLine } from './activity.js';
+import { approver } from './approver.js';
+import type { Keyboard } from './keyboard.js';
+import { Replies } from './replies.js';
+import type { Screen } from './screen.js';
+
+export interface TalkOptions {
+  readonly config?: string;
+  readonly session: string;
+  readonly model?: string;
+  readonly trace?: boolean;
+}
+
+interface Terminal {
+  readonly screen: Screen;
+  /** Where approvals are asked. With none, they are denied. */
+  readonly keyboard: () => Keyboard | undefined;
+  readonly live: boolean;
+}
+
+/** One session of the configured agent, at a terminal. */
+export interface Conversation {
+  /** As `provider/id`. */
+  readonly model: string;
+  /** Runs a turn, and says on stderr why if it gave no reply. */
+  send(content: string): Promise<Outcome>;
+  /** Aborts the running turn, those queued, and their subagents. Says whether there was any. */
+  abort(): boolean;
+  /** Waits for background work, closes the app, and sees that the process ends. */
+  end(): Promise<void>;
+}
+
+/** For work that a plugin started and did not wait for. After it, a plugin's timer no longer holds the process. */
+const GRACE_MS = 2000;
+
+export const EXIT_CODES: Record<TurnStatus, number> = {
+  replied: 0,
+  claimed: 0,
+  failed: 1,
+  rejected: 1,
+  blocked: 2,
+  cancelled: 2,
+  dropped: 2,
+  aborted: 130,
+};
+
+export async function openConversation(
+  loaded: LoadedConfig,
+  { session: sessionKey, model, trace }: TalkOptions,
+  { screen, keyboard, live }: Terminal,
+): Promise<Conversation> {
+  let lastError = '';
+  const logger: Logger = {
+    info: (message) => screen.note(message),
+    warn: (message) => screen.note(message, 'yellow'),
+    error: (message) => screen.note((lastError = message), 'red'),
+  };
+  process.on('unhandledRejection', (error) => logger.error(`A promise was left to fail: ${messageOf(error)}`));
+
+  const replies = new Replies(screen, sessionKey, live);
+  const approve = approver(screen, keyboard);
+  const app = await openApp(loaded, { model, logger, approve, deliver: (message) => replies.deliver(message) });
+  const { agent, hooks, agentOptions } = app;
+  agent.events$.subscribe((event) => {
+    replies.hear(event);
+    if (event.sessionKey === sessionKey && (live || screen.animated)) showActivity(screen, event);
+  });
+  if (trace) hooks.trace$.subscribe((step) => screen.note(traceLine(step)));
+
+  const turns = new Set<AbortController>();
+  return {
+    model: `${agentOptions.provider}/${agentOptions.modelId}`,
+    async send(content) {
+      const turn = new AbortController();
+      turns.add(turn);
+      const message = { sessionKey, content, channel: 'cli', commandAuthorized: true };
+      const outcome = await agent.send(message, { signal: turn.signal });
+      turns.delete(turn);
+      const { status, reason } = outcome;
+      const logged = reason !== undefined && lastError.endsWith(reason);
+      if (!logged && (status !== 'replied' || reason)) screen.note(reason ? `${status}: ${reason}` : status, 'yellow');
+      lastError = '';
+      return outcome;
+    },
+    abort() {
+      // The last first, or a queued turn would start as the one before it ends.
+      for (const turn of [...turns].reverse()) turn.abort();
+      return agent.abort(sessionKey) || turns.size > 0;
+    },
+    async end() {
+      await app.close();
+      setTimeout(() => screen.flush(() => process.exit()), GRACE_MS).unref();
+    },
+  };
+}

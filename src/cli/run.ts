@@ -1,0 +1,43 @@
+import { DEFAULT_LIMITS } from '../agent/limits.js';
+import { loadConfig } from '../node/config/load.js';
+import { UserError } from '../node/user-error.js';
+import { EXIT_CODES, openConversation, type TalkOptions } from './conversation.js';
+import { Keyboard } from './keyboard.js';
+import { Screen } from './screen.js';
+
+/** Stops reading at the limit, so that an endless pipe is refused and not gathered. */
+async function readStdin(mostChars: number): Promise<string> {
+  let text = '';
+  for await (const piece of process.stdin.setEncoding('utf8')) {
+    text += piece as string;
+    if (text.length > mostChars) {
+      throw new UserError(`The message has more than ${mostChars} characters (limits.messageChars)`);
+    }
+  }
+  return text.trim();
+}
+
+/** One turn. */
+export async function run(words: readonly string[], options: TalkOptions): Promise<void> {
+  const loaded = await loadConfig(options.config);
+  const given = words.join(' ');
+  const piped = given === '-' || (words.length === 0 && !process.stdin.isTTY);
+  const content = piped ? await readStdin(loaded.config.limits?.messageChars ?? DEFAULT_LIMITS.messageChars) : given;
+  if (content.trim() === '') throw new UserError('Give a message, as in: turnstream run "hello". Or pipe one in');
+
+  const screen = new Screen();
+  let opened: Keyboard | undefined;
+  const interrupt = (): void => {
+    process.exitCode = EXIT_CODES.aborted;
+    if (!conversation.abort()) process.exit();
+  };
+  // Only a person may approve: whatever is in a pipe was written before the question.
+  const keyboard = (): Keyboard | undefined =>
+    process.stdin.isTTY && !piped ? (opened ??= new Keyboard(screen, { interrupt })) : undefined;
+  const conversation = await openConversation(loaded, options, { screen, keyboard, live: process.stdout.isTTY });
+  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+
+  process.exitCode = EXIT_CODES[(await conversation.send(content)).status];
+  await conversation.end();
+  opened?.close();
+}
