@@ -1,1 +1,55 @@
-export async function listPlugins(_options: { config?: string; json?: boolean }): Promise<void> {}
+import { loadConfig } from '../node/config/load.js';
+import { reportPlugins, type PluginReport } from '../node/plugins/report.js';
+
+function describePoint({
+  hook,
+  position,
+  of,
+  priority,
+  final,
+  matcher,
+  onError,
+}: PluginReport['points'][number]): string {
+  const traits = [
+    `${position} of ${of}`,
+    priority !== 0 && priority !== Number.MIN_SAFE_INTEGER && `priority ${priority}`,
+    final && 'final',
+    matcher && `for ${matcher.join(', ')}`,
+    onError === 'block' && 'blocks if it fails',
+  ];
+  return `${hook} (${traits.filter(Boolean).join('; ')})`;
+}
+
+function describe(plugin: PluginReport): string {
+  const { id, version, status, reason, source, points, tools, commands, services, problems } = plugin;
+  const messages = (wanted: string): string[] =>
+    problems.flatMap(({ level, message }) => (level === wanted ? message : []));
+  const rows = {
+    source: [source],
+    reason: reason?.split('\n') ?? [],
+    points: points.map(describePoint),
+    tools: [tools.join(', ')],
+    commands: [commands.map((name) => `/${name}`).join(', ')],
+    services: [services.join(', ')],
+    warning: messages('warning'),
+    inert: messages('inert'),
+  };
+  const lines = Object.entries(rows).flatMap(([label, texts]) =>
+    texts.filter(Boolean).map((text, at) => `  ${(at === 0 ? label : '').padEnd(10)}${text}`),
+  );
+  return [`${[id, version].filter(Boolean).join(' ')}: ${status}`, ...lines].join('\n');
+}
+
+/** Exits with 1 if a plugin's failure would stop the start. */
+export async function listPlugins({ config, json }: { config?: string; json?: boolean }): Promise<void> {
+  const loaded = await loadConfig(config);
+  // What a plugin prints as it loads is no part of the list.
+  console.log = console.info = console.debug = console.error;
+  const { plugins, warnings } = await reportPlugins(loaded);
+  for (const warning of warnings) console.error(warning);
+  const text =
+    plugins.map(describe).join('\n\n') || `No plugins. Add one to plugins.load.paths in ${loaded.configFile}`;
+  const code = plugins.some(({ status, optional }) => status === 'failed' && !optional) ? 1 : 0;
+  // A plugin may have started a timer as it registered.
+  process.stdout.write(`${json ? JSON.stringify(plugins, null, 2) : text}\n`, () => process.exit(code));
+}

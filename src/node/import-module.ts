@@ -49,7 +49,8 @@ export async function importModule(file: string, sdk = sdkModules(console)): Pro
     fsCache: join(require.resolve('jiti/package.json'), '../../.cache/jiti'),
     virtualModules: Object.assign(await hostModules(source), sdk),
   });
-  for (const path in require.cache) if (path.endsWith('.json') && isOwn(path)) Reflect.deleteProperty(require.cache, path);
+  for (const path in require.cache)
+    if (path.endsWith('.json') && isOwn(path)) Reflect.deleteProperty(require.cache, path);
 
   const evaluate = (filename: string, text: string, async: boolean): unknown =>
     jiti.evalModule(text, { filename, cache, async, forceTranspile: true });

@@ -1,3 +1,38 @@
 import { z } from 'zod';
 
-export const pluginsConfig = z.looseObject({});
+const ids = z.array(z.string().min(1));
+const timeoutMs = z.int().min(1).max(600_000);
+/** OpenClaw's, for parts that do not exist here. They are accepted so that a config can be brought as it is. */
+const unused = z.unknown().optional();
+
+const entry = z.strictObject({
+  enabled: z.boolean().optional(),
+  optional: z.boolean().optional(),
+  config: z.record(z.string(), z.unknown()).optional(),
+  optionalTools: ids.optional(),
+  hooks: z
+    .strictObject({
+      allowConversationAccess: z.boolean().optional(),
+      allowPromptInjection: z.boolean().optional(),
+      forwardTypedHooks: z.boolean().optional(),
+      timeoutMs: timeoutMs.optional(),
+      timeouts: z.record(z.string(), timeoutMs).optional(),
+    })
+    .optional(),
+  apiKey: unused,
+  env: unused,
+  llm: unused,
+  subagent: unused,
+});
+
+export const pluginsConfig = z.strictObject({
+  enabled: z.boolean().optional(),
+  allow: ids.optional(),
+  deny: ids.optional(),
+  load: z.strictObject({ paths: ids.optional() }).optional(),
+  slots: z.strictObject({ memory: z.string().optional(), contextEngine: z.string().optional() }).optional(),
+  entries: z.record(z.string(), entry).optional(),
+  installs: unused,
+});
+
+export type PluginsConfig = z.infer<typeof pluginsConfig>;

@@ -1,0 +1,39 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import own from '../../../package.json' with { type: 'json' };
+import { copy } from '../../hooks/copy.js';
+import type { Activity } from '../../plugins/host/activity.js';
+import type { Host } from '../../plugins/host/host.js';
+import type { Setup } from '../feature.js';
+import { nameFor } from '../jsonl/files.js';
+import { resolvePath } from './discover.js';
+
+export function hostFor(setup: Setup, activity: Activity): Host {
+  const { hooks, logger, systemEvents, stateDir, baseDir } = setup;
+  const config = copy(setup.config);
+  const [provider = '', ...model] = config.model?.split('/') ?? [];
+  const internalEvents = config.hooks?.internal?.enabled !== false;
+  return {
+    hooks,
+    logger,
+    systemEvents,
+    activity,
+    version: own.version,
+    stateDir,
+    workspaceDir: baseDir,
+    defaultModel: model.length > 0 ? { provider, model: model.join('/') } : undefined,
+    internalEvents,
+    sessionFile(sessionKey) {
+      const file = join(stateDir, 'sessions', `${nameFor(sessionKey)}.jsonl`);
+      return existsSync(file) ? file : undefined;
+    },
+    resolvePath,
+    // The same settings again, where OpenClaw's config has them.
+    config: {
+      ...config,
+      hooks: { ...config.hooks, internal: { ...config.hooks?.internal, enabled: internalEvents } },
+      models: { providers: config.providers ?? {} },
+      agents: { defaults: { workspace: baseDir, model: { primary: config.model } } },
+    },
+  };
+}

@@ -1,0 +1,75 @@
+import { firstValueFrom } from 'rxjs';
+import { messageOf } from '../../../operators/errors.js';
+import { isThenable, within } from '../../../operators/wait.js';
+import { copy } from '../../hooks/copy.js';
+import type { Params } from '../../hooks/messages.js';
+import type { HostedPlugin } from '../../plugins/host/hosted-plugin.js';
+import type { HostedPluginApi } from '../../plugins/host/types.js';
+import { BUILT_IN_PLUGINS } from '../built-in-plugins.js';
+import type { Setup } from '../feature.js';
+import { importModule } from '../import-module.js';
+import type { compileSchema } from '../json-schema.js';
+import { BUILT_IN, type Selected } from './select.js';
+
+interface Definition {
+  readonly id?: unknown;
+  readonly register: (api: HostedPluginApi) => unknown;
+}
+
+const IMPORT_MS = 120_000;
+
+/** A compiler's output may have wrapped the export in several `default`s. */
+function definitionIn(exported: unknown): Definition {
+  for (let value = exported, depth = 0; value && depth < 5; depth++) {
+    if (typeof value === 'function') return { register: value as Definition['register'] };
+    const { register, default: inner } = value as Partial<Definition> & { default?: unknown };
+    if (typeof register === 'function' && (inner === undefined || depth > 0)) return value as Definition;
+    value = inner;
+  }
+  throw new Error('Its default export must be a function (api) => void, or an object with register(api)');
+}
+
+/** Checked against the manifest alone: some plugins export an empty schema, and take settings all the same. */
+function configOf({ id, entry, configSchema }: Selected, compile: typeof compileSchema): Params {
+  const config = copy(entry.config ?? {});
+  if (!configSchema) return config;
+  const check = compile(configSchema, { useDefaults: true });
+  try {
+    return check(config);
+  } catch (error) {
+    throw new Error(`plugins.entries.${id}.config does not fit its manifest: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+async function definitionsOf(plugin: HostedPlugin, selected: Selected): Promise<Definition[]> {
+  const definitions: Definition[] = [];
+  for (const file of selected.files) {
+    const imported$ = within({ who: `Importing ${file}`, timeoutMs: IMPORT_MS }, () => importModule(file, plugin.sdk));
+    definitions.push(definitionIn(await firstValueFrom(imported$)));
+  }
+  const [{ id = selected.id } = {}, another] = definitions;
+  if (id !== selected.id && !another) {
+    if (selected.declared) throw new Error(`Its code says that its id is ${JSON.stringify(id)}, unlike its manifest`);
+    plugin.note({
+      level: 'inert',
+      message: `The id ${JSON.stringify(id)} in its code is not used: with no manifest, its name on disk is its id`,
+    });
+  }
+  return definitions;
+}
+
+/** Checks the plugin's config, imports its code and runs its registration. */
+export async function loadOne(plugin: HostedPlugin, selected: Selected, setup: Setup): Promise<void> {
+  if (selected.fault) throw new Error(selected.fault);
+  const builtIn = selected.source === BUILT_IN ? BUILT_IN_PLUGINS[selected.id] : undefined;
+  if (builtIn) {
+    const made = await builtIn(selected.entry.config ?? {}, setup);
+    return plugin.registerNative(typeof made === 'function' ? made : (api) => made.register(api));
+  }
+  const { compileSchema: compile } = await import('../json-schema.js');
+  const config = configOf(selected, compile);
+  const definitions = await definitionsOf(plugin, selected);
+  if (selected.skills?.length) plugin.note({ level: 'inert', message: 'Its skills are not used: there are none here' });
+  // A promise among the answers is handed on, for the registry to refuse.
+  plugin.register((api) => definitions.map((definition) => definition.register(api)).find(isThenable), config, compile);
+}
