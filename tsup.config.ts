@@ -1,4 +1,5 @@
 import { defineConfig } from 'tsup';
+import { pageFiles } from './src/node/inspector/page-files.js';
 
 export default defineConfig({
   entry: {
@@ -16,6 +17,16 @@ export default defineConfig({
   target: 'es2022',
   clean: true,
   removeNodeProtocol: false,
+  esbuildPlugins: [
+    {
+      // The module that builds the inspector's page is replaced by the page that it builds.
+      name: 'inspector-page',
+      setup: (build) =>
+        build.onLoad({ filter: /inspector[\\/]page-files\.ts$/ }, async () => ({
+          contents: `export const pageFiles = async () => (${JSON.stringify(await pageFiles())});`,
+        })),
+    },
+  ],
   // tsup's types build sets an option that TypeScript 6 deprecates.
   dts: { compilerOptions: { ignoreDeprecations: '6.0' } },
 });

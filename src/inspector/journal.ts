@@ -1,0 +1,127 @@
+import { asyncScheduler, Subscription } from 'rxjs';
+import type { Agent } from '../agent/create-agent.js';
+import type { AgentEvent } from '../agent/events.js';
+import type { Hooks } from '../hooks/create-hooks.js';
+import { engineOf } from '../hooks/engine.js';
+import type { Trace } from '../hooks/trace.js';
+import { pipelineReader } from './pipeline.js';
+import type { Pipeline, RunDetail, Update } from './protocol.js';
+import { RunRecord } from './run-record.js';
+
+export interface InspectorOptions {
+  readonly agent: Pick<Agent, 'events$'>;
+  readonly hooks: Pick<Hooks, 'list' | 'trace$'>;
+  /** Keeps messages, tool arguments and what handlers changed, unguarded, in memory. Default: false. */
+  readonly capturePayloads?: boolean;
+  /** How many runs are kept. Default: 1,000. */
+  readonly maxRuns?: number;
+}
+
+export const MOST_PAYLOAD_CHARACTERS = 32_000_000;
+
+/**
+ * The latest runs, in bounded memory. Browsers ask it what has changed since their cursor, and it keeps nothing for
+ * any of them, so one that stalls costs nothing.
+ */
+export class Journal {
+  readonly pipeline: () => Pipeline;
+  private readonly epoch = crypto.randomUUID();
+  private readonly capturing: boolean;
+  private readonly maxRuns: number;
+  /** Oldest first. */
+  private readonly records = new Map<number, RunRecord>();
+  private readonly byRunId = new Map<string, RunRecord>();
+  private readonly dropped = { runs: 0, marks: 0 };
+  private readonly subscription = new Subscription();
+  private revision = 0;
+  private lastId = 0;
+  private size = 0;
+
+  constructor({ agent, hooks, capturePayloads = false, maxRuns = 1_000 }: InspectorOptions) {
+    if (!Number.isInteger(maxRuns) || maxRuns < 1) {
+      throw new TypeError(`The inspector's maxRuns must be a whole number above 0, not ${maxRuns}`);
+    }
+    this.capturing = capturePayloads;
+    this.maxRuns = maxRuns;
+    this.pipeline = pipelineReader(hooks);
+    const trace$ = capturePayloads ? engineOf(hooks).tracing.detailed.stream : hooks.trace$;
+    this.subscription.add(trace$.subscribe((trace) => this.trace(trace)));
+    this.subscription.add(agent.events$.subscribe((event) => this.hear(event)));
+  }
+
+  since(cursor: string | null): Update {
+    const [epoch, revision] = cursor?.split(':') ?? [];
+    const seen = epoch === this.epoch ? Number(revision) : NaN;
+    const reset = Number.isNaN(seen);
+    const records = [...this.records.values()].reverse();
+    return {
+      cursor: `${this.epoch}:${this.revision}`,
+      reset,
+      now: asyncScheduler.now(),
+      capturing: this.capturing,
+      changed: records.filter((record) => reset || record.revision > seen).map((record) => record.summary()),
+      ...(seen !== this.revision && { kept: records.map(({ head }) => head.id) }),
+      dropped: { ...this.dropped },
+    };
+  }
+
+  run(id: number): RunDetail | undefined {
+    return this.records.get(id)?.detail();
+  }
+
+  close(): void {
+    this.subscription.unsubscribe();
+  }
+
+  private hear(event: AgentEvent): void {
+    const at = asyncScheduler.now();
+    const known = this.byRunId.get(event.runId);
+    const going = known?.head.endedAt === undefined ? known : undefined;
+    // A turn that never left the queue has only an end, and a resumed one has the id of one that has ended.
+    const bounds = event.type === 'turn_start' || event.type === 'turn_end';
+    const record = bounds ? (going ?? this.begin(event, at)) : known;
+    if (record) this.write(record, () => record.hear(event, at));
+  }
+
+  private trace(trace: Trace): void {
+    const record = this.byRunId.get(trace.runId ?? '') ?? this.outside(trace.startedAt);
+    this.write(record, () => record.trace(trace));
+  }
+
+  private outside(at: number): RunRecord {
+    const record = this.byRunId.get('') ?? this.begin({ runId: '', sessionKey: '' }, at);
+    record.head.status = 'outside';
+    return record;
+  }
+
+  private begin(ids: { runId: string; sessionKey: string }, at: number): RunRecord {
+    const record = new RunRecord(++this.lastId, ids, at, this.pipeline(), this.capturing);
+    this.records.set(this.lastId, record);
+    this.byRunId.set(ids.runId, record);
+    return record;
+  }
+
+  private write(record: RunRecord, change: () => void): void {
+    const { size } = record;
+    const { droppedMarks } = record.head;
+    change();
+    record.revision = ++this.revision;
+    this.size += record.size - size;
+    this.dropped.marks += record.head.droppedMarks - droppedMarks;
+    while (this.records.size > this.maxRuns || this.size > MOST_PAYLOAD_CHARACTERS) this.drop(this.oldest());
+  }
+
+  /** One that is still going is spared while any other can go: it may be waiting for an approval. */
+  private oldest(): RunRecord {
+    for (const record of this.records.values()) if (record.head.status !== 'running') return record;
+    return this.records.values().next().value as RunRecord;
+  }
+
+  private drop(record: RunRecord): void {
+    const { id, runId } = record.head;
+    this.records.delete(id);
+    if (this.byRunId.get(runId) === record) this.byRunId.delete(runId);
+    this.size -= record.size;
+    this.dropped.runs++;
+  }
+}

@@ -1,0 +1,97 @@
+import type { Change, Marble, Mark, Payload, RunDetail, Span } from '../protocol.js';
+import { h, type Child } from './dom.js';
+import { deed, isMarble } from './explain.js';
+import { badge, duration, glyph } from './format.js';
+import { runLink } from './run-link.js';
+import { state } from './state.js';
+import { wordDiff, type Piece } from './word-diff.js';
+
+const facts = (entries: Record<string, Child>): HTMLElement =>
+  h(
+    'dl.facts',
+    {},
+    Object.entries(entries).map(([label, value]) => value && [h('dt', {}, label), h('dd', {}, value)]),
+  );
+
+/** The page is redrawn twice a second, and a diff takes the square of its length. */
+const diffs = new WeakMap<Change, [Piece[], Piece[]]>();
+
+function changeView(change: Change): HTMLElement {
+  const { path, before, after } = change;
+  const [removed, added] = diffs.get(change) ?? wordDiff(before ?? '', after ?? '');
+  diffs.set(change, [removed, added]);
+  const side = (name: string, tag: string, pieces: Piece[]): HTMLElement =>
+    h(`pre.${name}`, {}, ...pieces.map(({ text, differs }) => (differs ? h(tag, {}, text) : text)));
+  return h(
+    'div.change',
+    {},
+    h('code', {}, path || 'the event'),
+    before !== undefined && side('before', 'del', removed),
+    after !== undefined && side('after', 'ins', added),
+  );
+}
+
+function payloadView(payload: Payload | undefined): Child {
+  if (!state.capturing) {
+    const setting = h('code', {}, 'inspector.capturePayloads');
+    return h('p.note', {}, 'Payload capture is off, so no text and no diff is kept. Set ', setting, ' to see them.');
+  }
+  const { changes = [], more, texts = {} } = payload ?? {};
+  return [
+    changes.length > 0 && [h('h4', {}, 'What it changed'), changes.map(changeView)],
+    more && h('p.note', {}, `Only the first ${changes.length} changes are kept.`),
+    Object.entries(texts).map(([label, text]) => [h('h4', {}, label), h('pre.text', {}, text)]),
+  ];
+}
+
+const REASONS: Partial<Record<Marble['outcome'], string>> = {
+  vetoed: 'Its reason',
+  failed: 'The error',
+  timed_out: 'The error',
+  skipped: 'Why it was skipped',
+};
+
+function marbleView(run: RunDetail, marble: Marble): Child {
+  const { pluginId, hook, outcome, priority, reason, failedClosed, toolName, start, end } = marble;
+  const point = run.pipeline.find((point) => point.hook === hook);
+  const failed = outcome === 'failed' || outcome === 'timed_out';
+  const policy = failedClosed ? 'Counted as a veto (onError: block)' : 'Passed over, and the turn went on';
+  return [
+    h('h3', {}, glyph(outcome), h('bdi', {}, pluginId), badge(outcome)),
+    h('p.deed', {}, `${deed(marble)} `, h('code', {}, hook)),
+    REASONS[outcome] &&
+      h('div.reason', { 'data-tone': outcome }, h('h4', {}, REASONS[outcome]), h('p', {}, reason || 'It gave none.')),
+    facts({
+      Tool: toolName,
+      Priority: String(priority),
+      Started: `at ${duration(start.at - run.startedAt)}`,
+      Duration: outcome !== 'skipped' && (end.at > start.at ? duration(end.at - start.at) : 'under 1 ms'),
+      Effect: failed && policy,
+      Point: point && `${point.about ?? ''} (${point.mode})`,
+    }),
+  ];
+}
+
+function spanView(run: RunDetail, span: Span): Child {
+  const { kind, name, start, end, status = kind === 'approval' ? 'waiting' : 'running', childRunId } = span;
+  return [
+    h('h3', {}, h('bdi', {}, kind), badge(status)),
+    name !== kind && h('p.deed', {}, h('code', {}, name)),
+    facts({
+      Started: `at ${duration(start.at - run.startedAt)}`,
+      Duration: duration(Math.max(0, (end?.at ?? state.now) - start.at)),
+      ...span.facts,
+    }),
+    runLink(childRunId, 'Open the subagent’s run'),
+  ];
+}
+
+export function details(run: RunDetail | undefined, mark: Mark | undefined): HTMLElement {
+  return h(
+    'aside.details',
+    { 'aria-label': 'Details', tabindex: 0 },
+    run && mark
+      ? [isMarble(mark) ? marbleView(run, mark) : spanView(run, mark), payloadView(mark.payload)]
+      : h('p.empty', {}, 'A marble’s details appear here.'),
+  );
+}

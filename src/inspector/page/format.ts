@@ -1,0 +1,35 @@
+import type { TraceOutcome } from '../../hooks/trace.js';
+import { h } from './dom.js';
+
+export function duration(ms: number): string {
+  if (ms < 1_000) return `${ms} ms`;
+  if (ms < 60_000) return `${Number((ms / 1_000).toFixed(ms < 10_000 ? 2 : 1))} s`;
+  return `${Math.floor(ms / 60_000)} min ${Math.floor((ms % 60_000) / 1_000)} s`;
+}
+
+const clockFormat = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
+
+export const clock = (at: number): string => clockFormat.format(at);
+
+export const count = (amount: number, noun: string): string =>
+  `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
+
+/** The outcomes, the most telling first. */
+export const OUTCOMES: readonly TraceOutcome[] = [
+  'vetoed',
+  'claimed',
+  'failed',
+  'timed_out',
+  'aborted',
+  'changed',
+  'skipped',
+  'ok',
+];
+
+export const words = (name: string): string => name.replaceAll('_', ' ');
+
+/** An outcome's shape, in its colour. Text beside it always says the same. */
+export const glyph = (outcome: TraceOutcome): HTMLElement =>
+  h('span.glyph', { 'data-tone': outcome, 'aria-hidden': 'true' });
+
+export const badge = (status: string): HTMLElement => h('span.badge', { 'data-tone': status }, words(status));

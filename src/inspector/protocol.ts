@@ -1,0 +1,108 @@
+// What the page is sent. The page ships with its server, so none of this is a public or a stored format.
+import type { TurnStatus } from '../agent/events.js';
+import type { Registration } from '../hooks/create-hooks.js';
+import type { Mode } from '../hooks/point.js';
+import type { TraceOutcome } from '../hooks/trace.js';
+
+/** A field that a handler set, changed or removed. A side is missing where the field was. */
+export interface Change {
+  readonly path: string;
+  readonly before?: string;
+  readonly after?: string;
+}
+
+/** Kept only while payload capture is on. */
+export interface Payload {
+  /** Labelled texts, such as the event that a handler saw. */
+  readonly texts: Readonly<Record<string, string>>;
+  readonly changes?: readonly Change[];
+  /** There were more changes than these. */
+  readonly more?: true;
+}
+
+/** The clock tells only milliseconds, so `step`, which counts up within a run, orders what shares one. */
+export interface Moment {
+  readonly at: number;
+  readonly step: number;
+}
+
+/** One handler's part in one dispatch. */
+export interface Marble {
+  readonly kind: 'handler';
+  readonly start: Moment;
+  readonly end: Moment;
+  readonly hook: string;
+  readonly pluginId: string;
+  readonly priority: number;
+  readonly outcome: TraceOutcome;
+  readonly reason?: string;
+  readonly failedClosed?: true;
+  readonly toolName?: string;
+  readonly payload?: Payload;
+}
+
+/** Something that the agent did between the points. */
+export interface Span {
+  readonly kind: 'model' | 'tool' | 'approval' | 'subagent' | 'compaction' | 'reply';
+  readonly name: string;
+  readonly start: Moment;
+  end?: Moment;
+  /** How it ended, in the words of its event. */
+  status?: string;
+  readonly facts: Record<string, string>;
+  /** When pieces of text came. */
+  readonly ticks: number[];
+  childRunId?: string;
+  payload?: Payload;
+}
+
+export type Mark = Marble | Span;
+
+export interface RunSummary {
+  /** Counts up. A resumed turn has its old `runId` and a new `id`. */
+  readonly id: number;
+  readonly runId: string;
+  readonly sessionKey: string;
+  readonly startedAt: number;
+  readonly endedAt?: number;
+  /** `outside` holds the handlers that ran in no kept turn, such as those of `gateway_start`. */
+  readonly status: TurnStatus | 'running' | 'waiting' | 'outside';
+  readonly parentRunId?: string;
+  /** The start of the message, if captured. */
+  readonly text?: string;
+  readonly tools: readonly string[];
+  /** The plugins that did more than look, by what they did. */
+  readonly plugins: Partial<Record<TraceOutcome, readonly string[]>>;
+}
+
+export interface RunDetail extends RunSummary {
+  readonly trigger?: string;
+  readonly reason?: string;
+  readonly tokens?: number;
+  readonly marks: readonly Mark[];
+  readonly droppedMarks: number;
+  /** As registered when the run began. */
+  readonly pipeline: Pipeline;
+}
+
+export interface PipelinePoint {
+  readonly hook: string;
+  readonly mode: Mode;
+  readonly about?: string;
+  readonly handlers: readonly (Registration & { readonly holds: boolean })[];
+}
+
+export type Pipeline = readonly PipelinePoint[];
+
+export interface Update {
+  /** Sent back as `since`, it asks for what has changed after this update. */
+  readonly cursor: string;
+  /** `since` was missing, or from before a restart: forget all else. */
+  readonly reset: boolean;
+  readonly now: number;
+  readonly capturing: boolean;
+  readonly changed: readonly RunSummary[];
+  /** The ids of all runs still kept, newest first. Left out when nothing has changed. */
+  readonly kept?: readonly number[];
+  readonly dropped: { readonly runs: number; readonly marks: number };
+}

@@ -1,0 +1,198 @@
+import type { AgentEvent } from '../agent/events.js';
+import { textOf } from '../hooks/messages.js';
+import type { DetailedTrace, Trace, TraceOutcome } from '../hooks/trace.js';
+import { clip, payloadOf, show } from './payload.js';
+import type { Mark, Moment, Pipeline, RunDetail, RunSummary, Span } from './protocol.js';
+
+export const MOST_MARKS = 1_000;
+const MOST_TICKS = 100;
+const LONGEST_REASON = 500;
+const LONGEST_NAME = 200;
+
+type Head = { -readonly [Field in keyof Omit<RunDetail, 'marks' | 'tools' | 'plugins'>]: RunDetail[Field] };
+
+/** Folds one run's events and traces into marks. Text is read only under `capturing`. */
+export class RunRecord {
+  readonly head: Head;
+  /** The characters of payload that it has taken in. */
+  size = 0;
+  /** The journal's count when this last changed. */
+  revision = 0;
+  private readonly marks: Mark[] = [];
+  private readonly open = new Map<string, Span>();
+  private steps = 0;
+
+  constructor(
+    id: number,
+    { runId, sessionKey }: { runId: string; sessionKey: string },
+    startedAt: number,
+    pipeline: Pipeline,
+    private readonly capturing: boolean,
+  ) {
+    sessionKey = clip(sessionKey, LONGEST_NAME);
+    this.head = { id, runId, sessionKey, startedAt, pipeline, status: 'running', droppedMarks: 0 };
+  }
+
+  trace(trace: Trace | DetailedTrace): void {
+    const { hook, pluginId, priority, outcome, reason, failedClosed, startedAt, durationMs, toolCallId } = trace;
+    const payload = 'event' in trace ? payloadOf(trace) : undefined;
+    if (payload) this.size += JSON.stringify(payload).length;
+    this.add({
+      kind: 'handler',
+      start: this.moment(startedAt),
+      end: this.moment(startedAt + durationMs),
+      hook,
+      pluginId,
+      priority,
+      outcome,
+      reason: reason && clip(reason, LONGEST_REASON),
+      failedClosed,
+      toolName: this.open.get(`tool ${toolCallId}`)?.name,
+      payload,
+    });
+  }
+
+  hear(event: AgentEvent, at: number): void {
+    switch (event.type) {
+      case 'turn_start':
+        return void Object.assign(this.head, { trigger: event.trigger, parentRunId: event.parentRunId });
+      case 'turn_input':
+        if (this.capturing) this.head.text = clip(event.message.content, LONGEST_REASON);
+        return;
+      case 'turn_end': {
+        const { outcome, usage } = event;
+        const reason = outcome.reason && clip(outcome.reason, LONGEST_REASON);
+        const tokens = usage && usage.input + usage.output;
+        return void Object.assign(this.head, { status: outcome.status, endedAt: at, reason, tokens });
+      }
+
+      case 'model_start':
+        return void this.begin('model', event.callId, at, `${event.provider}/${event.model}`, { For: event.purpose });
+      case 'model_delta':
+        return this.stream(this.open.get(`model ${event.callId}`), at, 'Its raw text', event.text);
+      case 'model_end':
+        return this.end('model', event.callId, at, event.stopReason, {
+          'First chunk after': event.timeToFirstChunkMs === undefined ? undefined : `${event.timeToFirstChunkMs} ms`,
+          Tokens: event.usage && `${event.usage.input} in, ${event.usage.output} out`,
+          Error: event.error,
+        });
+
+      case 'tool_start':
+        return void this.begin('tool', event.toolCallId, at, event.toolName, { Call: event.toolCallId });
+      case 'tool_output': {
+        const span = this.open.get(`tool ${event.result.toolCallId}`);
+        this.capture(span, 'It ran with', () => event.params);
+        return this.capture(span, 'Its raw output', () => textOf(event.result));
+      }
+      case 'tool_end':
+        return this.end('tool', event.toolCallId, at, event.status);
+
+      case 'approval_requested': {
+        const { id, toolName, pluginId, params } = event.request;
+        const span = this.begin('approval', id, at, toolName, { 'Asked by': pluginId });
+        return this.capture(span, 'It would run with', () => params);
+      }
+      case 'approval_resolved':
+        return this.end('approval', event.id, at, event.resolution);
+
+      case 'subagent_start':
+        this.begin('subagent', event.childRunId, at, event.childSessionKey).childRunId = event.childRunId;
+        return;
+      case 'subagent_end':
+        return this.end('subagent', event.childRunId, at, event.outcome);
+
+      case 'compaction_start':
+        return void this.begin('compaction', '', at, event.reason);
+      case 'compaction_end':
+        return this.end('compaction', '', at, event.compacted ? 'ok' : 'error', { Error: event.error });
+
+      case 'reply_held': {
+        const by = event.by.map(({ pluginId, hook }) => `${pluginId} (${hook})`).join(', ');
+        this.reply(event.messageId, at).facts['Held back by'] = clip(by, LONGEST_REASON);
+        return;
+      }
+      case 'reply_delta':
+        return this.stream(this.reply(event.messageId, at), at, 'Its text', event.text);
+      case 'reply_end':
+        this.reply(event.messageId, at);
+        return this.end('reply', event.messageId, at, event.delivered ? 'delivered' : 'discarded', {
+          Kind: event.kind,
+          Reason: event.reason,
+        });
+    }
+  }
+
+  summary(): RunSummary {
+    const { id, runId, sessionKey, startedAt, endedAt, status, parentRunId, text } = this.head;
+    const tools = new Set<string>();
+    const plugins: Partial<Record<TraceOutcome, string[]>> = {};
+    for (const mark of this.marks) {
+      if (mark.kind === 'tool') tools.add(mark.name);
+      if (mark.kind !== 'handler' || mark.outcome === 'ok') continue;
+      const ids = (plugins[mark.outcome] ??= []);
+      if (!ids.includes(mark.pluginId)) ids.push(mark.pluginId);
+    }
+    const waiting = [...this.open.values()].some(({ kind }) => kind === 'approval');
+    const about = { id, runId, sessionKey, startedAt, endedAt, parentRunId, text };
+    return { ...about, status: waiting ? 'waiting' : status, tools: [...tools], plugins };
+  }
+
+  detail(): RunDetail {
+    return { ...this.head, ...this.summary(), marks: this.marks };
+  }
+
+  private moment(at: number): Moment {
+    return { at, step: this.steps++ };
+  }
+
+  /** The oldest mark makes room, because what ended a run is at its end. */
+  private add(mark: Mark): void {
+    if (this.marks.push(mark) <= MOST_MARKS) return;
+    const { payload } = this.marks.shift() as Mark;
+    if (payload) this.size = Math.max(0, this.size - JSON.stringify(payload).length);
+    this.head.droppedMarks++;
+  }
+
+  private begin(kind: Span['kind'], id: string, at: number, name: string, facts: Facts = {}): Span {
+    const span: Span = { kind, name: clip(name, LONGEST_NAME), start: this.moment(at), facts: known(facts), ticks: [] };
+    this.open.set(`${kind} ${id}`, span);
+    this.add(span);
+    return span;
+  }
+
+  private end(kind: Span['kind'], id: string, at: number, status: string, facts: Facts = {}): void {
+    const span = this.open.get(`${kind} ${id}`);
+    if (!span) return;
+    this.open.delete(`${kind} ${id}`);
+    Object.assign(span, { end: this.moment(at), status });
+    Object.assign(span.facts, known(facts));
+  }
+
+  /** A reply has no event for its start: the first word of it is one. */
+  private reply(messageId: string, at: number): Span {
+    return this.open.get(`reply ${messageId}`) ?? this.begin('reply', messageId, at, 'reply');
+  }
+
+  private stream(span: Span | undefined, at: number, label: string, text: string): void {
+    if (!span) return;
+    // Thinning all ticks, rather than stopping, keeps a long stream's picture even to its end.
+    if (span.ticks.at(-1) !== at && span.ticks.push(at) > MOST_TICKS) {
+      span.ticks.splice(0, Infinity, ...span.ticks.filter((_, index) => index % 2 === 0));
+    }
+    this.capture(span, label, () => (span.payload?.texts[label] ?? '') + text);
+  }
+
+  private capture(span: Span | undefined, label: string, read: () => unknown): void {
+    if (!span || !this.capturing) return;
+    const text = show(read());
+    this.size += text.length - (span.payload?.texts[label]?.length ?? 0);
+    span.payload = { texts: { ...span.payload?.texts, [label]: text } };
+  }
+}
+
+type Facts = Record<string, string | undefined>;
+
+const known = (facts: Facts): Record<string, string> =>
+  Object.fromEntries(
+    Object.entries(facts).flatMap(([label, text]) => (text ? [[label, clip(text, LONGEST_REASON)]] : [])),
+  );

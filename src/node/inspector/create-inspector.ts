@@ -1,0 +1,21 @@
+import type { Mount } from '../../gateway/mount.js';
+import { Journal, type InspectorOptions } from '../../inspector/journal.js';
+import { inspectorMounts, type PageFiles } from '../../inspector/mounts.js';
+
+export interface Inspector {
+  /** For the gateway, which serves the page at `/inspector` and its data under the operator's token. */
+  readonly mounts: readonly Mount[];
+  /** Stops watching. */
+  close(): void;
+}
+
+let files: Promise<PageFiles> | undefined;
+
+/** Loaded when a browser first asks. */
+const page = (): Promise<PageFiles> => (files ??= import('./page-files.js').then(({ pageFiles }) => pageFiles()));
+
+/** Watches an agent from now on, and gives the routes of the inspector's page. */
+export function createInspector(options: InspectorOptions): Inspector {
+  const journal = new Journal(options);
+  return { mounts: inspectorMounts(journal, page), close: () => journal.close() };
+}
