@@ -1,6 +1,7 @@
-import { readFile, realpath } from 'node:fs/promises';
+import { realpath } from 'node:fs/promises';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
 import type { LoadTransform, Transform } from '../gateway/webhooks/transform.js';
+import { importModule } from './import-module.js';
 
 type Exports = Record<string, unknown>;
 
@@ -24,14 +25,6 @@ async function locate(root: string, folder: string, module: string): Promise<str
   return file;
 }
 
-async function evaluate(filename: string): Promise<Exports> {
-  const { createJiti } = await import('jiti');
-  const jiti = createJiti(filename, { moduleCache: false, fsCache: false, interopDefault: false });
-  // Node keeps what it imports natively for ever, and a reload would not see an edit.
-  const source = new TextDecoder().decode(await readFile(filename));
-  return (await jiti.evalModule(source, { filename, async: true, forceTranspile: true })) as Exports;
-}
-
 /**
  * Loads JavaScript or TypeScript from `hooks/transforms` in `baseDir`, or from `dir` (`hooks.transformsDir`), which
  * must lie inside it. A loader evaluates each file once, so make a new one for a reload.
@@ -41,11 +34,10 @@ export function transformLoader(baseDir: string, dir?: string): LoadTransform {
   const modules = new Map<string, Promise<Exports>>();
   return async ({ module, export: name }) => {
     const file = await locate(root, dir ? resolve(baseDir, dir) : root, module);
-    const loading = modules.get(file) ?? evaluate(file);
+    const loading = modules.get(file) ?? importModule(file);
     modules.set(file, loading);
     const exports = await loading;
-    // CommonJS may export the function itself.
-    const candidates = name ? [exports[name]] : [exports.default, exports.transform, exports];
+    const candidates = name ? [exports[name]] : [exports.default, exports.transform];
     const found = candidates.find((candidate) => typeof candidate === 'function');
     if (!found) throw new Error(`the transform "${module}" exports no function as ${name ?? 'default or transform'}`);
     return found as Transform;

@@ -34,7 +34,7 @@ async function serve(request: Request, url: URL, settings: Settings): Promise<Re
   const post = { request, url, path, payload: payloadOf(body, headers) };
   if (builtIn) return serveBuiltIn(post, settings);
 
-  const sender = senderOf(headers, post.payload);
+  const sender = senderOf(headers, post.payload, verified[0]?.verifier?.header);
   const isOpen = (mapping: Mapping): boolean => verified.includes(mapping) || (hasToken && !mapping.config.signature);
   const ofSource = onPath.filter((mapping) => mapping.takesSource(post.payload, sender));
   if (ofSource.length === 0) return notFound();

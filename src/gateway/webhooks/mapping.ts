@@ -10,7 +10,8 @@ import { Template, valueAt, type Scope } from './template.js';
 import { overridesFrom, TRANSFORM_TIMEOUT_MS, within, type LoadTransform, type Transform } from './transform.js';
 
 export interface MappingOptions {
-  readonly token: string | undefined;
+  /** What GitHub signs with, for a mapping of that source with no `signature` of its own. */
+  readonly githubSecret: string | undefined;
   readonly keys: SessionKeys;
   readonly maxBatch: number;
   readonly intake: Pick<Intake, 'hasChannel'>;
@@ -58,8 +59,7 @@ export class Mapping {
   ) {
     const { match, signature, messageTemplate, textTemplate } = config;
     this.path = normalPath(match?.path ?? '') || undefined;
-    // GitHub cannot send a token, so it may prove that it has this one by signing with it.
-    const secret = match?.source === 'github' ? options.token : undefined;
+    const secret = match?.source === 'github' ? options.githubSecret : undefined;
     const signing = signature ?? (secret ? { scheme: 'github', secret } : undefined);
     this.verifier = signing && verifierOf(signing);
     const sources = { ...config, message: messageTemplate, text: textTemplate };

@@ -33,8 +33,9 @@ export async function serveBuiltIn({ request, path, payload }: Post, settings: S
 }
 
 function keysFor(mapping: Mapping, { request, path, payload }: Post, sender: Sender, now: string): KeyOf | undefined {
+  // No signature covers the URL, so a replay must not become new work by spelling it another way.
+  if (sender.deliveryId) return byDelivery(`${mapping.path} ${mapping.id}`, sender.deliveryId);
   const route = `${path} ${mapping.id}`;
-  if (sender.deliveryId) return byDelivery(route, sender.deliveryId);
   const key = givenKey(request.headers, payload);
   if (key !== undefined) return byContent(route, key, now);
   if (mapping.config.forEach === undefined) return undefined;

@@ -15,7 +15,8 @@ export interface Sender {
   readonly wantsEmptyAnswer?: boolean;
 }
 
-function github(event: string, headers: Headers, payload: Payload): Sender {
+function github(headers: Headers, payload: Payload): Sender {
+  const event = headers.get('x-github-event') ?? '';
   const action = wordOf(payload.action);
   return {
     source: 'github',
@@ -37,10 +38,10 @@ function slack(payload: Payload): Sender {
   };
 }
 
-export function senderOf(headers: Headers, payload: Payload): Sender {
-  const event = headers.get('x-github-event');
-  if (event) return github(event, headers, payload);
-  if (headers.has('x-slack-signature')) return slack(payload);
-  const deliveryId = wordOf(headers.get('webhook-id') ?? headers.get('x-github-delivery'));
-  return { event: wordOf(payload.type), deliveryId };
+/** `proof` is the header of the signature that held, if one did: other senders' headers then count for nothing. */
+export function senderOf(headers: Headers, payload: Payload, proof?: string): Sender {
+  const has = (signature: string, mark = signature): boolean => (proof ? proof === signature : headers.has(mark));
+  if (has('x-hub-signature-256', 'x-github-event')) return github(headers, payload);
+  if (has('x-slack-signature')) return slack(payload);
+  return { event: wordOf(payload.type), deliveryId: wordOf(headers.get('webhook-id')) };
 }

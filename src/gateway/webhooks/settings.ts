@@ -37,7 +37,9 @@ const MAX_BATCH = 200;
 const section = webhooksConfig.safeExtend({ internal: z.unknown().optional() });
 
 async function mappingsFrom(config: WebhooksConfig, keys: SessionKeys, options: WebhooksOptions): Promise<Mapping[]> {
-  const shared = { ...options, keys, token: config.token, maxBatch: config.maxBatch ?? MAX_BATCH };
+  // GitHub cannot send the token in a header, but it can show that it has it by signing with it.
+  const githubSecret = config.github?.secret ?? config.token;
+  const shared = { ...options, keys, githubSecret, maxBatch: config.maxBatch ?? MAX_BATCH };
   const mappings: Mapping[] = [];
   for (const [index, entry] of [...(config.mappings ?? []), ...presetMappings(config)].entries()) {
     const id = entry.id ?? `mapping-${index + 1}`;
