@@ -63,6 +63,7 @@ describe('before a route', () => {
   it.each([
     [{ token: ' ' }, /hooks\.token/],
     [{ path: '/' }, /hooks\.path/],
+    [{ path: 'api' }, /would hide/],
     [{ presets: ['gmial'] }, /presets/],
     [{ maping: [] }, /maping/],
     [{ defaultSessionKey: 'main', allowedSessionKeyPrefixes: ['hook:'] }, /must start with hook:/],

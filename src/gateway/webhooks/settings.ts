@@ -63,7 +63,7 @@ export async function settingsFrom(given: WebhooksConfig, options: WebhooksOptio
   if (!config.enabled) return undefined;
 
   const base = `/${normalPath(config.path ?? 'hooks')}`;
-  if (base === '/') throw new TypeError('hooks.path must not be "/"');
+  if (['/', '/api', '/healthz'].includes(base)) throw new TypeError(`hooks.path "${base}" would hide other routes`);
   const keys = new SessionKeys(config);
   const mappings = await mappingsFrom(config, keys, options);
   const allSigned = mappings.length > 0 && mappings.every((mapping) => mapping.config.signature);
