@@ -8,7 +8,7 @@ import { settle, type Turn } from './turn.js';
 
 /** From here on `agent_end` is owed. */
 export function beginAgent(run: Run): void {
-  if (run.once('agent')) run.agentSince = asyncScheduler.now();
+  run.progress.since ??= asyncScheduler.now();
 }
 
 export const promptOf = ({ prependContext, appendContext }: Turn, text: string): string =>
@@ -17,23 +17,24 @@ export const promptOf = ({ prependContext, appendContext }: Turn, text: string):
 /** Stores the user's message and fires `llm_input`. Settles the turn if the write is vetoed. */
 export function admitPrompt(run: Run, turn: Turn): Turn {
   beginAgent(run);
-  if (run.prompt) return turn;
+  if (run.progress.prompt) return turn;
   const { transcript, ctx, runtime } = run;
   const { content: text, images = [] } = turn.message;
   const earlier = transcript.history.writtenBy(ctx.runId);
   const resumed = earlier[0]?.message;
   if (resumed?.role === 'user') {
-    run.prompt = resumed;
-    run.steps = earlier.filter(({ message }) => message.role === 'assistant').length;
+    run.progress.prompt = resumed;
+    for (const { message } of earlier) if (message.role === 'assistant') run.progress.responses.push(message);
+    run.progress.steps = run.progress.responses.length;
   } else {
     const blocks = images.map(({ data, mimeType }) => ({ type: 'image' as const, data, mimeType }));
     const content = blocks.length === 0 ? text : [...(text ? [{ type: 'text' as const, text }] : []), ...blocks];
     const written = transcript.write<UserMessage>({ role: 'user', content, timestamp: asyncScheduler.now() });
     if (!written.message)
       return settle(turn, { status: 'blocked', reason: `The message was vetoed by ${written.vetoedBy}` });
-    run.prompt = written.message;
+    run.progress.prompt = written.message;
   }
-  const { prompt } = run;
+  const { prompt } = run.progress;
   run.notify(runtime.at.llm_input, () => ({
     runId: ctx.runId,
     sessionId: ctx.sessionId,
@@ -49,7 +50,7 @@ export function admitPrompt(run: Run, turn: Turn): Turn {
 }
 
 /** Stores the model's latest message, unless it already is. */
-export function storeResponse({ latest, transcript }: Run): void {
+export function storeResponse({ progress: { latest }, transcript }: Run): void {
   if (!latest || latest.stored) return;
   latest.stored = true;
   transcript.write(latest.message, latest.messageId);
@@ -57,16 +58,17 @@ export function storeResponse({ latest, transcript }: Run): void {
 
 /** Fires `llm_output` and `agent_end`, if they are owed. */
 export function endAgent(run: Run, { provider, model }: Pick<Turn, 'provider' | 'model'>, error?: string): void {
-  const { agentSince, responses, transcript, runtime } = run;
-  if (agentSince === undefined) return;
-  run.agentSince = undefined;
+  const { progress, transcript, runtime } = run;
+  const { since, responses } = progress;
+  if (since === undefined || progress.ended) return;
+  progress.ended = true;
   const { runId, sessionId } = run.ctx;
   try {
     if (error === undefined) storeResponse(run);
     transcript.closeCalls();
   } finally {
     const lastAssistant = responses.at(-1);
-    if (run.prompt) {
+    if (progress.prompt) {
       run.notifyEnd(runtime.at.llm_output, () => ({
         runId,
         sessionId,
@@ -74,7 +76,7 @@ export function endAgent(run: Run, { provider, model }: Pick<Turn, 'provider' | 
         model: lastAssistant?.model ?? model,
         assistantTexts: responses.map(textOf).filter(Boolean),
         lastAssistant,
-        usage: run.usage,
+        usage: progress.usage,
       }));
     }
     run.notifyEnd(runtime.at.agent_end, () => ({
@@ -82,7 +84,7 @@ export function endAgent(run: Run, { provider, model }: Pick<Turn, 'provider' | 
       messages: transcript.history.messages,
       success: error === undefined,
       ...(error !== undefined && { error }),
-      durationMs: asyncScheduler.now() - agentSince,
+      durationMs: asyncScheduler.now() - since,
     }));
   }
 }

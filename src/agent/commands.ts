@@ -6,7 +6,7 @@ import type { CommandSource } from '../hooks/engine.js';
 import { replyPayload } from '../hooks/messages.js';
 import type { BUILT_IN_COMMANDS } from '../hooks/plugin.js';
 import { contextTokens } from '../sessions/tokens.js';
-import { compact } from './compaction.js';
+import { compactOnRequest } from './compaction.js';
 import { resetSession } from './reset.js';
 import type { Run } from './run.js';
 import { settle, type Turn } from './turn.js';
@@ -25,7 +25,8 @@ const answering =
 const resetting =
   (reason: 'new' | 'reset'): BuiltIn['run'] =>
   (run, turn, content) =>
-    resetSession(run, reason, reason).pipe(
+    // A resumed turn that has written anything is already in its new session.
+    (run.transcript.history.writtenBy(turn.runId).length > 0 ? of(undefined) : resetSession(run, reason, reason)).pipe(
       map(() =>
         content
           ? { ...turn, message: { ...turn.message, content, commandAuthorized: false } }
@@ -56,7 +57,7 @@ const BUILT_IN: Record<(typeof BUILT_IN_COMMANDS)[number], BuiltIn> = {
   compact: {
     description: 'Summarise the older history; any text after it says what to keep',
     run: (run, turn, focus) =>
-      compact(run, turn, 'request', focus).pipe(
+      compactOnRequest(run, turn, focus).pipe(
         map(({ compacted, reason }) =>
           settle(turn, { reply: compacted ? 'Compacted the history.' : 'Nothing was compacted.', reason }),
         ),

@@ -7,6 +7,7 @@ import type { CompactionReason } from './events.js';
 import { askModel } from './model/ask.js';
 import { observeAndNotify } from './notices.js';
 import type { Run } from './run.js';
+import { resolveModel } from './stages/resolve-model.js';
 import type { Turn } from './turn.js';
 
 export interface Compaction {
@@ -148,3 +149,10 @@ export function compact(run: Run, turn: Turn, reason: CompactionReason, focus?: 
     );
   });
 }
+
+/** Outside a model's turn nobody has chosen the model yet, and a router must have its say on where a history goes. */
+export const compactOnRequest = (run: Run, turn: Turn, focus?: string): Observable<Compaction> =>
+  of(turn).pipe(
+    resolveModel,
+    mergeMap((resolved) => compact(run, resolved, 'request', focus)),
+  );

@@ -57,7 +57,7 @@ export function compose(runtime: Runtime): Stage {
     }
   };
   // A stage inside a `mergeMap` shows itself only when a turn reaches it, so a turn that was cut short proves nothing.
-  return (turn$) => through(turn$, list).pipe(tap((last) => (runOf(last).steps > 0 || !loops) && report()));
+  return (turn$) => through(turn$, list).pipe(tap((last) => (runOf(last).progress.steps > 0 || !loops) && report()));
 }
 
 function checked(list: unknown): readonly Stage[] {

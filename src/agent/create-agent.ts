@@ -3,8 +3,9 @@ import { messageOf } from '../../operators/errors.js';
 import { within } from '../../operators/wait.js';
 import type { AgentMessage } from '../hooks/messages.js';
 import { History } from '../sessions/history.js';
-import { admit, prepareRun, runsIn } from './admit.js';
-import { compact, type Compaction } from './compaction.js';
+import { runsIn } from './abort.js';
+import { admit, prepareRun } from './admit.js';
+import { compactOnRequest, type Compaction } from './compaction.js';
 import { compose } from './compose.js';
 import type { AgentEvent, Outcome } from './events.js';
 import { parseInbound, type InboundMessage } from './inbound.js';
@@ -13,7 +14,7 @@ import { resetSession } from './reset.js';
 import type { Run } from './run.js';
 import { Runtime } from './runtime.js';
 import { always, type Stage } from './stages/stage.js';
-import { spawnTool } from './subagents.js';
+import { spawnTool } from './subagents/spawn-tool.js';
 import type { Turn } from './turn.js';
 
 export interface Agent {
@@ -89,7 +90,7 @@ export function createAgent<Arguments>(options: AgentOptions<Arguments>): Agent 
     async compact(sessionKey) {
       let result: Compaction | undefined;
       const { status, reason = status } = await chore(sessionKey, (turn, run) =>
-        compact(run, turn, 'request').pipe(map((done) => (result = done))),
+        compactOnRequest(run, turn).pipe(map((done) => (result = done))),
       );
       return status === 'replied' && result ? result : { compacted: false, reason };
     },
@@ -98,7 +99,7 @@ export function createAgent<Arguments>(options: AgentOptions<Arguments>): Agent 
       if (status !== 'replied') throw new Error(`${sessionKey} was not reset: ${reason}`);
     },
     load: () => ({
-      running: runtime.running.size,
+      running: runtime.started,
       queued: runtime.queued,
       sessions: runtime.lanes.size,
       voidHandlers: runtime.voidHandlers,

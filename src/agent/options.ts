@@ -56,7 +56,7 @@ export interface AgentOptions<Arguments = Record<string, unknown>> {
   readonly agentId?: string;
   /** Default: memory. */
   readonly store?: Store;
-  /** Sends a message. It may give a promise or an observable; a failure fails the turn. */
+  /** Sends a message. It may give a promise or an observable; a failure to send the final one fails the turn. */
   readonly deliver?: (message: Delivery, ctx: TurnContext) => unknown;
   /** Asks a person. Without it, with no answer in time, or on an error, the call is denied. */
   readonly approve?: (request: ApprovalRequest, ctx: ToolContext) => Answer<ApprovalDecision>;
@@ -78,4 +78,24 @@ export interface SendOptions {
   readonly parent?: Partial<Pick<TurnContext, 'signal' | 'sessionKey' | 'runId' | 'lineage'>>;
   /** Given the id of an interrupted turn, resumes it: nothing is stored twice, and no tool runs again. */
   readonly runId?: string;
+}
+
+/** Refuses at once what would otherwise fail in the middle of some later turn. */
+export function checkOptions(options: Partial<Record<keyof AgentOptions, unknown>>): void {
+  const { model, store, idleResetMs = 0 } = options;
+  if (typeof model !== 'function') {
+    throw new TypeError(
+      'createAgent needs a model: a function, such as fromLanguageModel(...) or scriptedModel(...) gives',
+    );
+  }
+  for (const name of ['deliver', 'approve', 'turn', 'newId'] as const) {
+    const type = typeof options[name];
+    if (type !== 'function' && type !== 'undefined') throw new TypeError(`${name} must be a function, not a ${type}`);
+  }
+  if (store !== undefined && typeof (store as Partial<Store> | null)?.open !== 'function') {
+    throw new TypeError('store must be a Store, such as memoryStore() or jsonlStore(dir) gives');
+  }
+  if (typeof idleResetMs !== 'number' || !(idleResetMs >= 0)) {
+    throw new TypeError(`idleResetMs must be a number of milliseconds, not ${JSON.stringify(idleResetMs)}`);
+  }
 }

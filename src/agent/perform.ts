@@ -23,7 +23,7 @@ import { runOf, type Run } from './run.js';
 import type { Stage } from './stages/stage.js';
 import type { Turn } from './turn.js';
 
-type Verdict = Omit<Outcome, 'runId'>;
+export type Verdict = Omit<Outcome, 'runId'>;
 
 /** The error itself may hold anything, a provider's key included, so the sender is told only that there was one. */
 const ERROR_NOTICE = { text: 'Something went wrong, and this message was not answered.', isError: true };
@@ -31,7 +31,7 @@ const ERROR_NOTICE = { text: 'Something went wrong, and this message was not ans
 const failure = (error: unknown): Verdict => ({ status: 'failed', reason: messageOf(error) });
 
 function verdictOf(turn: Turn): Verdict {
-  const { sent } = runOf(turn);
+  const { sent } = runOf(turn).outbox;
   const { status = 'replied', reason, data } = turn.settled ?? {};
   const content = sent?.payload?.text;
   return {
@@ -61,7 +61,7 @@ function tidy(run: Run, verdict: Verdict): Verdict {
   const { status, reason = status } = verdict;
   try {
     run.endAll();
-    run.live?.discard(`The turn ended as ${status}`);
+    run.outbox.live?.discard(`The turn ended as ${status}`);
     const answered = status === 'replied' || status === 'claimed' || status === 'cancelled';
     endAgent(run, run.firstTurn(), answered ? undefined : reason);
     return verdict;
@@ -79,7 +79,7 @@ function release(run: Run, verdict: Verdict): Observable<Verdict> {
 }
 
 function tellOfFailure(run: Run, verdict: Verdict): Observable<Verdict> {
-  if (verdict.status !== 'failed' || run.sent || run.did('delivery failed')) return of(verdict);
+  if (verdict.status !== 'failed' || run.outbox.sent || run.outbox.deliveryFailed) return of(verdict);
   return sendAside(run, ERROR_NOTICE, 'notice', `${run.ctx.runId}:error`).pipe(
     takeUntil(run.aborted$),
     ignoreElements(),

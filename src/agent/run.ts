@@ -2,17 +2,13 @@ import { asyncScheduler, AsyncSubject, defer, EMPTY, takeUntil, tap, type MonoTy
 import type { Signalled } from '../../operators/types.js';
 import type { HookContext, TurnContext } from '../hooks/context.js';
 import type { Route } from '../hooks/events.js';
-import type { AgentMessage, AssistantMessage, ModelMessage, Usage, UserMessage } from '../hooks/messages.js';
-import type { ModelResolveResult } from '../hooks/results.js';
 import type { Station } from '../hooks/station.js';
-import type { Tool } from '../hooks/tool.js';
 import type { Hold } from '../sessions/hold.js';
 import type { Transcript } from '../sessions/transcript.js';
 import type { AgentEvent, EventBody } from './events.js';
 import type { InboundMessage } from './inbound.js';
-import type { Response } from './model/draft.js';
-import type { LiveReply } from './outbound/live.js';
-import type { Sent } from './outbound/send-message.js';
+import { Outbox } from './outbound/outbox.js';
+import { Progress } from './progress.js';
 import type { Runtime } from './runtime.js';
 import { Slot } from './slot.js';
 import type { Turn } from './turn.js';
@@ -28,11 +24,10 @@ const RUN = Symbol('run');
 
 export function runOf(turn: Turn): Run {
   const run = (turn as { [RUN]?: Run } | undefined)?.[RUN];
-  if (!run)
-    throw new TypeError(
-      'An operator between the stages emitted something that is not its turn. Change a turn with { ...turn }',
-    );
-  return run;
+  if (run) return run;
+  throw new TypeError(
+    'An operator between the stages emitted something that is not its turn. Change a turn with { ...turn }',
+  );
 }
 
 /**
@@ -42,49 +37,29 @@ export function runOf(turn: Turn): Run {
 export class Run {
   ctx: TurnContext;
   route: Route & { readonly to: string };
+  readonly receivedAt = asyncScheduler.now();
   readonly slot: Slot;
-  readonly aborted$ = new AsyncSubject<true>();
-  /** Why its message is past a limit. */
-  refusal?: string;
+  readonly progress = new Progress();
+  /** Shared with its asides, so that no two notices have one id. */
+  outbox = new Outbox();
+  /** Set before the first stage, unless the store fails. */
   hold?: Hold;
-  /** Set before the first stage. */
   transcript!: Transcript;
   /** Hears this turn's events, without the raw ones. */
   listener?: (event: AgentEvent) => void;
+
+  /** Why its message is malformed, or past a limit. */
+  refusal?: string;
   /** A subagent's: its text goes to its parent, and nothing is delivered. */
   silent = false;
   /** This is a `/stop` that aborted something on arrival. */
   stopped = false;
+  /** `message_received` has fired. */
+  received = false;
 
-  readonly receivedAt = asyncScheduler.now();
-  /** What `before_model_resolve` chose, which the older `before_agent_start` may not undo. */
-  resolved?: ModelResolveResult;
-  /** When the model's part began, until `agent_end` has fired. */
-  agentSince?: number;
-  /** The user's message as it was stored. */
-  prompt?: UserMessage;
-  /** The model's messages in this turn. */
-  responses: AssistantMessage[] = [];
-  /** The latest of them, until it has been acted on. `stored` is false while a review may still reject it. */
-  latest?: Response & { readonly messageId: string; stored: boolean };
-  /** Rejected drafts and what the reviewer said, by the stored message that they follow. */
-  asides?: Map<AgentMessage, ModelMessage[]>;
-  revisions: string[] = [];
-  tools?: ReadonlyMap<string, Tool<unknown>>;
-  toolsAllow?: readonly string[];
-  live?: LiveReply;
-  /** What became of the turn's own reply. */
-  sent?: Sent;
-  usage?: Usage;
-  steps = 0;
-  modelCalls = 0;
-  /** Ids under which text was shown and then discarded. */
-  discarded?: Set<string>;
-  /** Shared with its asides, so that no two notices have one id. */
-  notices = { count: 0 };
-
+  aborted = false;
+  readonly aborted$ = new AsyncSubject<true>();
   private readonly controller = new AbortController();
-  private readonly done = new Set<string>();
   private readonly unended = new Set<(ending: Ending<never>) => void>();
 
   constructor(
@@ -115,13 +90,10 @@ export class Run {
     };
   }
 
-  get aborted(): boolean {
-    return this.did('abort');
-  }
-
   /** Says whether this call is what aborted it. */
   abort(): boolean {
-    if (!this.once('abort')) return false;
+    if (this.aborted) return false;
+    this.aborted = true;
     // The pipe is left first, so that work which fails because of the signal is not taken for a failure.
     this.aborted$.next(true);
     this.aborted$.complete();
@@ -152,7 +124,7 @@ export class Run {
     const { channel, accountId, to } = aside.route;
     aside.ctx = { ...this.ctx, signal: aside.ctx.signal, channel, channelId: channel, accountId, conversationId: to };
     aside.silent = this.silent;
-    aside.notices = this.notices;
+    aside.outbox = this.outbox;
     return aside;
   }
 
@@ -165,15 +137,6 @@ export class Run {
         return scope.signal;
       },
     };
-  }
-
-  /** True the first time that it is asked about `what`. */
-  once(what: string): boolean {
-    return this.done.size < this.done.add(what).size;
-  }
-
-  did(what: string): boolean {
-    return this.done.has(what);
   }
 
   /** Whether a tap is there to hear raw events. */

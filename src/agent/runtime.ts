@@ -10,7 +10,7 @@ import { memoryStore } from '../sessions/memory-store.js';
 import type { Store } from '../sessions/store.js';
 import type { AgentEvent } from './events.js';
 import { limitsFrom, type Limits } from './limits.js';
-import type { AgentOptions } from './options.js';
+import { checkOptions, type AgentOptions } from './options.js';
 import type { Run } from './run.js';
 
 /** What the turns of one agent share. */
@@ -28,12 +28,14 @@ export class Runtime {
   readonly slots: Queue;
   /** By session key: the turn that has the lane. */
   readonly running = new Map<string, Run>();
-  /** By the parent's session key: its subagents that have not ended. */
-  readonly children = new Map<string, Set<Run>>();
+  /** By session key: its subagents that have not ended, and theirs. */
+  readonly descendants = new Map<string, Set<Run>>();
   /** Emits each time that nothing at all is left to wait for. */
   readonly idle$ = new Subject<void>();
   /** Turns that were accepted and have not started. */
   queued = 0;
+  /** Turns that have started and not ended. */
+  started = 0;
   voidHandlers = 0;
   /** Turns, Void dispatches and notices that have not ended. */
   busy = 0;
@@ -41,11 +43,7 @@ export class Runtime {
   private readonly warned = new Set<string>();
 
   constructor(readonly options: AgentOptions) {
-    if (typeof options.model !== 'function') {
-      throw new TypeError(
-        'createAgent needs a model: a function, such as fromLanguageModel(...) or scriptedModel(...) gives',
-      );
-    }
+    checkOptions(options);
     this.engine = engineOf(options.hooks ?? createHooks());
     this.at = this.engine.at;
     this.logger = this.engine.logger;

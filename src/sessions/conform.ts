@@ -36,7 +36,7 @@ export function conform<Message extends AgentMessage>(original: Message, rewrite
     case 'user': {
       const { content } = parse(user, given);
       // Providers refuse an empty message.
-      return { ...original, content: content.length > 0 ? content : WITHHELD };
+      return { ...original, content: content.length > 0 || original.content === '' ? content : WITHHELD };
     }
     case 'compactionSummary':
       return { ...original, ...parse(summary, given) };

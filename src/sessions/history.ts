@@ -1,6 +1,12 @@
 import { frozenCopy } from '../hooks/copy.js';
-import { toolCallsOf, type AgentMessage, type ModelMessage, type ToolCallBlock } from '../hooks/messages.js';
+import { toolCallsOf, type AgentMessage, type ToolCallBlock } from '../hooks/messages.js';
 import { TRANSCRIPT_VERSION, type CompactionEntry, type Entry, type HeaderEntry, type MessageEntry } from './store.js';
+
+/** Below this many entries, adding them up again costs less than keeping the sum. */
+const WORTH_KEEPING = 64;
+
+/** By a transcript's first entry, so each is kept for just as long as its store keeps that. */
+const kept = new WeakMap<Entry, History>();
 
 /** What a transcript's entries add up to. */
 export class History {
@@ -14,10 +20,23 @@ export class History {
   compactedAt = 0;
   private compaction?: CompactionEntry;
   private cached?: readonly AgentMessage[];
+  private size = 0;
+  private newest?: Entry;
 
   constructor(entries: readonly Entry[] = []) {
     // Handlers are given the stored messages themselves, so one that a store parsed has to be frozen here.
     for (const entry of entries) this.add(Object.isFrozen(entry) ? entry : frozenCopy(entry));
+  }
+
+  /** For the holder of a session: the last holder's history, if these are the very entries that it ended with. */
+  static resumed(entries: readonly Entry[]): History {
+    if (entries.length < WORTH_KEEPING) return new History(entries);
+    const first = entries[0] as Entry;
+    let history = kept.get(first);
+    if (history?.size !== entries.length || history.newest !== entries.at(-1)) {
+      kept.set(first, (history = new History(entries)));
+    }
+    return history;
   }
 
   /** What the model is sent: the latest summary, if there is one, and all that it does not stand for. */
@@ -33,10 +52,6 @@ export class History {
     return this.compaction?.replaces ?? 0;
   }
 
-  get last(): ModelMessage | undefined {
-    return this.all.at(-1)?.message;
-  }
-
   /** What a turn has written, if it is the latest to have written. */
   writtenBy(runId: string): readonly MessageEntry[] {
     return this.all.slice(this.all.findLastIndex((entry) => entry.runId !== runId) + 1);
@@ -44,6 +59,8 @@ export class History {
 
   add(entry: Entry): void {
     this.cached = undefined;
+    this.size++;
+    this.newest = entry;
     switch (entry.type) {
       case 'session':
         if (entry.version > TRANSCRIPT_VERSION) {

@@ -9,7 +9,8 @@ import type { Entry, OpenSession, Store } from './store.js';
 export class Hold {
   private pending?: PromiseLike<unknown>;
   private failure?: { readonly error: unknown };
-  private released = false;
+  /** `closing` takes no new write, and `released` drops those that a store too slow to wait for has not begun. */
+  private state: 'open' | 'closing' | 'released' = 'open';
 
   private constructor(
     readonly session: OpenSession,
@@ -26,13 +27,18 @@ export class Hold {
           return scope.signal;
         },
       });
-      if (!isThenable(opening)) return opening;
-      return opening.then((session) => (scope.signal.aborted ? session.release() : session));
+      // The signal aborts exactly when the answer will not be taken, however close the two come.
+      if (isThenable(opening)) {
+        const giveBack = (): void => void opening.then((session) => session.release()).then(undefined, () => undefined);
+        if (scope.signal.aborted) giveBack();
+        else scope.signal.addEventListener('abort', giveBack);
+      }
+      return opening;
     }).pipe(map((session) => new Hold(session as OpenSession, bound)));
   }
 
   append(entry: Entry): void {
-    this.enqueue(() => this.session.append(entry));
+    if (this.state === 'open') this.enqueue(() => this.session.append(entry));
   }
 
   /** Cold: emits the archive's file, if it has one. */
@@ -50,10 +56,11 @@ export class Hold {
     );
   }
 
-  /** Cold: waits for the writes, and releases the session even if they failed. */
+  /** Takes no more writes. On subscription, waits for those it took, and releases the session even if they failed. */
   release(): Observable<unknown> {
+    this.state = 'closing';
     const release$ = within(this.bound, () => {
-      this.released = true;
+      this.state = 'released';
       return this.session.release();
     });
     return this.saved().pipe(
@@ -64,7 +71,7 @@ export class Hold {
   }
 
   private enqueue(write: () => unknown): void {
-    const attempt = (): unknown => (this.failure || this.released ? undefined : write());
+    const attempt = (): unknown => (this.failure || this.state === 'released' ? undefined : write());
     const fail = (error: unknown): void => void (this.failure ??= { error });
     try {
       const writing = this.pending ? this.pending.then(attempt) : attempt();

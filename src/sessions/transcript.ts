@@ -41,7 +41,7 @@ export class Transcript {
     private readonly engine: Engine,
     private readonly writer: { readonly ctx: TurnContext },
   ) {
-    this.history = new History(hold.session.entries);
+    this.history = History.resumed(hold.session.entries);
   }
 
   begin(resumedFrom?: string): void {
@@ -63,9 +63,9 @@ export class Transcript {
 
   /** Stores a result as soon as those of all earlier calls are stored. */
   answer(result: ToolResultMessage): void {
-    (this.early ??= new Map()).set(result.toolCallId, result);
+    const early = (this.early ??= new Map<string, ToolResultMessage>()).set(result.toolCallId, result);
     for (const { id } of this.history.openCalls) {
-      const next = this.early.get(id);
+      const next = early.get(id);
       if (!next) return;
       this.writeResult(next, false);
     }
@@ -74,13 +74,19 @@ export class Transcript {
 
   /** Gives every open call its result: the real one if it came, or else an error. */
   closeCalls(): void {
+    const failures: unknown[] = [];
     for (const call of this.history.openCalls) {
       const real = this.early?.get(call.id);
       const expired = this.history.awaitingApproval.has(call.id);
       const status = expired ? 'denied' : 'interrupted';
-      this.writeResult(real ?? errorResult(call, expired ? EXPIRED : INTERRUPTED, { status }), !real);
+      try {
+        this.writeResult(real ?? errorResult(call, expired ? EXPIRED : INTERRUPTED, { status }), !real);
+      } catch (error) {
+        failures.push(error);
+      }
     }
     this.early = undefined;
+    if (failures.length > 0) throw failures[0];
   }
 
   noteApproval(toolCallId: string, state: ApprovalEntry['state']): void {

@@ -26,7 +26,7 @@ export function askModel(
     const { options, limits, newId, at } = run.runtime;
     const { runId, sessionKey, sessionId } = run.ctx;
     const { provider, model } = request;
-    const callId = `${runId}:call${++run.modelCalls}`;
+    const callId = `${runId}:call${++run.progress.modelCalls}`;
     const call = { runId, sessionKey, sessionId, callId, provider, model };
     const draft = new Draft(limits, newId);
     const startedAt = asyncScheduler.now();
@@ -42,7 +42,7 @@ export function askModel(
 
     const ended = ({ value, aborted, error }: Ending<Response>): void => {
       const { usage } = draft;
-      if (usage) run.usage = addUsage(run.usage, usage);
+      if (usage) run.progress.usage = addUsage(run.progress.usage, usage);
       const stopReason = value?.message.stopReason ?? (aborted ? 'aborted' : 'error');
       const failure = value || aborted ? undefined : { error: messageOf(error) };
       run.emit('model_end', { callId, provider, model, stopReason, usage, timeToFirstChunkMs, ...failure });

@@ -23,16 +23,23 @@ function withContext(message: UserMessage, { prependContext, appendContext }: Tu
   return { ...message, content: [...block(prependContext), ...content, ...block(appendContext)] };
 }
 
+/** Providers refuse a blank message, and one in the history would fail every later turn. */
+const filled = (message: UserMessage): UserMessage =>
+  typeof message.content === 'string' && !/\S/.test(message.content)
+    ? { ...message, content: '[An empty message.]' }
+    : message;
+
 /** The stored history, and what belongs to this turn only: its injected context and its rejected drafts. */
 export function requestFor(run: Run, turn: Turn): ModelRequest {
   const stored = run.transcript.history.messages;
+  const { prompt, asides } = run.progress;
   // Once a compaction has taken the user's message in, the summary carries the context.
-  const prompted = Math.max(0, run.prompt ? stored.lastIndexOf(run.prompt) : 0);
+  const prompted = Math.max(0, prompt ? stored.lastIndexOf(prompt) : 0);
   const messages: ModelMessage[] = [];
   stored.forEach((message, at) => {
     const sent = forModel(message);
-    messages.push(at === prompted && sent.role === 'user' ? withContext(sent, turn) : sent);
-    if (run.asides) messages.push(...(run.asides.get(message) ?? []));
+    messages.push(sent.role === 'user' ? filled(at === prompted ? withContext(sent, turn) : sent) : sent);
+    if (asides) messages.push(...(asides.get(message) ?? []));
   });
   const { provider, model, systemPrompt } = turn;
   return { provider, model, systemPrompt, messages, tools: specsOf(toolsFor(run, turn)) };

@@ -3,8 +3,10 @@ import type { MonoTypeOperatorFunction, Observable } from 'rxjs';
 import { Dispatch } from '../../../operators/dispatch.js';
 import type { Stations } from '../../hooks/engine.js';
 import type { Listener } from '../../hooks/listener.js';
+import type { ReplyPayload } from '../../hooks/messages.js';
 import type { Chunk } from '../model/types.js';
 import type { Run } from '../run.js';
+import type { Sent } from './outbox.js';
 import { twinOf } from './twins.js';
 
 /** The handlers that have to see a whole text before any of it is shown. */
@@ -14,23 +16,19 @@ export const holdersIn = ({ before_agent_finalize, reply_payload_sending, messag
   ...message_sending.listeners.filter(({ stream }) => !stream),
 ];
 
-/** An id whose text was shown and discarded is never used again. */
-export function unusedId(run: Run, messageId: string): string {
-  let unused = messageId;
-  for (let attempt = 2; run.discarded?.has(unused); attempt++) unused = `${messageId}.${attempt}`;
-  return unused;
-}
-
 const endsInHighSurrogate = (text: string): boolean => (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800;
 
 /** The text of one model call, shown as it comes if no handler needs the whole of it first. */
 export class LiveReply {
-  /** `live` until something else is decided; after `held` or `cancelled`, nothing more is shown. */
-  state: 'live' | 'held' | 'cancelled';
-  reason?: string;
+  /** All that the model wrote. */
   raw = '';
-  shown = '';
+  /** `live` until something else is decided; after `held` or `cancelled`, nothing more is shown. */
+  private state: 'live' | 'held' | 'cancelled';
+  private reason = '';
+  private shown = '';
+  /** A high surrogate that waits for its other half. */
   private half = '';
+  /** Somebody has been told of this message, and is owed its `reply_end`. */
   private open = false;
   private readonly twins: readonly Listener[];
 
@@ -42,10 +40,18 @@ export class LiveReply {
     this.state = holdersIn(run.runtime.at).length > 0 ? 'held' : 'live';
   }
 
-  /** Whether what was shown has passed the very handlers that are registered now. */
-  get current(): boolean {
+  /** Withdraws what was shown, unless it has passed the very handlers that are registered now. */
+  recheck(): void {
     const { message_sending, reply_payload_sending, before_agent_finalize } = this.run.runtime.at;
-    return message_sending.listeners === this.twins && reply_payload_sending.idle && before_agent_finalize.idle;
+    const same = message_sending.listeners === this.twins && reply_payload_sending.idle && before_agent_finalize.idle;
+    if (this.state === 'live' && !same) this.discard('The outbound handlers changed');
+  }
+
+  /** The twins ran instead of their handlers, so what they let through is the message. Undefined if it was held. */
+  streamed(payload: ReplyPayload): Sent | undefined {
+    if (this.state === 'held') return undefined;
+    if (this.state === 'cancelled') return { cancelled: this.reason };
+    return { payload: { ...payload, text: this.shown }, metadata: this.run.ctx.metadata };
   }
 
   /** Passes the chunks on unchanged, and completes only when the twins have. */
@@ -72,7 +78,7 @@ export class LiveReply {
     if (this.state === 'live') this.state = 'held';
     if (!this.open) return;
     this.open = false;
-    (this.run.discarded ??= new Set()).add(this.messageId);
+    this.run.outbox.retire(this.messageId);
     this.run.emit('reply_end', { messageId: this.messageId, delivered: false, reason });
   }
 
@@ -90,7 +96,7 @@ export class LiveReply {
   /** Notes a chunk, and says whether it is text that may flow on. */
   private hear(chunk: Chunk): chunk is Chunk & { text: string } {
     if (chunk.type !== 'text' || chunk.text === '') return false;
-    if (this.state === 'live' && !this.current) this.discard('The outbound handlers changed');
+    this.recheck();
     if (this.state === 'held' && this.raw === '') {
       const by = holdersIn(this.run.runtime.at).map(({ hook, pluginId }) => ({ hook, pluginId }));
       this.open = true;

@@ -41,7 +41,7 @@ export const buildPrompt: Stage = unlessSettled((turn, run) => {
     toArray(),
     // `before_agent_start` is merged last, so that the newer points win where only one answer can.
     map(([prepared = {}, beat = {}, older = {}, built = {}]) => {
-      const { providerOverride, modelOverride } = run.resolved ?? {};
+      const { providerOverride, modelOverride } = run.progress.resolved ?? {};
       const yielding = {
         ...older,
         ...(providerOverride && { providerOverride: '' }),

@@ -5,7 +5,8 @@ import { always, inboundEvent, type Stage } from './stage.js';
 
 export const receive: Stage = always((turn, run) => {
   const { message_received, before_dispatch } = run.runtime.at;
-  if (run.once('message_received')) {
+  if (!run.received) {
+    run.received = true;
     run.notify(message_received, () => inboundEvent(turn, run), { command: commandIn(turn.message)?.name });
   }
   if (turn.settled || before_dispatch.idle) return of(turn);

@@ -16,5 +16,5 @@ export const resolveModel: Stage = unlessSettled((turn, run) => {
   const attachments = images?.map(({ mimeType }) => ({ kind: 'image' as const, mimeType }));
   return before_model_resolve
     .decide({ prompt, attachments }, run.ctx)
-    .pipe(map(({ result }) => withOverrides(turn, (run.resolved = result))));
+    .pipe(map(({ result }) => withOverrides(turn, (run.progress.resolved = result))));
 });

@@ -1,17 +1,20 @@
 import { asyncScheduler, map, of } from 'rxjs';
 import { joinText } from '../../../operators/merge.js';
-import type { AgentMessage, AssistantMessage } from '../../hooks/messages.js';
+import type { AgentMessage, AssistantMessage, ModelMessage } from '../../hooks/messages.js';
 import type { FinalizeResult } from '../../hooks/results.js';
 import type { Run } from '../run.js';
 import { unlessSettled, type Stage } from './stage.js';
 
 /** What the model is told to do, if a revision is asked for and one is left. */
-function instructionFrom(run: Run, { action, reason, retry }: FinalizeResult = {}): string | undefined {
+function instructionFrom(
+  { progress: { revisions }, runtime }: Run,
+  { action, reason, retry }: FinalizeResult = {},
+): string | undefined {
   const instruction = action === 'revise' ? joinText(reason?.trim(), retry?.instruction.trim()) : '';
-  if (!instruction || run.revisions.length >= run.runtime.limits.revisions) return undefined;
+  if (!instruction || revisions.length >= runtime.limits.revisions) return undefined;
   const key = retry ? (retry.idempotencyKey ?? retry.instruction) : '';
-  if (retry && run.revisions.filter((used) => used === key).length >= (retry.maxAttempts ?? 1)) return undefined;
-  run.revisions.push(key);
+  if (retry && revisions.filter((used) => used === key).length >= (retry.maxAttempts ?? 1)) return undefined;
+  revisions.push(key);
   return instruction;
 }
 
@@ -19,10 +22,11 @@ function instructionFrom(run: Run, { action, reason, retry }: FinalizeResult = {
 function reject(run: Run, draft: AssistantMessage, instruction: string): void {
   const after = run.transcript.history.messages.at(-1) as AgentMessage;
   const request = { role: 'user', content: instruction, timestamp: asyncScheduler.now() } as const;
-  run.asides ??= new Map();
-  run.asides.set(after, [...(run.asides.get(after) ?? []), ...(run.latest?.stored ? [] : [draft]), request]);
-  run.latest = undefined;
-  run.live?.discard('The answer is being revised');
+  const { progress } = run;
+  const asides = (progress.asides ??= new Map<AgentMessage, ModelMessage[]>());
+  asides.set(after, [...(asides.get(after) ?? []), ...(progress.latest?.stored ? [] : [draft]), request]);
+  progress.latest = undefined;
+  run.outbox.live?.discard('The answer is being revised');
 }
 
 export const review: Stage = unlessSettled((turn, run) => {
@@ -35,9 +39,9 @@ export const review: Stage = unlessSettled((turn, run) => {
     sessionId: run.ctx.sessionId,
     provider,
     model,
-    stopHookActive: run.revisions.length > 0,
+    stopHookActive: run.progress.revisions.length > 0,
     lastAssistantMessage: reply.text,
-    messages: [...run.transcript.history.messages, ...(run.latest?.stored ? [] : [response])],
+    messages: [...run.transcript.history.messages, ...(run.progress.latest?.stored ? [] : [response])],
   };
   return before_agent_finalize.decide(event, run.ctx).pipe(
     map(({ result }) => {

@@ -7,10 +7,11 @@ import { unlessSettled, type Stage } from './stage.js';
 
 export const runTools: Stage = unlessSettled((turn, run) => {
   // The calls are read from the run, not the turn: they must be the ones that the transcript holds.
-  const { latest, transcript } = run;
+  const { transcript } = run;
+  const { latest } = run.progress;
   const calls = latest ? toolCallsOf(latest.message) : [];
   if (!latest || calls.length === 0) return of(turn);
-  run.latest = undefined;
+  run.progress.latest = undefined;
 
   const tools = toolsFor(run, turn);
   const results$ = from(calls).pipe(

@@ -6,19 +6,19 @@ import { always, type Stage } from './stage.js';
 
 export const send: Stage = always((turn, run) => {
   const { reply, settled } = turn;
-  if (!reply || run.sent) return of(turn);
+  if (!reply || run.outbox.sent) return of(turn);
   const blocked = settled?.status === 'blocked';
-  const messageId = run.latest?.messageId ?? `${turn.runId}:reply`;
+  const messageId = run.progress.latest?.messageId ?? `${turn.runId}:reply`;
   if (!blocked) storeResponse(run);
   // Stored before it is sent: after a crash the same text goes out again, under the same id.
   return run.transcript.hold.saved().pipe(
     mergeMap(() =>
       sendMessage(run, reply, blocked ? 'notice' : 'final', messageId).pipe(
-        tap({ error: () => run.once('delivery failed') }),
+        tap({ error: () => (run.outbox.deliveryFailed = true) }),
       ),
     ),
     map((sent): Turn => {
-      run.sent = sent;
+      run.outbox.sent = sent;
       if (sent.payload) return { ...turn, reply: sent.payload };
       return blocked
         ? { ...turn, reply: undefined }

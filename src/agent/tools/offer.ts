@@ -28,8 +28,8 @@ function gather({ runtime, ctx }: Run): ToolMap {
 
 /** The tools that this turn may call. */
 export function toolsFor(run: Run, { toolsAllow }: Turn): ToolMap {
-  const tools = (run.tools ??= gather(run));
-  run.toolsAllow = toolsAllow;
+  const tools = (run.progress.tools ??= gather(run));
+  run.progress.toolsAllow = toolsAllow;
   return toolsAllow ? new Map([...tools].filter(([name]) => fitsAny(name, toolsAllow))) : tools;
 }
 

@@ -1,0 +1,68 @@
+import { map, mergeMap, of, type Observable } from 'rxjs';
+import { z } from 'zod';
+import type { ToolContext } from '../../hooks/context.js';
+import type { Tool } from '../../hooks/tool.js';
+import type { Outcome } from '../events.js';
+import type { Run } from '../run.js';
+import type { Runtime } from '../runtime.js';
+import type { Stage } from '../stages/stage.js';
+import { failureText, outcomeOf } from './result.js';
+import { Subagent } from './subagent.js';
+
+const parameters = z.object({
+  task: z.string().min(1).describe('The whole task. The subagent sees nothing of this conversation.'),
+  label: z.string().optional().describe('A few words that name the task.'),
+  background: z.boolean().optional().describe('Return at once. The user is sent the result when it is ready.'),
+});
+type Spawn = z.infer<typeof parameters>;
+
+function checkRoom({ limits, descendants }: Runtime, { sessionKey, lineage }: ToolContext): void {
+  if (lineage.length >= limits.depth) {
+    throw new Error(`Subagents may not nest deeper than ${limits.depth} (limits.depth).`);
+  }
+  const children = [...(descendants.get(sessionKey) ?? [])].filter(({ ctx }) => ctx.lineage.at(-1) === sessionKey);
+  if (children.length >= limits.subagents) {
+    throw new Error(`${limits.subagents} subagents are already running (limits.subagents).`);
+  }
+}
+
+function answerOf(outcome: Outcome): string {
+  if (outcomeOf(outcome) !== 'ok') throw new Error(failureText(outcome));
+  return outcome.content ?? '';
+}
+
+function spawn(runtime: Runtime, pipe: Stage, params: Spawn, ctx: ToolContext): Observable<unknown> {
+  const { agentId, at } = runtime;
+  const parent = runtime.running.get(ctx.sessionKey) as Run;
+  checkRoom(runtime, ctx);
+  const childSessionKey = `agent:${agentId}:subagent:${runtime.newId()}`;
+  const spawning = {
+    childSessionKey,
+    agentId,
+    mode: 'run',
+    threadRequested: false,
+    label: params.label,
+    requester: Object.freeze({ ...parent.route }),
+  } as const;
+  const about = { childSessionKey, requesterSessionKey: ctx.sessionKey };
+  return at.subagent_spawning.decide({ ...spawning }, { ...ctx, ...about }).pipe(
+    mergeMap(({ result, stoppedBy }) => {
+      if (result?.status === 'error') throw new Error(result.error || `The subagent was refused by ${stoppedBy}.`);
+      // Again, since a sibling may have started while the handlers thought.
+      checkRoom(runtime, ctx);
+      const subagent = new Subagent(parent, ctx, spawning, params);
+      subagent.start(pipe);
+      return params.background ? of({ status: 'accepted', childSessionKey }) : subagent.outcome$.pipe(map(answerOf));
+    }),
+  );
+}
+
+/** `sessions_spawn`: runs a child through the same pipe, in a session of its own. */
+export const spawnTool = (runtime: Runtime, pipe: Stage): Tool<Spawn> => ({
+  description:
+    'Hands a task to a subagent, which works in a session of its own with the same tools, and gives its answer.',
+  parameters,
+  // The child's own limits bound it.
+  timeoutMs: 0,
+  execute: (params, ctx) => spawn(runtime, pipe, params, ctx),
+});
