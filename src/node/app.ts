@@ -53,7 +53,8 @@ export async function openApp(loaded: LoadedConfig, options: AppOptions = {}): P
   const { logger = { info: toStderr, warn: toStderr, error: toStderr }, serving = false, only } = options;
   const { systemEvents = memorySystemEvents(), counters, deliver, approve } = options;
   const hooks = createHooks({ logger });
-  const setupFor = (given: LoadedConfig): Setup => ({ ...given, hooks, logger, systemEvents, counters });
+  const shared = { hooks, logger, systemEvents, counters, serving };
+  const setupFor = (given: LoadedConfig): Setup => ({ ...given, ...shared });
   const agentOptions: AgentOptions = {
     hooks,
     ...chooseModel(loaded, options.model, logger),

@@ -36,7 +36,7 @@ export const suggestFix: z.core.$ZodErrorMap = (issue) => {
     return issue.input === undefined ? `It is missing. Give ${wanted}` : `Give ${wanted}, not ${kindOf(issue.input)}`;
   }
   if (issue.code !== 'unrecognized_keys' || !(issue.inst instanceof z.ZodObject)) return undefined;
-  const known = Object.keys(issue.inst.shape as object);
+  const known = Object.keys(issue.inst.shape);
   return issue.keys.map((key) => `There is no such key. Did you mean "${nearest(key, known)}"?`).join('\n');
 };
 

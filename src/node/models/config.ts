@@ -11,10 +11,14 @@ const common = {
   options: z.record(z.string(), z.json()).optional(),
 };
 
-const provider = z.discriminatedUnion('api', [
-  z.strictObject({ api: z.literal('openai-compatible'), baseUrl, apiKey: z.string().optional(), ...common }),
-  z.strictObject({ api: z.literal('anthropic'), baseUrl: baseUrl.optional(), apiKey: z.string().min(1), ...common }),
-]);
+const provider = z.discriminatedUnion(
+  'api',
+  [
+    z.strictObject({ api: z.literal('openai-compatible'), baseUrl, apiKey: z.string().optional(), ...common }),
+    z.strictObject({ api: z.literal('anthropic'), baseUrl: baseUrl.optional(), apiKey: z.string().min(1), ...common }),
+  ],
+  { error: ({ input }) => (input instanceof Object ? 'Give "openai-compatible" or "anthropic"' : undefined) },
+);
 
 export type ProviderConfig = z.infer<typeof provider>;
 

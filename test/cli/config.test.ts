@@ -1,0 +1,69 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterEach, describe, expect, it, vi } from 'vitest';
+import { loadConfig } from '../../src/node/config/load.js';
+import { scratch } from '../support/process.js';
+
+const load = (text) => loadConfig(join(scratch({ 'agent.json5': text }), 'agent.json5'));
+const problems = (text) =>
+  load(text).then(
+    () => [],
+    (error) => [error.name, ...error.message.split('\n').map((line) => line.replace(/^.*agent\.json5/, 'FILE'))],
+  );
+
+afterEach(() => vi.unstubAllEnvs());
+
+describe('a config', () => {
+  it('loads as Windows saves it, with paths relative to the file', async () => {
+    const loaded = await load('\uFEFF// Mine\r\n{\r\n  stateDir: "state",\r\n  limits: { steps: Infinity },\r\n}\r\n');
+    expect(loaded.config).toEqual({ stateDir: 'state', limits: { steps: Infinity } });
+    expect(loaded.stateDir).toBe(join(loaded.baseDir, 'state'));
+  });
+
+  it('reads variables as text, once', async () => {
+    vi.stubEnv('WHO', '", model: "$& ${OTHER}');
+    vi.stubEnv('EMPTY', '');
+    const { config } = await load('{ systemPrompt: "${WHO}|${EMPTY:-none}|$${WHO}" }');
+    expect(config).toEqual({ systemPrompt: '", model: "$& ${OTHER}|none|${WHO}' });
+  });
+
+  it.each([
+    ['{ modle: "a/b" }', 'FILE: modle: There is no such key. Did you mean "model"?'],
+    ['{ limits: { step: 1 } }', 'FILE: limits.step: There is no such key. Did you mean "steps"?'],
+    ['{ limits: { steps: 0 } }', 'FILE: limits.steps: It must be a whole number, 1 or more, not 0'],
+    ['{ idleResetMs: "secret" }', 'FILE: idleResetMs: Give a number, not text'],
+    ['{ providers: { a: { api: "anthropic" } } }', 'FILE: providers.a.apiKey: It is missing. Give text in quotes'],
+    ['{ providers: { a: { api: "openai" } } }', 'FILE: providers.a.api: Give "openai-compatible" or "anthropic"'],
+    [
+      '{ providers: { a: { api: "openai-compatible", baseUrl: "localhost:8080" } } }',
+      'FILE: providers.a.baseUrl: Give an http or https URL, such as "http://127.0.0.1:8080/v1"',
+    ],
+    [
+      '{ providers: { a: { apiKey: "${NOT_SET}" } } }',
+      'FILE: providers.a.apiKey: The environment variable NOT_SET is not set. Set it, or write $${NOT_SET} for the text itself',
+    ],
+    [
+      '{\n  model: "a/b"\n  stateDir: "x" }',
+      "FILE:3:3: This is not JSON5 (invalid character 's'). Look for a missing comma, quote or bracket",
+    ],
+    ['[]', 'FILE: Give an object, {...}, not a list'],
+  ])('%s names the file, the key and the fix', async (text, line) => {
+    expect(await problems(text)).toEqual(['UserError', line]);
+  });
+
+  it('has all its mistakes told at once', async () => {
+    expect(await problems('{ modle: 1, provider: {}, stateDir: 3 }')).toEqual([
+      'UserError',
+      'FILE: stateDir: Give text in quotes, not 3',
+      'FILE: modle: There is no such key. Did you mean "model"?',
+      'FILE: provider: There is no such key. Did you mean "providers"?',
+    ]);
+  });
+
+  it('is refused if it is named and absent, or is not UTF-8', async () => {
+    const file = join(scratch(), 'agent.json5');
+    await expect(loadConfig(file)).rejects.toThrow(`${file}: There is no such file`);
+    writeFileSync(file, '\uFEFF{}', 'utf16le');
+    await expect(loadConfig(file)).rejects.toThrow(`${file}: Save it as UTF-8`);
+  });
+});
