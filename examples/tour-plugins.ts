@@ -92,7 +92,7 @@ export const tourMessages: InboundMessage[] = [
     sessionKey: 'web:ada',
     channel: 'web',
     from: 'ada',
-    content: 'The   darn sky is grey. Call weather {"city":"Oslo"}',
+    content: 'The   darn sky is grey.\ncall weather {"city":"Oslo"}',
   },
   { sessionKey: 'web:ada', channel: 'web', from: 'ada', content: 'My password is hunter2' },
 ];

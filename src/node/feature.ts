@@ -10,6 +10,8 @@ import type { LoadedConfig } from './config/load.js';
 export interface Setup extends LoadedConfig {
   readonly hooks: Hooks;
   readonly logger: Logger;
+  /** The command is `serve`. */
+  readonly serving?: boolean;
   readonly systemEvents: SystemEvents;
   /** Set where gateways share a database. Otherwise counts are kept in the state folder. */
   readonly counters?: Counters;

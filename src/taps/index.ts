@@ -1,1 +1,5 @@
-export {};
+export { logTo } from './logs.js';
+export { metrics, type MetricsWindow } from './metrics.js';
+export { countIn } from './prometheus.js';
+export { sink } from './sink.js';
+export { traceTo } from './spans.js';

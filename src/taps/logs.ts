@@ -1,0 +1,80 @@
+import type { Subscription } from 'rxjs';
+import type { AgentEvent } from '../agent/events.js';
+import type { Trace } from '../hooks/trace.js';
+import { isFailure, isTrace, isVeto, watch, type Watched } from './watched.js';
+
+type Level = 'debug' | 'info' | 'warn' | 'error';
+
+/** A pino logger, or anything with its four methods. */
+export type StructuredLogger = Record<Level, (fields: object, message: string) => void>;
+
+export interface LogOptions {
+  /** Also log what was said: the message, the reply, and tools' arguments and output. It is raw, before any guard. */
+  readonly includeText?: boolean;
+}
+
+function levelOfTrace(trace: Trace): Level {
+  if (isFailure(trace)) return 'warn';
+  return isVeto(trace) || trace.outcome === 'claimed' ? 'info' : 'debug';
+}
+
+/** Each type is named, so that a new one with text in it is never logged by default. */
+function recordOf(event: AgentEvent, includeText: boolean): [Level, object] | undefined {
+  const { runId, sessionKey } = event;
+  switch (event.type) {
+    case 'turn_end': {
+      const { status, reason, content } = event.outcome;
+      const level = status === 'failed' ? 'error' : status === 'rejected' ? 'warn' : 'info';
+      return [level, { runId, sessionKey, status, reason, usage: event.usage, ...(includeText && { content }) }];
+    }
+    case 'approval_requested': {
+      const { id, toolName, toolCallId, pluginId, title, params } = event.request;
+      return ['info', { runId, sessionKey, id, toolName, toolCallId, pluginId, ...(includeText && { title, params }) }];
+    }
+    case 'turn_input':
+      return includeText ? ['info', { runId, sessionKey, content: event.message.content }] : undefined;
+    case 'tool_output': {
+      const { toolCallId, toolName, content } = event.result;
+      const text = content.flatMap((block) => (block.type === 'text' ? block.text : []));
+      return includeText
+        ? ['info', { runId, sessionKey, toolCallId, toolName, params: event.params, text }]
+        : undefined;
+    }
+    case 'turn_start':
+    case 'model_end':
+    case 'tool_end':
+    case 'approval_resolved':
+    case 'subagent_start':
+    case 'subagent_end':
+    case 'compaction_end':
+    case 'session_reset':
+      return ['info', event];
+    case 'model_start':
+    case 'tool_start':
+    case 'reply_held':
+    case 'reply_end':
+    case 'compaction_start':
+      return ['debug', event];
+    default:
+      return undefined;
+  }
+}
+
+/**
+ * Writes one structured line per event and per handler call, until the agent closes. Failures are warnings, vetoes
+ * and claims are information, and every other handler call is at the debug level.
+ *
+ * @example
+ * logTo(pino(), { agent, hooks });
+ */
+export function logTo(
+  logger: StructuredLogger,
+  watched: Watched,
+  { includeText = false }: LogOptions = {},
+): Subscription {
+  return watch(watched, (happening) => {
+    if (isTrace(happening)) return logger[levelOfTrace(happening)]({ type: 'handler', ...happening }, 'handler');
+    const [level, fields] = recordOf(happening, includeText) ?? [];
+    if (level) logger[level]({ type: happening.type, ...fields }, happening.type);
+  });
+}

@@ -1,0 +1,112 @@
+import { map, mergeMap, Observable, reduce, windowTime } from 'rxjs';
+import { addUsage } from '../agent/model/draft.js';
+import type { AgentEvent, TurnStatus } from '../agent/events.js';
+import type { Usage } from '../hooks/messages.js';
+import type { Trace } from '../hooks/trace.js';
+import { isFailure, isTrace, isVeto, watch, type Watched } from './watched.js';
+
+/** Milliseconds. Past 2,048 values in a window, the percentiles come from a uniform sample of that size. */
+export interface Percentiles {
+  readonly p50: number;
+  readonly p95: number;
+  readonly p99: number;
+}
+
+export interface HandlerMetrics {
+  readonly hook: string;
+  readonly pluginId: string;
+  /** Those that were skipped are not counted. */
+  readonly calls: number;
+  readonly failures: number;
+  readonly vetoes: number;
+  readonly latency: Percentiles;
+}
+
+/** What ended in one window. */
+export interface MetricsWindow {
+  readonly turns: Partial<Record<TurnStatus, number>>;
+  readonly handlers: readonly HandlerMetrics[];
+  readonly tokens: Usage;
+  /** Absent if no model call ended. */
+  readonly timeToFirstToken?: Percentiles;
+  /** Turns that were waiting as the window closed. */
+  readonly queueDepth: number;
+}
+
+const SAMPLE_SIZE = 2_048;
+
+/** A reservoir: every value has the same chance of being kept, in bounded memory. */
+class Sample {
+  count = 0;
+  private readonly kept: number[] = [];
+
+  add(value: number): void {
+    const at = this.count < SAMPLE_SIZE ? this.count : Math.floor(Math.random() * (this.count + 1));
+    if (at < SAMPLE_SIZE) this.kept[at] = value;
+    this.count++;
+  }
+
+  percentiles(): Percentiles {
+    const sorted = Float64Array.from(this.kept).sort();
+    const rank = (share: number): number => sorted[Math.ceil(share * sorted.length) - 1] ?? 0;
+    return { p50: rank(0.5), p95: rank(0.95), p99: rank(0.99) };
+  }
+}
+
+class Tally {
+  private readonly turns: MetricsWindow['turns'] = {};
+  private readonly handlers = new Map<string, { trace: Trace; failures: number; vetoes: number; latency: Sample }>();
+  private readonly firstToken = new Sample();
+  private tokens = addUsage();
+
+  add(happening: AgentEvent | Trace): this {
+    if (isTrace(happening)) {
+      if (happening.outcome !== 'skipped') this.addCall(happening);
+    } else if (happening.type === 'turn_end') {
+      this.turns[happening.outcome.status] = (this.turns[happening.outcome.status] ?? 0) + 1;
+    } else if (happening.type === 'model_end') {
+      this.tokens = addUsage(this.tokens, happening.usage);
+      if (happening.timeToFirstChunkMs !== undefined) this.firstToken.add(happening.timeToFirstChunkMs);
+    }
+    return this;
+  }
+
+  close(queueDepth: number): MetricsWindow {
+    const handlers = Array.from(this.handlers.values(), ({ trace: { hook, pluginId }, failures, vetoes, latency }) => {
+      return { hook, pluginId, calls: latency.count, failures, vetoes, latency: latency.percentiles() };
+    });
+    const firstToken = this.firstToken.count > 0 && { timeToFirstToken: this.firstToken.percentiles() };
+    return { turns: this.turns, handlers, tokens: this.tokens, ...firstToken, queueDepth };
+  }
+
+  private addCall(trace: Trace): void {
+    const key = `${trace.hook} ${trace.pluginId}`;
+    const row = this.handlers.get(key) ?? { trace, failures: 0, vetoes: 0, latency: new Sample() };
+    this.handlers.set(key, row);
+    row.latency.add(trace.durationMs);
+    if (isFailure(trace)) row.failures++;
+    if (isVeto(trace)) row.vetoes++;
+  }
+}
+
+/**
+ * Emits a summary of each window, by default of 10 s, and a last one when the agent closes.
+ *
+ * @example
+ * metrics({ agent, hooks }).subscribe(({ handlers }) => console.table(handlers));
+ */
+export function metrics(
+  watched: Watched,
+  { windowMs = 10_000 }: { readonly windowMs?: number } = {},
+): Observable<MetricsWindow> {
+  const happenings$ = new Observable<AgentEvent | Trace>((subscriber) => {
+    const subscription = watch(watched, (happening) => subscriber.next(happening));
+    subscription.add(() => subscriber.complete());
+    return subscription;
+  });
+  return happenings$.pipe(
+    windowTime(windowMs),
+    mergeMap((window$) => window$.pipe(reduce((tally, happening) => tally.add(happening), new Tally()))),
+    map((tally) => tally.close(watched.agent.load().queued)),
+  );
+}

@@ -1,0 +1,81 @@
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import type { Subscription } from 'rxjs';
+import type { TurnStatus } from '../agent/events.js';
+import { isFailure, isTrace, isVeto, watch, type Watched } from './watched.js';
+
+const STATUSES: readonly TurnStatus[] = [
+  'replied',
+  'claimed',
+  'blocked',
+  'cancelled',
+  'dropped',
+  'aborted',
+  'rejected',
+  'failed',
+];
+
+const TOKEN_KINDS = { input: 'input', output: 'output', cacheRead: 'cache_read', cacheWrite: 'cache_write' } as const;
+
+/**
+ * Keeps the agent's metrics in a prom-client registry, until the agent closes. Labels are statuses, points and plugin
+ * ids only: a session, a model or a tool's name can come from a payload or a model, and so has no bound.
+ *
+ * @example
+ * countIn(register, { agent, hooks });
+ */
+export function countIn(registry: Registry, watched: Watched): Subscription {
+  const named = <Label extends string>(name: string, help: string, labelNames: Label[] = []) => ({
+    name: `turnstream_${name}`,
+    help,
+    labelNames,
+    registers: [registry],
+  });
+  const perHandler = (name: string, help: string) => named(`handler_${name}`, help, ['hook', 'plugin']);
+  const gauge = (name: string, help: string, field: keyof ReturnType<Watched['agent']['load']>): Gauge =>
+    new Gauge({
+      ...named(name, help),
+      collect() {
+        this.set(watched.agent.load()[field]);
+      },
+    });
+
+  const turns = new Counter(named('turns_total', 'Turns that have ended', ['status']));
+  const tools = new Counter(named('tool_calls_total', 'Tool calls that have ended', ['status']));
+  const tokens = new Counter(named('tokens_total', 'Tokens that models have reported', ['type']));
+  const calls = new Counter(perHandler('calls_total', 'Handler calls'));
+  const failures = new Counter(perHandler('failures_total', 'Handler calls that threw or timed out'));
+  const vetoes = new Counter(perHandler('vetoes_total', 'Handler calls that counted as a veto'));
+  const latency = new Histogram({
+    ...perHandler('duration_seconds', 'How long handlers took'),
+    buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 15],
+  });
+  const firstToken = new Histogram({
+    ...named('time_to_first_token_seconds', 'From a model call to its first chunk'),
+    buckets: [0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60],
+  });
+  gauge('queue_depth', 'Turns that wait in this process', 'queued');
+  gauge('running_turns', 'Turns that hold their session', 'running');
+  gauge('void_handlers', 'Void handlers in flight', 'voidHandlers');
+  // A series that starts at its first event hides that event from `rate`.
+  for (const status of STATUSES) turns.inc({ status }, 0);
+
+  return watch(watched, (happening) => {
+    if (isTrace(happening)) {
+      if (happening.outcome === 'skipped') return;
+      const labels = { hook: happening.hook, plugin: happening.pluginId };
+      calls.inc(labels);
+      failures.inc(labels, Number(isFailure(happening)));
+      vetoes.inc(labels, Number(isVeto(happening)));
+      latency.observe(labels, happening.durationMs / 1000);
+    } else if (happening.type === 'turn_end') {
+      turns.inc({ status: happening.outcome.status });
+    } else if (happening.type === 'tool_end') {
+      tools.inc({ status: happening.status });
+    } else if (happening.type === 'model_end') {
+      const { usage, timeToFirstChunkMs } = happening;
+      if (timeToFirstChunkMs !== undefined) firstToken.observe(timeToFirstChunkMs / 1000);
+      for (const [field, type] of Object.entries(TOKEN_KINDS))
+        tokens.inc({ type }, usage?.[field as keyof typeof TOKEN_KINDS] ?? 0);
+    }
+  });
+}

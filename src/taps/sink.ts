@@ -1,0 +1,51 @@
+import { catchError, defer, ignoreElements, mergeMap, of, type Observable, type OperatorFunction } from 'rxjs';
+import { Lanes } from '../../operators/queue.js';
+import { within } from '../../operators/wait.js';
+
+export interface SinkOptions {
+  /** Values that may wait. Past that, new ones are dropped. Default 10,000. */
+  readonly capacity?: number;
+  /** When one write is given up on. Default 30,000. */
+  readonly timeoutMs?: number;
+}
+
+/** Running totals of what a sink did not write. */
+export interface Losses {
+  readonly dropped: number;
+  readonly failed: number;
+}
+
+/**
+ * Hands values to a slow consumer, one at a time and in order, through a bounded buffer. It emits only when
+ * something is lost, never fails, and completes once its source has and the buffer is empty.
+ *
+ * @example
+ * hooks.trace$.pipe(sink((trace) => warehouse.insert(trace))).subscribe(({ dropped }) => gauge.set(dropped));
+ */
+export function sink<Value>(
+  write: (value: Value, scope: { readonly signal: AbortSignal }) => unknown,
+  { capacity = 10_000, timeoutMs = 30_000 }: SinkOptions = {},
+): OperatorFunction<Value, Losses> {
+  return (source) =>
+    defer(() => {
+      const lanes = new Lanes<undefined>();
+      const losses = { dropped: 0, failed: 0 };
+      const lose = (how: keyof Losses): Observable<Losses> => {
+        losses[how]++;
+        return of({ ...losses });
+      };
+      return source.pipe(
+        mergeMap((value) => {
+          if (lanes.isBusy(undefined) && lanes.waitingIn(undefined) >= capacity) return lose('dropped');
+          const written$ = within({ who: 'The sink', timeoutMs }, (scope) => write(value, scope));
+          return lanes.run(
+            undefined,
+            written$.pipe(
+              ignoreElements(),
+              catchError(() => lose('failed')),
+            ),
+          );
+        }),
+      );
+    });
+}

@@ -1,0 +1,161 @@
+import { ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import type { Attributes, Span, SpanContext, Tracer } from '@opentelemetry/api';
+import { asyncScheduler, type Subscription } from 'rxjs';
+import type { AgentEvent } from '../agent/events.js';
+import type { Usage } from '../hooks/messages.js';
+import type { Trace } from '../hooks/trace.js';
+import { isFailure, isTrace, watch, type Watched } from './watched.js';
+
+/** A Void handler may end after its turn, so the latest spans are remembered for it to sit under. */
+const REMEMBERED = 20_000;
+
+function remoteParent(traceparent = ''): SpanContext | undefined {
+  const [, traceId, spanId, flags] =
+    /^(?!ff)[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})(?:$|-)/.exec(traceparent) ?? [];
+  return traceId && spanId && flags ? { traceId, spanId, traceFlags: parseInt(flags, 16), isRemote: true } : undefined;
+}
+
+/** The conventions count cached tokens as input. */
+const usageAttributes = (usage?: Usage): Attributes => ({
+  'gen_ai.usage.input_tokens': usage && usage.input + usage.cacheRead + usage.cacheWrite,
+  'gen_ai.usage.output_tokens': usage?.output,
+  'gen_ai.usage.cache_read.input_tokens': usage?.cacheRead,
+  'gen_ai.usage.cache_creation.input_tokens': usage?.cacheWrite,
+});
+
+/** Parents are looked up by id, never taken from the active context: a queued turn runs in someone else's. */
+class Spans {
+  private readonly open = new Map<string, Span>();
+  private readonly ended = new Map<string, SpanContext>();
+  /** By a subagent's run id: the key of the call that spawned it. */
+  private readonly spawnedBy = new Map<string, string>();
+
+  constructor(private readonly tracer: Tracer) {}
+
+  onEvent(event: AgentEvent): void {
+    const { runId, sessionKey } = event;
+    switch (event.type) {
+      case 'turn_start': {
+        const parent =
+          this.find(this.spawnedBy.get(runId)) ?? this.find(event.parentRunId) ?? remoteParent(event.traceparent);
+        return this.start(runId, 'invoke_agent', parent, {
+          'gen_ai.operation.name': 'invoke_agent',
+          'gen_ai.conversation.id': sessionKey,
+          'turnstream.run.id': runId,
+          'turnstream.trigger': event.trigger,
+        });
+      }
+      case 'turn_end': {
+        const { status } = event.outcome;
+        return this.end(
+          runId,
+          { 'turnstream.status': status, ...usageAttributes(event.usage) },
+          status === 'failed' && status,
+        );
+      }
+      case 'model_start': {
+        const attributes = {
+          'gen_ai.operation.name': 'chat',
+          'gen_ai.provider.name': event.provider,
+          'gen_ai.request.model': event.model,
+          'gen_ai.conversation.id': sessionKey,
+          'turnstream.purpose': event.purpose,
+        };
+        return this.start(event.callId, `chat ${event.model}`, this.find(runId), attributes, SpanKind.CLIENT);
+      }
+      case 'model_end': {
+        const { stopReason, timeToFirstChunkMs } = event;
+        const attributes = {
+          'gen_ai.response.finish_reasons': [stopReason],
+          'gen_ai.response.time_to_first_chunk': timeToFirstChunkMs && timeToFirstChunkMs / 1000,
+          ...usageAttributes(event.usage),
+        };
+        return this.end(event.callId, attributes, stopReason === 'error' && 'model_error');
+      }
+      case 'tool_start':
+        return this.start(`${runId} ${event.toolCallId}`, `execute_tool ${event.toolName}`, this.find(runId), {
+          'gen_ai.operation.name': 'execute_tool',
+          'gen_ai.tool.name': event.toolName,
+          'gen_ai.tool.call.id': event.toolCallId,
+          'gen_ai.tool.type': 'function',
+        });
+      case 'tool_end':
+        return this.end(
+          `${runId} ${event.toolCallId}`,
+          { 'turnstream.status': event.status },
+          event.status === 'error' && 'tool_error',
+        );
+      case 'subagent_start':
+        return void this.spawnedBy.set(event.childRunId, `${runId} ${event.toolCallId}`);
+      case 'subagent_end':
+        return void this.spawnedBy.delete(event.childRunId);
+      default:
+    }
+  }
+
+  onTrace(handler: Trace): void {
+    const { hook, pluginId, outcome, priority, runId, startedAt, durationMs } = handler;
+    if (outcome === 'skipped') return;
+    const attributes = {
+      'turnstream.hook': hook,
+      'turnstream.plugin.id': pluginId,
+      'turnstream.priority': priority,
+      'turnstream.outcome': outcome,
+    };
+    const span = this.begin(`${hook} ${pluginId}`, this.find(runId), attributes, SpanKind.INTERNAL, startedAt);
+    finish(span, {}, isFailure(handler) && outcome, startedAt + durationMs);
+  }
+
+  private find(key: string | undefined): SpanContext | undefined {
+    return key === undefined ? undefined : (this.open.get(key)?.spanContext() ?? this.ended.get(key));
+  }
+
+  private begin(
+    name: string,
+    parent: SpanContext | undefined,
+    attributes: Attributes,
+    kind: SpanKind,
+    at: number,
+  ): Span {
+    const context = parent ? trace.setSpanContext(ROOT_CONTEXT, parent) : ROOT_CONTEXT;
+    return this.tracer.startSpan(name, { kind, attributes, startTime: new Date(at) }, context);
+  }
+
+  private start(
+    key: string,
+    name: string,
+    parent: SpanContext | undefined,
+    attributes: Attributes,
+    kind = SpanKind.INTERNAL,
+  ): void {
+    this.open.set(key, this.begin(name, parent, attributes, kind, asyncScheduler.now()));
+  }
+
+  private end(key: string, attributes: Attributes, errorType: string | false): void {
+    const span = this.open.get(key);
+    if (!span) return;
+    this.open.delete(key);
+    finish(span, attributes, errorType, asyncScheduler.now());
+    if (this.ended.size >= REMEMBERED)
+      for (const old of [...this.ended.keys()].slice(0, REMEMBERED / 2)) this.ended.delete(old);
+    this.ended.set(key, span.spanContext());
+  }
+}
+
+function finish(span: Span, attributes: Attributes, errorType: string | false, at: number): void {
+  span.setAttributes(attributes);
+  if (errorType) span.setAttribute('error.type', errorType).setStatus({ code: SpanStatusCode.ERROR });
+  span.end(new Date(at));
+}
+
+/**
+ * Makes one OpenTelemetry trace per turn, with a span for each model call, tool call, subagent and handler, until the
+ * agent closes. A message's `traceparent` is continued. No span holds text, not even an error's.
+ *
+ * @example
+ * traceTo(trace.getTracer('turnstream'), { agent, hooks });
+ */
+export function traceTo(tracer: Tracer, watched: Watched): Subscription {
+  const spans = new Spans(tracer);
+  return watch(watched, (happening) => (isTrace(happening) ? spans.onTrace(happening) : spans.onEvent(happening)));
+}
