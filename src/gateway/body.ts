@@ -4,6 +4,7 @@ import { messageOf } from '../../operators/errors.js';
 export const MAX_BODY_BYTES = 256 * 1024;
 export const MAX_JSON_DEPTH = 64;
 const BODY_TIMEOUT_MS = 30_000;
+const MOST_DISCARDED_BYTES = 64 * 1024 * 1024;
 
 /** A refusal whose message is meant for the sender. */
 export class HttpError extends Error {
@@ -23,37 +24,39 @@ export class HttpError extends Error {
   }
 }
 
-/** The rest of a refused body is never read, so its connection cannot carry another request. */
-const unread = (status: number, message: string): HttpError =>
-  new HttpError(status, message, { headers: { connection: 'close' } });
+const tooLarge = (): HttpError => new HttpError(413, 'payload too large');
+const tooSlow = (): HttpError => new HttpError(408, 'request body timeout', { headers: { connection: 'close' } });
 
-async function readCounting(body: ReadableStream<Uint8Array>, maxBytes: number): Promise<Buffer> {
+/** Past the limit it refuses at once, and then discards: a sender that is cut off in mid-write never sees the 413. */
+async function readCounting(body: ReadableStream<Uint8Array>, maxBytes: number, refuse: () => void): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
-  // Cancelling would close the socket before the 413 is written.
-  for await (const chunk of body.values({ preventCancel: true })) {
+  for await (const chunk of body) {
     size += chunk.byteLength;
-    if (size > maxBytes) throw unread(413, 'payload too large');
-    chunks.push(chunk);
+    if (size <= maxBytes) chunks.push(chunk);
+    else if (size - chunk.byteLength <= maxBytes) refuse();
+    else if (size > maxBytes + MOST_DISCARDED_BYTES) break;
   }
-  return Buffer.concat(chunks, size);
+  return Buffer.concat(chunks);
 }
 
 /** The body as it was sent. Throws an `HttpError`: 413 as soon as it passes `maxBytes`, 408 if it stalls. */
 export async function readBytes(request: Request, maxBytes: number = MAX_BODY_BYTES): Promise<Uint8Array> {
   const declared = request.headers.get('content-length');
-  if (Number(declared) > maxBytes) throw unread(413, 'payload too large');
+  if (Number(declared) > maxBytes) throw tooLarge();
   let deadline: Deadline | undefined;
   const bytes = await new Promise<Uint8Array>((resolve, reject) => {
-    deadline = new Deadline(BODY_TIMEOUT_MS, { expire: () => reject(unread(408, 'request body timeout')) });
+    deadline = new Deadline(BODY_TIMEOUT_MS, { expire: () => reject(tooSlow()) });
     // HTTP itself holds a body to its declared length, and reading it whole spares the cost of a web stream.
     const body = declared === null ? request.body : null;
-    const reading = body ? readCounting(body, maxBytes) : request.arrayBuffer().then((all) => new Uint8Array(all));
+    const reading = body
+      ? readCounting(body, maxBytes, () => reject(tooLarge()))
+      : request.arrayBuffer().then((all) => new Uint8Array(all));
     reading.then(resolve, (cause: unknown) =>
       reject(cause instanceof HttpError ? cause : new HttpError(400, 'the body could not be read', { cause })),
     );
   }).finally(() => deadline?.clear());
-  if (bytes.byteLength > maxBytes) throw unread(413, 'payload too large');
+  if (bytes.byteLength > maxBytes) throw tooLarge();
   return bytes;
 }
 

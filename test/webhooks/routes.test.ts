@@ -92,6 +92,18 @@ describe('a body', () => {
     expect(texts()).toEqual(['é']);
   });
 
+  it('far past the limit gets its 413, not a broken connection, whether or not its length is declared', async () => {
+    const { url } = await serve();
+    const big = new Blob([Buffer.alloc(2_000_000)]);
+    for (let i = 0; i < 10; i++) {
+      const options = { method: 'POST', headers: bearer, body: i % 2 ? big : big.stream(), duplex: 'half' };
+      expect(await (await fetch(`${url}/hooks/agent`, options)).json()).toEqual({
+        ok: false,
+        error: 'payload too large',
+      });
+    }
+  });
+
   it('that stalls is a 408', async () => {
     vi.useFakeTimers();
     const stalled = new Request('http://local', { method: 'POST', body: new ReadableStream(), duplex: 'half' });
