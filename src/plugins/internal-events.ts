@@ -5,6 +5,7 @@ import { within } from '../../operators/wait.js';
 import { catalog } from '../hooks/catalog.js';
 import type { HookContext } from '../hooks/context.js';
 import type { PluginApi } from '../hooks/plugin.js';
+import type { Rules } from '../hooks/point.js';
 import type { HookName } from '../hooks/types.js';
 import { counterpartsOf, typeOf, type Counterpart } from './internal-keys.js';
 
@@ -80,7 +81,7 @@ export function onInternalEvent(
 
   async function takeTurn(firing: Firing, point: HookName, { signal, notify }: HookContext): Promise<unknown> {
     const { event } = firing;
-    const timeoutMs = options.timeoutMs ?? catalog[point].timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    const timeoutMs = options.timeoutMs ?? (catalog[point] as Rules).timeoutMs ?? DEFAULT_TIMEOUT_MS;
     const filesBefore = bootstrapFilesOf(event);
     const turn = firing.last.then(() => {
       signal.throwIfAborted();

@@ -77,7 +77,8 @@ export class Presence {
     } catch (error) {
       this.watched.delete(id);
       // Only these two prove that nobody listens.
-      if (codeOf(error) !== 'ECONNREFUSED' && codeOf(error) !== 'ENOENT') return true;
+      const { syscall, code } = error as NodeJS.ErrnoException;
+      if (syscall !== 'connect' || (code !== 'ECONNREFUSED' && code !== 'ENOENT')) return true;
       rmSync(this.fileOf(id), { force: true });
       return false;
     }
