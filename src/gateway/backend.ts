@@ -100,10 +100,7 @@ export interface Bus {
 /** All that a gateway keeps. The optional parts are for gateways that share their work. */
 export interface Backend {
   readonly inbox: Inbox;
-  readonly systemEvents: SystemEvents & {
-    /** The sessions that have a text waiting. */
-    sessions(): Promise<readonly string[]>;
-  };
+  readonly systemEvents: SystemEvents;
   /** Default: memory, since an approval does not outlive the turn that waits for it. */
   readonly approvals?: PendingApprovals;
   readonly bus?: Bus;

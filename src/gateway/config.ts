@@ -23,7 +23,7 @@ export const channelsConfig = z
   .refine((all) => Object.values(all).filter((one) => one.default).length <= 1, 'only one channel can be the default');
 
 export const heartbeatConfig = z.strictObject({
-  /** With it, the main session has a turn at each beat. Without, only sessions with a waiting text do, each 30 min. */
+  /** With it, the main session has a turn at each beat. Without, it has one each 30 min only if a text waits. */
   everyMs: duration.min(100).optional(),
   prompt: z.string().trim().min(1).optional(),
   /** The main session. */

@@ -1,8 +1,6 @@
-import { hash } from 'node:crypto';
 import { defer, exhaustMap, map, repeat, timer, type Observable } from 'rxjs';
 import type { InboundMessage } from '../agent/inbound.js';
 import { joinText } from '../../operators/merge.js';
-import type { Job } from './backend.js';
 import type { HeartbeatConfig } from './config.js';
 import { newRunId, type Jobs } from './jobs.js';
 
@@ -35,21 +33,16 @@ function beats(everyMs: number): Observable<number> {
 export function heartbeats(jobs: Jobs, config: () => HeartbeatConfig): Observable<unknown> {
   const { inbox, systemEvents } = jobs.backend;
   const { everyMs } = config();
-  let latest = new Map<string, string>();
+  let latest: string | undefined;
 
   async function beat(number: number): Promise<void> {
-    const due = new Set([...(everyMs ? [mainSession(config())] : []), ...(await systemEvents.sessions())]);
-    latest = new Map([...latest].filter(([sessionKey]) => due.has(sessionKey)));
-    for (const sessionKey of due) {
-      // Turns that are slower than the interval would otherwise pile up.
-      const previous = latest.get(sessionKey);
-      const record = previous === undefined ? undefined : await inbox.status(previous);
-      if (record && record.settledAt === undefined) continue;
-      const idempotencyKey = `heartbeat:${everyMs}:${number}:${hash('sha256', JSON.stringify(sessionKey))}`;
-      const job: Job = { runId: newRunId(), message: heartbeatMessage(config(), sessionKey), idempotencyKey };
-      const [runId = job.runId] = await jobs.add([job]);
-      latest.set(sessionKey, runId);
-    }
+    const sessionKey = mainSession(config());
+    if (everyMs === undefined && (await systemEvents.waiting(sessionKey)).length === 0) return;
+    // Turns that are slower than the interval would otherwise pile up.
+    const previous = latest === undefined ? undefined : await inbox.status(latest);
+    if (previous && previous.settledAt === undefined) return;
+    const message = heartbeatMessage(config(), sessionKey);
+    [latest] = await jobs.add([{ runId: newRunId(), message, idempotencyKey: `heartbeat:${everyMs}:${number}` }]);
   }
 
   return beats(everyMs ?? DEFAULT_EVERY_MS).pipe(exhaustMap((number) => beat(number).catch(jobs.onFault)));

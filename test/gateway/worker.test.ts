@@ -1,6 +1,9 @@
 import { concat, NEVER, of } from 'rxjs';
 import { createHooks, memoryStore, textOf } from 'turnstream';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { heartbeats } from '../../src/gateway/heartbeat.js';
+import { Jobs } from '../../src/gateway/jobs.js';
+import { Notices } from '../../src/gateway/notices.js';
 import { memorySystemEvents, MOST_WAITING } from '../../src/plugins/system-events.js';
 import { job } from '../support/inbox-suite.js';
 import { eventually, lastText, receiver, SENDER, sharedBackends, startGateway, tempBackend } from './support.js';
@@ -157,16 +160,29 @@ describe('wake and heartbeat', () => {
 
   it('gives a waiting text a turn at the next beat, and piles no beats on a slow turn', async () => {
     const backend = await tempBackend();
-    await backend.systemEvents.add('hook:ops', 'Build is green');
-    const [add, sessions] = [vi.spyOn(backend.inbox, 'add'), vi.spyOn(backend.systemEvents, 'sessions')];
-    const { model } = await startGateway({
-      backend,
-      script: [() => NEVER, () => NEVER],
-      heartbeat: { everyMs: 100, prompt: 'Beat' },
-    });
-    await eventually(() => expect(sessions.mock.calls.length).toBeGreaterThan(3));
-    expect(model.requests.map(lastText).sort()).toEqual(['Beat', 'System: Build is green\n\nBeat']);
-    expect(add).toHaveBeenCalledTimes(2);
+    await backend.systemEvents.add('ops', 'Build is green');
+    const [add, status] = [vi.spyOn(backend.inbox, 'add'), vi.spyOn(backend.inbox, 'status')];
+    const heartbeat = { everyMs: 100, prompt: 'Beat', sessionKey: 'ops' };
+    const { model } = await startGateway({ backend, script: [() => NEVER], heartbeat });
+    await eventually(() => expect(status.mock.calls.length).toBeGreaterThan(2));
+    expect(model.requests.map(lastText)).toEqual(['System: Build is green\n\nBeat']);
+    expect(add).toHaveBeenCalledTimes(1);
+  });
+
+  it('with no interval set, calls the model each half hour only if a text waits', async () => {
+    const backend = await tempBackend();
+    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'Date'], now: 0 });
+    onTestFinished(() => void vi.useRealTimers());
+    const jobs = new Jobs(backend, new Notices(undefined), (error) => expect.unreachable(String(error)));
+    const add = vi.spyOn(jobs, 'add').mockResolvedValue([]);
+    const beating = heartbeats(jobs, () => ({})).subscribe();
+    await vi.advanceTimersByTimeAsync(61 * 60_000);
+    await backend.systemEvents.add('agent:main:main', 'Build is green');
+    await vi.advanceTimersByTimeAsync(28 * 60_000);
+    expect(add).not.toHaveBeenCalled();
+    await vi.advanceTimersByTimeAsync(2 * 60_000);
+    expect(add.mock.calls).toMatchObject([[[{ message: { sessionKey: 'agent:main:main', trigger: 'heartbeat' } }]]]);
+    beating.unsubscribe();
   });
 
   it('runs a beat once, however many gateways there are', async () => {

@@ -180,11 +180,10 @@ export function inboxSuite(name: string, open: OpenStorage) {
       const waiting = await later.waiting(AWKWARD);
       expect(waiting.map(({ text }) => text)).toEqual(['one', AWKWARD, 'one']);
       expect(await later.waiting('other')).toEqual([]);
-      expect(await later.sessions()).toEqual([AWKWARD]);
       await later.remove(AWKWARD, [waiting[0]!.id, waiting[2]!.id]);
       expect(await later.waiting(AWKWARD)).toEqual([waiting[1]]);
       await later.remove(AWKWARD, [waiting[1]!.id]);
-      expect(await later.sessions()).toEqual([]);
+      expect(await later.waiting(AWKWARD)).toEqual([]);
     });
 
     it('refuses a text past the limit, and drops none', async () => {

@@ -1,14 +1,12 @@
-import type { Backend } from '../../gateway/backend.js';
-import { admitText } from '../../plugins/system-events.js';
+import { admitText, type SystemEvents } from '../../plugins/system-events.js';
 import type { Database } from './database.js';
 
-export function sqliteSystemEvents(db: Database): Backend['systemEvents'] {
+export function sqliteSystemEvents(db: Database): SystemEvents {
   const select = db.prepare<{ id: number; text: string }>(
     'SELECT id, text FROM system_events WHERE session = ? ORDER BY id',
   );
   const insert = db.prepare('INSERT INTO system_events (session, text) VALUES (?, ?)');
   const remove = db.prepare('DELETE FROM system_events WHERE session = ? AND id = ?');
-  const sessions = db.prepare<{ session: string }>('SELECT DISTINCT session FROM system_events');
 
   const waiting = (sessionKey: string): { id: string; text: string }[] =>
     select
@@ -28,6 +26,5 @@ export function sqliteSystemEvents(db: Database): Backend['systemEvents'] {
         for (const id of ids) remove.run(JSON.stringify(sessionKey), id);
         db.scrubSoon();
       }),
-    sessions: () => db.read(() => sessions.all().map(({ session }) => JSON.parse(session) as string)),
   };
 }
