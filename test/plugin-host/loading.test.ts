@@ -112,7 +112,7 @@ describe('config', () => {
     const seen = watch();
     const config = { ...at('x'), entries: { x: { config: { n: 'a', typo: 1 } } } };
     await expect(loadPlugins(createHooks(), config, { baseDir: scratch(files) })).rejects.toThrow(
-      'plugins.entries.x.config does not fit its manifest: typo is not a known key; n must be number',
+      'plugins.entries.x.config, with its defaults, does not fit the manifest: typo is not a known key; n must be number',
     );
     expect(seen).toEqual([]);
   });

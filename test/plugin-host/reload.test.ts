@@ -68,3 +68,14 @@ test('a guard that needs its service is in force, once, at every tick of a reloa
   await reloading;
   expect([...answers]).toEqual(['old 1', 'new 1']);
 });
+
+test('an old guard keeps its service until the turns from before the reload have ended', async () => {
+  const body = `let ready = false;
+    api.registerService({ id: 's', start: () => (ready = true), stop: () => seen.push((ready = false)) });
+    api.on('message_sending', () => ({ cancel: ready }));`;
+  const { plugins, hooks, say, seen } = await hosted(body);
+  hooks.on('message_sending', () => plugins.reload(), { priority: 1 });
+  expect((await say('hi')).status).toBe('cancelled');
+  await plugins.close();
+  expect(seen).toEqual([false, false]);
+});

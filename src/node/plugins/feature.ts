@@ -1,6 +1,10 @@
+import { firstValueFrom, race, timer } from 'rxjs';
 import { Activity } from '../../plugins/host/activity.js';
 import type { Feature, Setup } from '../feature.js';
 import { PluginSet } from './plugin-set.js';
+
+/** How long a reload leaves the old services running for the turns that began before it. */
+const RETIRE_MS = 60_000;
 
 export async function open(setup: Setup): Promise<Required<Omit<Feature, 'mounts'>>> {
   const activity = new Activity();
@@ -8,6 +12,19 @@ export async function open(setup: Setup): Promise<Required<Omit<Feature, 'mounts
   let current = await PluginSet.load(setup, activity);
   await current.insist();
   current.activate();
+
+  // A dispatch keeps the list that it began with, so an old guard may yet be asked, and may need its service.
+  const retiring = new Set<Promise<void>>();
+  const retire = (old: PluginSet): Promise<void> | undefined => {
+    old.deactivate();
+    const ended$ = activity.turnsEnded();
+    if (!ended$) return old.close();
+    // Not waited for here, since the reload may have been asked for by one of those turns.
+    const closed: Promise<void> = firstValueFrom(race(ended$, timer(RETIRE_MS)))
+      .then(() => old.close())
+      .finally(() => retiring.delete(closed));
+    return void retiring.add(closed);
+  };
 
   return {
     async start(agent) {
@@ -26,14 +43,15 @@ export async function open(setup: Setup): Promise<Required<Omit<Feature, 'mounts
           const old = current;
           current = next;
           next.activate();
-          return old.close();
+          return retire(old);
         },
         discard: () => next.close(),
       };
     },
-    close() {
+    async close() {
+      await Promise.all(retiring);
       unfollow?.();
-      return current.close();
+      await current.close();
     },
   };
 }

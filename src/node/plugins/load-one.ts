@@ -37,7 +37,9 @@ function configOf({ id, entry, configSchema }: Selected, compile: typeof compile
   try {
     return check(config);
   } catch (error) {
-    throw new Error(`plugins.entries.${id}.config does not fit its manifest: ${messageOf(error)}`, { cause: error });
+    throw new Error(`plugins.entries.${id}.config, with its defaults, does not fit the manifest: ${messageOf(error)}`, {
+      cause: error,
+    });
   }
 }
 

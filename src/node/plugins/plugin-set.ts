@@ -61,11 +61,14 @@ export class PluginSet {
     for (const { plugin } of this.running) plugin.activate();
   }
 
-  /** Every handler is removed before the first wait. */
+  /** Removes every handler, and leaves the services running. */
+  deactivate(): void {
+    for (const { plugin } of this.members.toReversed()) plugin.deactivate();
+  }
+
   async close(): Promise<void> {
-    const plugins = this.members.map(({ plugin }) => plugin).reverse();
-    for (const plugin of plugins) plugin.deactivate();
-    for (const plugin of plugins) await plugin.close();
+    this.deactivate();
+    for (const { plugin } of this.members.toReversed()) await plugin.close();
   }
 
   private async each(step: (member: Member) => Promise<void>): Promise<void> {

@@ -1,4 +1,4 @@
-import { asyncScheduler, Subject, type Observable } from 'rxjs';
+import { asyncScheduler, filter, Subject, take, type Observable } from 'rxjs';
 import type { AgentEvent } from '../../agent/events.js';
 import type { DiagnosticEvent } from './sdk.js';
 import type { AgentStreamEvent } from './types.js';
@@ -31,6 +31,16 @@ export class Activity {
   /** The model that a running turn last called. */
   modelOf(runId = ''): ModelName | undefined {
     return this.turns.get(runId)?.model;
+  }
+
+  /** Emits once the turns that are running now have ended. Undefined if there are none. */
+  turnsEnded(): Observable<unknown> | undefined {
+    const running = [...this.turns.keys()];
+    if (running.length === 0) return undefined;
+    return this.streams$.pipe(
+      filter(({ stream }) => stream === 'lifecycle' && !running.some((runId) => this.turns.has(runId))),
+      take(1),
+    );
   }
 
   private hear(event: AgentEvent): void {

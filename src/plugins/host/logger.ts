@@ -4,9 +4,8 @@ import type { Logger } from '../../../operators/types.js';
 export type PluginLogger = Record<'debug' | 'info' | 'warn' | 'error', (...parts: unknown[]) => void>;
 
 function show(part: unknown): string {
-  if (typeof part !== 'object' || part instanceof Error) return String(part);
   try {
-    return JSON.stringify(part);
+    return typeof part === 'object' && !(part instanceof Error) ? JSON.stringify(part) : String(part as string | Error);
   } catch {
     return '[unprintable]';
   }
@@ -15,7 +14,10 @@ function show(part: unknown): string {
 export function pluginLogger(logger: Logger, name: string): PluginLogger {
   const at =
     (level: keyof PluginLogger) =>
-    (...parts: unknown[]): void =>
-      logger[level]?.(`[${name}] ${parts.map(show).join(' ')}`);
+    (...parts: unknown[]): void => {
+      const line = parts.map(show).join(' ');
+      // Many plugins put their name in front themselves.
+      logger[level]?.(line.startsWith(`[${name}]`) || line.startsWith(`${name}:`) ? line : `[${name}] ${line}`);
+    };
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
 }

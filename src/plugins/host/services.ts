@@ -14,14 +14,13 @@ export class Services {
   readonly ids: string[] = [];
   private readonly waiting: Service[] = [];
   private readonly started: { readonly service: Service; readonly ctx: ServiceContext }[] = [];
-  private running = false;
+  private late = false;
 
   constructor(private readonly context: ServiceContext) {}
 
   add(service: Service): void {
     if (typeof service.start !== 'function') throw new TypeError(`Its service ${service.id} has no start function`);
-    if (this.running)
-      throw new Error(`The service ${service.id} comes too late to be started: register it in register()`);
+    if (this.late) throw new Error(`The service ${service.id} comes too late to be started: register it in register()`);
     this.ids.push(service.id);
     this.waiting.push(service);
   }
@@ -35,10 +34,11 @@ export class Services {
         throw new Error(`Its service ${entry.service.id} did not start: ${messageOf(error)}`, { cause: error });
       });
     }
-    this.running = true;
+    this.late = true;
   }
 
   async stop(): Promise<void> {
+    this.late = true;
     for (const { service, ctx } of this.started.splice(0)) {
       await bounded(STOP_MS, () => service.stop?.(ctx)).catch((error: unknown) =>
         this.context.logger.error(`Its service ${service.id} did not stop: ${messageOf(error)}`),
