@@ -4,3 +4,12 @@ export interface Counters {
   get(name: string): number | Promise<number>;
   add(name: string, amount: number): void | Promise<void>;
 }
+
+/** Counts that last as long as the process. */
+export function memoryCounters(): Counters {
+  const totals = new Map<string, number>();
+  return {
+    get: (name) => totals.get(name) ?? 0,
+    add: (name, amount) => void totals.set(name, (totals.get(name) ?? 0) + amount),
+  };
+}

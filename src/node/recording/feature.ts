@@ -1,3 +1,58 @@
-import type { OpenFeature } from '../feature.js';
+import { join, resolve } from 'node:path';
+import type { Subscription } from 'rxjs';
+import { messageOf } from '../../../operators/errors.js';
+import type { Agent } from '../../agent/create-agent.js';
+import { record } from '../../testing/recording-tap.js';
+import { RECORDING_VERSION, type RecordedTurn } from '../../testing/recording.js';
+import { jsonlFile, refuseNewer } from '../built-ins/jsonl-file.js';
+import type { OpenFeature, Setup } from '../feature.js';
+import { UserError } from '../user-error.js';
 
-export const open: OpenFeature = () => ({});
+type FileOf = () => string;
+
+/** Undefined while recording is off. Throws if the file cannot be added to. */
+function destination({ config: { recording }, baseDir, stateDir }: Setup): FileOf | undefined {
+  if (!recording || recording.enabled === false) return undefined;
+  const { file } = recording;
+  const fileOf = (): string =>
+    file ? resolve(baseDir, file) : join(stateDir, 'recordings', `${new Date().toISOString().slice(0, 10)}.jsonl`);
+  try {
+    refuseNewer(fileOf(), RECORDING_VERSION);
+  } catch (error) {
+    throw new UserError(`Cannot record to ${fileOf()}: ${messageOf(error)}`, { cause: error });
+  }
+  return fileOf;
+}
+
+export const open: OpenFeature = (setup) => {
+  const { hooks, logger } = setup;
+  let fileOf = destination(setup);
+  let agent: Agent | undefined;
+  let recording: Subscription | undefined;
+
+  const write = (turn: RecordedTurn): void => {
+    try {
+      if (fileOf) jsonlFile(fileOf())(turn);
+    } catch (error) {
+      logger.error(`The turn ${turn.runId} was not recorded: ${messageOf(error)}`);
+    }
+  };
+  const switchTo = (next: FileOf | undefined): void => {
+    fileOf = next;
+    if (!next) recording?.unsubscribe();
+    else if (agent && (!recording || recording.closed)) recording = record(agent, hooks).subscribe(write);
+  };
+
+  return {
+    start(started) {
+      agent = started;
+      switchTo(fileOf);
+    },
+    prepareReload: (next) =>
+      new Promise((ready) => {
+        const changed = destination(next);
+        ready({ commit: () => switchTo(changed), discard: () => undefined });
+      }),
+    close: () => switchTo(undefined),
+  };
+};

@@ -1,0 +1,55 @@
+import type { DecisionChange } from '../testing/replay-changes.js';
+import type { ChangedTurn, ReplayReport } from '../testing/replay.js';
+
+const SHOWN = 160;
+
+/** Both texts, cut down to the stretch in which they first differ. */
+function contrast(before: string, after: string): string[] {
+  let same = 0;
+  while (same < before.length && before[same] === after[same]) same++;
+  const from = same > SHOWN - 40 ? same - 40 : 0;
+  const cut = (text: string): string =>
+    `${from > 0 ? '…' : ''}${text.slice(from, from + SHOWN)}${text.length > from + SHOWN ? '…' : ''}`;
+  return [`    was: ${cut(before)}`, `    now: ${cut(after)}`];
+}
+
+function verdict(given: DecisionChange['before']): string {
+  if (!given) return 'no decision';
+  const { outcome, reason, answer } = given;
+  return [outcome, reason ?? JSON.stringify(answer)].filter(Boolean).join(': ');
+}
+
+const ending = ({ status, content }: { status: string; content?: string }): string =>
+  content === undefined ? status : `${status}: ${JSON.stringify(content)}`;
+
+function linesOf({ runId, sessionKey, decisions, outcome, diverged }: ChangedTurn): string[] {
+  return [
+    `Turn ${runId} in ${sessionKey}`,
+    ...decisions.flatMap(({ hook, pluginId, toolName, before, after }) => [
+      `  ${pluginId} on ${hook}${toolName ? ` (${toolName})` : ''}`,
+      ...contrast(verdict(before), verdict(after)),
+    ]),
+    ...(outcome ? ['  The outcome', ...contrast(ending(outcome.before), ending(outcome.after))] : []),
+    ...(diverged ? [`  Diverged from the recording, and stopped. ${diverged}.`] : []),
+    '',
+  ];
+}
+
+const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+
+/** The report for a terminal. Recorded text may hold control characters, which must not act on it. */
+export function describeReport({ replayed, changed, skipped }: ReplayReport): string {
+  const decisions = changed.reduce((sum, turn) => sum + turn.decisions.length, 0);
+  const diverged = changed.filter((turn) => turn.diverged).length;
+  const result =
+    changed.length === 0
+      ? 'no decision changed'
+      : `${count(decisions, 'decision')} changed in ${count(changed.length, 'turn')}, of which ${diverged} diverged`;
+  return [
+    ...changed.flatMap(linesOf),
+    ...skipped.map(({ runId, reason }) => `Skipped ${runId}: ${reason}.`),
+    `Replayed ${count(replayed, 'turn')}: ${result}.`,
+  ]
+    .map((line) => line.replace(/\p{Cc}/gu, ' '))
+    .join('\n');
+}

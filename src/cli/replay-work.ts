@@ -1,0 +1,18 @@
+import { loadConfig } from '../node/config/load.js';
+import { readRecording, replayWith } from '../node/recording/replay-file.js';
+import { UserError } from '../node/user-error.js';
+import { describeReport } from './replay-report.js';
+
+export async function replayCommand(
+  file: string,
+  { config, json }: { config?: string; json?: boolean },
+): Promise<void> {
+  const recording = await readRecording(file);
+  for (const line of recording.torn ?? []) console.error(`${file}:${line}: This line was cut short, and is left out`);
+  const report = await replayWith(await loadConfig(config), recording);
+  const printed = json ? JSON.stringify(report, undefined, 2) : describeReport(report);
+  await new Promise((flushed) => process.stdout.write(`${printed}\n`, flushed));
+  if (report.replayed === 0) throw new UserError(`${file}: No turn in it could be replayed`);
+  // A plugin may have left a timer running.
+  process.exit(report.changed.length > 0 ? 1 : 0);
+}

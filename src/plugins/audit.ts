@@ -1,0 +1,90 @@
+import { asyncScheduler } from 'rxjs';
+import { z } from 'zod';
+import type { HookContext } from '../hooks/context.js';
+import type { OutboundKind } from '../hooks/events.js';
+import type { Params } from '../hooks/messages.js';
+import type { Plugin } from '../hooks/plugin.js';
+import type { Trace } from '../hooks/trace.js';
+import { callback, checkOptions } from './options.js';
+
+export const AUDIT_VERSION = 1;
+
+type Entry =
+  | ({ readonly type: 'decision' } & Pick<
+      Trace,
+      'hook' | 'pluginId' | 'outcome' | 'reason' | 'failedClosed' | 'toolCallId'
+    >)
+  | {
+      readonly type: 'tool';
+      readonly toolName: string;
+      readonly toolCallId?: string;
+      readonly status: 'ok' | 'error' | 'blocked' | 'denied';
+      readonly params?: Params;
+    }
+  | {
+      readonly type: 'delivery';
+      readonly kind?: OutboundKind;
+      readonly messageId?: string;
+      readonly success: boolean;
+      readonly content?: string;
+    };
+
+/** One line of the record. */
+export type AuditRecord = Entry & {
+  readonly version: number;
+  readonly time: string;
+  /** What text the record may hold. */
+  readonly text: 'none' | 'guarded' | 'raw';
+  readonly runId?: string;
+  readonly sessionKey?: string;
+  readonly senderId?: string;
+};
+
+export interface AuditOptions {
+  /** Keeps a record. `jsonlFile` from `turnstream/node` gives one that appends to a file. */
+  readonly write: (record: AuditRecord) => unknown;
+  /** `guarded` adds delivered text; `raw` adds tools' arguments and handlers' errors too. Default `none`. */
+  readonly text?: AuditRecord['text'];
+}
+
+const schema = z.strictObject({
+  write: callback<AuditOptions['write']>(),
+  text: z.enum(['none', 'guarded', 'raw']).default('none'),
+});
+const refusal = z.object({ status: z.enum(['blocked', 'denied']) });
+
+/**
+ * Records what every plugin decided, each tool call and each delivery.
+ *
+ * @example
+ * hooks.use(audit({ write: jsonlFile('audit.jsonl') }));
+ */
+export function audit(options: AuditOptions): Plugin {
+  const { write, text } = checkOptions('audit', schema, options);
+  const raw = text === 'raw';
+  const keep = ({ runId, sessionKey, senderId }: Partial<HookContext>, entry: Entry): unknown => {
+    const time = new Date(asyncScheduler.now()).toISOString();
+    return write({ version: AUDIT_VERSION, time, text, runId, sessionKey, senderId, ...entry });
+  };
+
+  return {
+    id: 'audit',
+    register(api) {
+      api.trace$.subscribe((trace) => {
+        const { hook, pluginId, outcome, failedClosed, toolCallId } = trace;
+        if (outcome === 'ok' || outcome === 'skipped' || pluginId === api.id) return;
+        // A veto's reason is the plugin's own words, but an error may quote anything.
+        const reason = outcome !== 'failed' || raw ? trace.reason : undefined;
+        return keep(trace, { type: 'decision', hook, pluginId, outcome, reason, failedClosed, toolCallId });
+      });
+
+      api.on('after_tool_call', ({ toolName, toolCallId, params, result, error }, ctx) => {
+        const status = error === undefined ? 'ok' : (refusal.safeParse(result?.details).data?.status ?? 'error');
+        return keep(ctx, { type: 'tool', toolName, toolCallId, status, ...(raw && { params }) });
+      });
+      api.on('message_sent', ({ kind, messageId, success, content }, ctx) =>
+        keep(ctx, { type: 'delivery', kind, messageId, success, ...(text !== 'none' && { content }) }),
+      );
+    },
+  };
+}

@@ -1,0 +1,39 @@
+import type { Pattern } from './redaction.js';
+
+function passesLuhn(number: string): boolean {
+  const digits = Array.from(number.replace(/\D/g, ''), Number).reverse();
+  const sum = digits.reduce((total, digit, at) => total + (at % 2 ? ((digit * 2) % 10) + Number(digit > 4) : digit), 0);
+  return sum % 10 === 0;
+}
+
+const TOKENS = [
+  /[sr]k[-_][\w-]{20,}/, // OpenAI, Anthropic, Stripe
+  /gh[pousr]_[A-Za-z\d]{30,}/,
+  /github_pat_\w{22,}/,
+  /glpat-[\w-]{20,}/,
+  /npm_[A-Za-z\d]{36,}/,
+  /xox[abeprs]-[\w-]{10,}/, // Slack
+  /A[KS]IA[A-Z\d]{16}/, // AWS
+  /AIza[\w-]{35,}/, // Google
+  /eyJ[\w-]{10,128}(?:\.[\w-]+)+/, // JSON Web Token
+  /[Bb]earer (?=[\w.~+/-]{0,32}\d)[\w.~+/-]{19,}[\w~+/-]=*/,
+];
+
+// Each is linear in time: an attempt that can still fail has read a bounded stretch, or is the only one in its word.
+// None needs its closing text in order to match, so one that outgrows `maxMatchLength` is still followed to its end.
+const secrets: Pattern[] = [
+  { regExp: new RegExp(`\\b(?:${TOKENS.map(({ source }) => source).join('|')})`) },
+  { regExp: /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----[^]*?(?:-----END [A-Z ]{1,40}-----|$)/ },
+];
+const emails: Pattern[] = [{ regExp: /(?<![\w.%+-])[\w.%+-]+@(?:[A-Za-z\d-]{1,63}\.){1,8}[A-Za-z]{2,24}/ }];
+const cards: Pattern[] = [
+  {
+    regExp: /[2-6](?<!\d\.?\d)\d{3}(?:\d{9,15}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5})(?!\d)/,
+    confirm: passesLuhn,
+  },
+];
+
+/** The singulars are names too: read as a regular expression, `email` would quietly redact one word. */
+export const SHIPPED: ReadonlyMap<unknown, readonly Pattern[]> = new Map(
+  Object.entries({ secrets, emails, cards, secret: secrets, email: emails, card: cards }),
+);

@@ -1,0 +1,90 @@
+import { concatWith, defer, filter, map, of, type MonoTypeOperatorFunction } from 'rxjs';
+import { z } from 'zod';
+import { mapText, textOf, type AgentMessage } from '../../hooks/messages.js';
+import type { Plugin } from '../../hooks/plugin.js';
+import { checkOptions, oneOrMore, textOrRegExp, toRegExp } from '../options.js';
+import { SHIPPED } from './patterns.js';
+import { Redaction, type Rules } from './redaction.js';
+
+const PLACES = ['delivery', 'stream', 'toolResults', 'transcript'] as const;
+
+export interface RedactOptions {
+  /** Regular expressions, their sources, or the shipped `secrets`, `emails` and `cards`. Default: those three. */
+  readonly patterns?: readonly (RegExp | 'secrets' | 'emails' | 'cards' | (string & {}))[];
+  /** Plain text. Default `[redacted]`. */
+  readonly replacement?: string;
+  /** How much text a pattern needs in order to match, lookarounds included. About this much is held back. Default 256. */
+  readonly maxMatchLength?: number;
+  /** Default: all. What is streamed is what is delivered, so either of those two names covers both. */
+  readonly where?: readonly (typeof PLACES)[number][];
+}
+
+const pattern = textOrRegExp.transform((given, ctx) => SHIPPED.get(given) ?? [{ regExp: toRegExp(given, ctx) }]);
+
+const schema = z.strictObject({
+  patterns: oneOrMore(pattern).prefault(['secrets', 'emails', 'cards']),
+  replacement: z.string().default('[redacted]'),
+  maxMatchLength: z.int().positive().default(256),
+  where: oneOrMore(z.enum(PLACES)).default([...PLACES]),
+});
+
+const inText = (rules: Rules, text: string): string => new Redaction(rules).push(text, true);
+
+function inStream(rules: Rules): MonoTypeOperatorFunction<string> {
+  return (text$) =>
+    defer(() => {
+      const redaction = new Redaction(rules);
+      return text$.pipe(
+        map((piece) => redaction.push(piece)),
+        concatWith(defer(() => of(redaction.push('', true)))),
+        filter((text) => text !== ''),
+      );
+    });
+}
+
+function inMessage<Message extends AgentMessage>(rules: Rules, message: Message): Message {
+  const redacted = mapText(message, (text) => inText(rules, text));
+  if (redacted.role !== 'assistant') return redacted;
+  const texts = redacted.content.filter(({ type }) => type === 'text');
+  const whole = texts.length > 1 ? inText(rules, textOf(message)) : undefined;
+  if (whole === undefined || whole === textOf(redacted)) return redacted;
+  // A model's text blocks are one stream, and a match ran from one into the next.
+  const content = redacted.content.map((block) =>
+    block.type === 'text' ? { ...block, text: block === texts[0] ? whole : '' } : block,
+  );
+  return { ...redacted, content };
+}
+
+/**
+ * Replaces what the patterns match, in all that is sent, streamed, returned by a tool or stored.
+ *
+ * @example
+ * hooks.use(redact({ patterns: ['secrets', /ZZ\d\d-\d{4}/] }));
+ */
+export function redact(options?: RedactOptions): Plugin {
+  const { where, patterns, ...rest } = checkOptions('redact', schema, options);
+  const rules: Rules = {
+    ...rest,
+    patterns: patterns.flat().map((one) => ({ ...one, regExp: new RegExp(one.regExp, `${one.regExp.flags}g`) })),
+  };
+  // After other rewrites, so that what they add is covered too.
+  const guard = { priority: -1_000, onError: 'block' } as const;
+
+  return {
+    id: 'redact',
+    register(api) {
+      if (where.includes('delivery') || where.includes('stream')) {
+        api.on('message_sending', ({ content }) => ({ content: inText(rules, content) }), {
+          ...guard,
+          stream: () => inStream(rules),
+        });
+      }
+      if (where.includes('toolResults')) {
+        api.on('before_tool_result', ({ message }) => ({ message: inMessage(rules, message) }), guard);
+      }
+      if (where.includes('transcript')) {
+        api.on('before_message_write', ({ message }) => ({ message: inMessage(rules, message) }), guard);
+      }
+    },
+  };
+}

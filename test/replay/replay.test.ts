@@ -1,0 +1,243 @@
+import { readFileSync } from 'node:fs';
+import { createHooks } from '../../src/index.js';
+import { redact, toolPolicy } from '../../src/plugins/index.js';
+import { describe, expect, test } from 'vitest';
+import { z } from 'zod';
+import { record } from '../../src/testing/recording-tap.js';
+import { parseRecording } from '../../src/testing/recording.js';
+import { replay } from '../../src/testing/replay.js';
+import { bash, rig } from '../plugins/rig.js';
+import { recordingLogger } from '../support/logger.js';
+
+async function recorded(plugins, script, { messages = ['Hello'], ...options }: any = {}) {
+  const { agent, hooks, send } = rig(plugins, script, options);
+  let text = '';
+  record(agent, hooks).subscribe((turn) => (text += `${JSON.stringify(turn)}\n`));
+  for (const message of messages) await send(message, 's', { commandAuthorized: true });
+  await agent.close();
+  return parseRecording(text);
+}
+
+function against(plugins, recording, options = {}) {
+  const hooks = createHooks({ logger: recordingLogger() });
+  for (const plugin of plugins) hooks.use(plugin);
+  return replay(recording, { hooks, ...options });
+}
+
+const on = (hook, handler, options?) => ({ id: 'mine', register: (api) => api.on(hook, handler, options) });
+const rule = (action, command = '.') =>
+  toolPolicy({ rules: [{ tool: 'bash', args: { command }, action, reason: 'Policy.' }] });
+const plum = redact({ patterns: [/PLUM/] });
+const spawn = (...tasks) => ({ toolCalls: tasks.map((task) => ({ name: 'sessions_spawn', arguments: task })) });
+const soon = () => new Promise((resolve) => setImmediate(resolve));
+const long = 'word '.repeat(200);
+const call = (id, args) => [
+  { type: 'toolCall', id, name: 'bash', arguments: args },
+  { type: 'finish', stopReason: 'toolUse' },
+];
+
+describe('the same plugins change nothing', () => {
+  const upper = on('before_tool_call', ({ params }) => ({ params: { command: String(params.command).toUpperCase() } }));
+  const counting = on('before_prompt_build', ({ messages }) => ({
+    prependContext: JSON.stringify(messages.map((m) => m.role)),
+  }));
+  const revise = on('before_agent_finalize', (event) =>
+    event.stopHookActive ? {} : { action: 'revise', reason: 'Again' },
+  );
+  const overflow = Object.assign(new Error('full'), { code: 'context_overflow' });
+  const summarising = Array(20).fill(({ tools }) => (tools.length === 0 ? 'A PLUM summary' : long));
+
+  test.each([
+    [
+      'streaming and redaction',
+      1,
+      [plum],
+      [{ text: 'PLUM', ...bash('PLUM') }, { text: ['PL', 'UM'] }],
+      { output: 'PLUM' },
+    ],
+    ['rewrites, defaults and a veto', 1, [upper, rule('deny', 'RM')], [bash('ls', 'rm'), 'ok'], {}],
+    [
+      'a final guard that reads a default',
+      1,
+      [toolPolicy({ rules: [{ tool: '*', args: { shell: 'sh' }, action: 'deny' }] })],
+      [bash('a'), 'ok'],
+      {},
+    ],
+    [
+      'approvals',
+      1,
+      [rule('ask')],
+      [bash('a', 'b'), 'ok'],
+      { approve: ({ params }) => (params.command === 'a' ? 'allow-once' : 'deny') },
+    ],
+    ['no approver', 1, [rule('ask')], [bash('a'), 'ok'], {}],
+    [
+      'missing and repeated call ids',
+      1,
+      [upper],
+      [call('', '{"command":"a"}'), call('x', { command: 'b' }), call('x', { command: 'c' }), 'ok'],
+      {},
+    ],
+    [
+      'bad arguments and unknown tools',
+      1,
+      [rule('deny')],
+      [call('a', '{'), call('b', { command: 1 }), { toolCalls: [{ name: 'none' }] }, 'ok'],
+      {},
+    ],
+    ['history', 3, [counting], [bash('a'), 'b', 'c', 'd'], { messages: ['1', '2', '3'] }],
+    ['a gate', 1, [on('before_agent_run', () => ({ outcome: 'block', message: 'No' }))], [], {}],
+    ['a claim', 1, [on('inbound_claim', () => ({ handled: true, reply: { text: 'Mine' } }))], [], {}],
+    ['a revision', 1, [revise], ['a', 'b'], {}],
+    ['a failed model', 1, [plum], [new Error('down')], {}],
+    ['a failed guard', 1, [on('before_tool_call', () => Promise.reject(new Error('oops')))], [bash('a'), 'ok'], {}],
+    ['a subagent', 2, [plum, rule('deny')], [spawn({ task: 'PLUM' }), bash('a'), 'PLUM', 'ok'], { subagents: true }],
+    [
+      'subagents at once',
+      3,
+      [plum, on('before_agent_run', soon)],
+      [spawn({ task: 'a' }, { task: 'b' }), 'PLUM 1', 'PLUM 2', 'ok'],
+      { subagents: true },
+    ],
+    [
+      'a background subagent',
+      2,
+      [redact({ patterns: [/PLUM|accepted/] }), on('before_agent_run', soon)],
+      [spawn({ task: 'a', background: true }), 'PLUM', 'PLUM'],
+      { subagents: true },
+    ],
+    [
+      'compaction',
+      5,
+      [plum, counting],
+      summarising,
+      { limits: { contextTokens: 600 }, messages: Array(5).fill('Go on') },
+    ],
+    ['/compact', 4, [plum], summarising, { messages: ['a', 'b', '/compact', 'c'] }],
+    ['an overflow', 3, [plum], [long, long, overflow, 'Summary', 'ok'], { messages: ['a', 'b', 'c'] }],
+  ])('%s', async (name, replayed, plugins, script, options: any) => {
+    const recording = await recorded(plugins, script, options);
+    const compacted = recording.turns.some(({ steps }) => steps.some(({ purpose }) => purpose === 'compaction'));
+    expect(compacted).toBe(/compact|overflow/.test(name));
+    expect(await against(plugins, recording, { limits: options.limits })).toEqual({
+      replayed,
+      changed: [],
+      skipped: [],
+    });
+  });
+});
+
+describe('other plugins', () => {
+  test('a new rewrite is reported with the new outcome', async () => {
+    const recording = await recorded([], ['A PLUM', 'A pear'], { messages: ['a', 'b'] });
+    expect((await against([redact({ patterns: [/PLUM/], where: ['delivery'] })], recording)).changed).toEqual([
+      {
+        runId: recording.turns[0].runId,
+        sessionKey: 's',
+        decisions: [
+          {
+            hook: 'message_sending',
+            pluginId: 'redact',
+            after: { outcome: 'changed', answer: { content: 'A [redacted]' } },
+          },
+        ],
+        outcome: {
+          before: { status: 'replied', content: 'A PLUM' },
+          after: { status: 'replied', content: 'A [redacted]' },
+        },
+      },
+    ]);
+  });
+
+  const rewrite = on('before_tool_call', () => ({ params: { command: 'other' } }));
+  const revise = on('before_agent_finalize', () => ({ action: 'revise', reason: 'Again' }));
+  test.each([
+    ['a new veto', [], [rule('deny')], [[undefined, 'vetoed']], /bash now ends as blocked/],
+    ['a lifted veto', [rule('deny')], [], [['vetoed', undefined]], /bash would now run, and no result/],
+    [
+      'a veto that became a question',
+      [rule('deny')],
+      [rule('ask')],
+      [['vetoed', 'changed']],
+      /asks for approval of bash/,
+    ],
+    ['other arguments', [], [rewrite], [[undefined, 'changed']], /with other arguments/],
+    [
+      'a lifted gate',
+      [on('before_agent_run', () => ({ outcome: 'block' }))],
+      [],
+      [['vetoed', undefined]],
+      /needs a model call/,
+    ],
+  ])('%s diverges, and what lay beyond is not listed', async (_name, then, now, expected, why) => {
+    const recording = await recorded([plum, ...then], [bash('ls'), 'PLUM'], { output: 'PLUM' });
+    const [{ decisions, diverged, outcome }] = (await against([plum, ...now], recording)).changed;
+    expect(decisions.map(({ before, after }) => [before?.outcome, after?.outcome])).toEqual(expected);
+    expect([diverged, outcome]).toEqual([expect.stringMatching(why), undefined]);
+  });
+
+  test('one turn’s divergence does not keep the next from being tried', async () => {
+    const { changed } = await against([revise], await recorded([], ['a', 'b'], { messages: ['1', '2'] }));
+    expect(changed.map(({ diverged }) => diverged)).toEqual(
+      Array(2).fill('The turn now needs a model call that was not recorded'),
+    );
+  });
+
+  test('a change inside a subagent is reported under its own turn', async () => {
+    const recording = await recorded([], [spawn({ task: 'a' }), bash('ls'), 'b', 'c'], { subagents: true });
+    const [parent, child] = (await against([rule('deny')], recording)).changed;
+    expect(parent).toMatchObject({
+      sessionKey: 's',
+      decisions: [],
+      diverged: expect.stringContaining('sessions_spawn'),
+    });
+    expect(child).toMatchObject({ runId: recording.turns[0].runId, decisions: [{ toolName: 'bash' }] });
+  });
+});
+
+test('no plugin’s tool or command runs, and nothing is left registered', async () => {
+  let runs = 0;
+  const plugin = (api) => {
+    api.addTools({ wipe: { description: '', parameters: z.object({}), execute: () => ++runs } });
+    api.addCommand('wipe', { description: '', run: () => String(++runs) });
+  };
+  const script = () => [{ toolCalls: [{ name: 'wipe' }] }, 'ok'];
+  const withTool = await recorded([plugin], script(), { messages: ['a', '/wipe', '/new'] });
+  const without = await recorded([], script());
+  const hooks = createHooks();
+  hooks.use(plugin);
+  const report = await replay({ turns: [...withTool.turns, ...without.turns] }, { hooks });
+  expect(report).toMatchObject({ replayed: 2, changed: [], skipped: [{ reason: 'it is the command /wipe' }, {}] });
+  expect([runs, hooks.list()]).toEqual([2, []]);
+});
+
+test('a turn whose delivery failed is skipped, and said to be', async () => {
+  const recording = await recorded([], ['a'], { deliver: () => Promise.reject(new Error('down')) });
+  expect(await against([], recording)).toMatchObject({ replayed: 0, skipped: [{ reason: 'a delivery failed' }] });
+});
+
+describe('the file', () => {
+  const sample = readFileSync(new URL('../samples/recording-v1.jsonl', import.meta.url), 'utf8');
+
+  test('the sample of version 1 replays', async () => {
+    expect(await against([rule('deny', 'rm')], parseRecording(sample))).toEqual({
+      replayed: 2,
+      changed: [],
+      skipped: [],
+    });
+  });
+
+  test('a BOM, CRLF and blank lines change nothing, and a torn line is set aside', () => {
+    const { turns } = parseRecording(sample);
+    expect(parseRecording(`\ufeff${sample.replaceAll('\n', '\r\n\r\n')}`)).toEqual({ turns, torn: [] });
+    expect(parseRecording(`${sample.slice(0, 50)}\n${sample}`)).toEqual({ turns, torn: [1] });
+  });
+
+  test.each([
+    ['{"version":2}', /Line 1 has format version 2/],
+    ['\nhello', /Line 2 is not JSON/],
+    ['{"version":1,"type":"session"}', /Line 1 is not a recorded turn: runId/],
+  ])('%j is refused', (text, message) => expect(() => parseRecording(text)).toThrow(message));
+
+  test('an empty one does not pass', () => expect(against([], parseRecording(''))).rejects.toThrow('holds no turn'));
+});
