@@ -1,1 +1,1 @@
-export {};
+export { jsonlStore } from './jsonl-store.js';

@@ -1,0 +1,25 @@
+// npm run bench -- [suite...] [--openclaw FOLDER] [--check]
+import { availableParallelism, cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { buildForBench } from './build.js';
+import type { Suite } from './suite.js';
+import { dispatch } from './suites/dispatch.js';
+import { growth } from './suites/growth.js';
+import { start } from './suites/start.js';
+import { turn } from './suites/turn.js';
+
+const SUITES: Record<string, Suite> = { dispatch, turn, start, growth };
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { openclaw: { type: 'string' }, check: { type: 'boolean', default: false } },
+});
+const chosen = (positionals.length > 0 ? positionals : Object.keys(SUITES)).map((name) => {
+  const suite = SUITES[name];
+  if (!suite) throw new Error(`There is no suite "${name}". There are: ${Object.keys(SUITES).join(', ')}`);
+  return suite;
+});
+
+console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}`);
+const bench = { dir: await buildForBench(), ...values };
+for (const suite of chosen) await suite(bench);

@@ -1,0 +1,17 @@
+import { measure, table, type Suite } from '../suite.js';
+
+export const turn: Suite = async (bench) => {
+  const rows: [string, number, number][] = [];
+  for (const contender of bench.check ? ['turnstream'] : ['turnstream', 'pi', 'ai-sdk']) {
+    rows.push([
+      contender,
+      await measure(bench, 'turn', contender, 'time'),
+      await measure(bench, 'turn', contender, 'heap'),
+    ]);
+  }
+  const [, ourTime = NaN, ourHeap = NaN] = rows[0] ?? [];
+  table('A turn with one tool call and 200 chunks, and the heap of one that waits on its model', [
+    ['Contender', 'µs per turn', 'Over ours', 'KB per waiting turn', 'Over ours'],
+    ...rows.map(([contender, time, heap]) => [contender, time, time / ourTime, heap / 1024, heap / ourHeap]),
+  ]);
+};
