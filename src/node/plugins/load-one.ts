@@ -71,7 +71,8 @@ export async function loadOne(plugin: HostedPlugin, selected: Selected, setup: S
   const { compileSchema: compile } = await import('../json-schema.js');
   const config = configOf(selected, compile);
   const definitions = await definitionsOf(plugin, selected);
-  if (selected.skills?.length) plugin.note({ level: 'inert', message: 'Its skills are not used: there are none here' });
+  if (selected.skills?.length)
+    plugin.note({ level: 'inert', message: 'Its skills are not used: turnstream does not read skills' });
   // A promise among the answers is handed on, for the registry to refuse.
   plugin.register((api) => definitions.map((definition) => definition.register(api)).find(isThenable), config, compile);
 }

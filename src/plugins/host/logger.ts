@@ -1,11 +1,13 @@
+import { messageOf } from '../../../operators/errors.js';
 import type { Logger } from '../../../operators/types.js';
 
 /** All four levels are there, and take further arguments as `console.log` does. */
 export type PluginLogger = Record<'debug' | 'info' | 'warn' | 'error', (...parts: unknown[]) => void>;
 
 function show(part: unknown): string {
+  if (part instanceof Error) return String(part);
   try {
-    return typeof part === 'object' && !(part instanceof Error) ? JSON.stringify(part) : String(part as string | Error);
+    return typeof part === 'object' ? JSON.stringify(part) : messageOf(part);
   } catch {
     return '[unprintable]';
   }
