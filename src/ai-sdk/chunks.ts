@@ -30,7 +30,9 @@ function usageOf({ inputTokens, outputTokens }: LanguageModelV3Usage): Partial<U
 
 function stopReasonOf({ finishReason }: Finish, answered: boolean): StopReason {
   const { unified, raw = unified }: { unified: string; raw?: string } = finishReason;
-  if (unified === 'error' || unified === 'interrupted') throw new Error(`The provider ended the answer with "${raw}"`);
+  // V4's word for a stream that was cut.
+  if (unified === 'interrupted') throw cutShort();
+  if (unified === 'error') throw new Error(`The provider ended the answer with "${raw}"`);
   if (unified === 'content-filter' && !answered) throw new Error(`The provider withheld the answer ("${raw}")`);
   if (unified === 'tool-calls') return 'toolUse';
   return unified === 'length' ? unified : 'stop';

@@ -83,7 +83,7 @@ export class Keyboard {
   private draw(): void {
     const prompt = this.question?.prompt ?? this.resting;
     this.lines.setPrompt(prompt);
-    if (!this.open || !this.interactive || prompt === '') return;
+    if (!this.open || !this.interactive || prompt + this.lines.line === '') return;
     this.screen.eraseSpinner();
     this.lines.prompt(true);
     this.screen.prompted();

@@ -11,7 +11,7 @@ export class Screen {
   readonly animated = stderr.isTTY && process.env.TERM !== 'dumb';
   /** Whether a person is typing on the last line, which the spinner must then leave alone. */
   typing = (): boolean => false;
-  /** Draws the prompt again, if one is waiting, after something was printed over it. */
+  /** Draws the prompt and what was typed at it again, after something was printed over it. */
   redraw = (): void => undefined;
   private readonly write = stdout.write.bind(stdout);
   private midReply = false;
@@ -88,7 +88,7 @@ export class Screen {
   }
 
   private erase(): void {
-    if (this.transient) stderr.write(ERASE_LINE);
+    if (this.transient || (!this.midReply && this.animated && this.typing())) stderr.write(ERASE_LINE);
     this.transient = false;
     this.frame = 0;
   }

@@ -71,8 +71,13 @@ describe('fromLanguageModel', () => {
     expect(model.calls[0].prompt).toEqual([{ role: 'assistant', content: [{ type: 'text', text: 'Hi' }] }]);
   });
 
-  it.each(['error', 'interrupted', 'content-filter'])('fails an answer that ends with %s', async (reason) => {
+  it.each(['error', 'content-filter'])('fails an answer that ends with %s', async (reason) => {
     await expect(ask(fromLanguageModel(fake([[finish(reason)]])))).rejects.toThrow(`"${reason}"`);
+  });
+
+  it('retries a V4 stream that was interrupted before any chunk', async () => {
+    const model = fake([[finish('interrupted')], [text('Hi'), finish()]], { version: 'v4' });
+    expect((await ask(fromLanguageModel(model)))[0]).toEqual({ type: 'text', text: 'Hi' });
   });
 
   it('marks an overflow, but not a rate limit that speaks of tokens', async () => {
