@@ -1,4 +1,4 @@
-import { connect, filter, groupBy, ignoreElements, map, merge, mergeMap, tap } from 'rxjs';
+import { connect, filter, groupBy, ignoreElements, map, merge, mergeMap, pipe, takeUntil, tap } from 'rxjs';
 import type { MonoTypeOperatorFunction, Observable } from 'rxjs';
 import { Dispatch } from '../../../operators/dispatch.js';
 import type { Stations } from '../../hooks/engine.js';
@@ -59,7 +59,7 @@ export class LiveReply {
     if (this.state === 'held' || this.twins.length === 0) {
       return tap({ next: (chunk) => this.hear(chunk) && this.emit(chunk.text), complete: () => this.flush() });
     }
-    return connect((chunks$) => {
+    const beside = connect((chunks$: Observable<Chunk>) => {
       const shown$ = chunks$.pipe(
         filter((chunk) => this.hear(chunk)),
         map(({ text }) => text),
@@ -71,6 +71,8 @@ export class LiveReply {
       // The plain branch comes first, so that a model's failure ends both before a twin can flush what it holds.
       return merge(chunks$, shown$.pipe(ignoreElements()));
     });
+    // `connect` can let go of its source only once it has subscribed, which is too late for a synchronous model.
+    return pipe(takeUntil(this.run.aborted$), beside);
   }
 
   /** Tells whoever was shown text, or was told of its hold, to discard it. */

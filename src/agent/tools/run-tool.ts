@@ -106,7 +106,7 @@ class ToolRun {
     const bound = {
       who: `The tool ${call.name}`,
       timeoutMs: tool.timeoutMs ?? limits.toolMs,
-      setting: 'limits.toolMs',
+      setting: tool.timeoutMs === undefined ? 'limits.toolMs' : 'its timeoutMs',
     };
     return within(bound, (scope) => tool.execute(copy(params), run.within(scope, this.about))).pipe(
       map((output) => toResult(call, output)),
