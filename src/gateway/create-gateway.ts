@@ -159,7 +159,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
     const stopper = new Stopper(agent, worker, runner, notices, bus);
     running = { runner, worker, stopper };
     const prune = (): Promise<void> => inbox.prune(Date.now() - keepMs).catch(onFault);
-    chores.add(jobs.added$.subscribe(() => worker.poke()));
+    chores.add(jobs.added$.subscribe(() => worker.added()));
     chores.add(notices.stops$.subscribe(({ job }) => stopper.hear(job)));
     beating.add(
       timer(0, Math.min(PRUNE_MS, Math.max(keepMs, 1000)))

@@ -2,6 +2,7 @@ import { firstValueFrom, interval, merge, race, Subject, timer, type Subscriptio
 import type { Logger } from '../../operators/types.js';
 import type { Approvals } from './approvals.js';
 import type { Claim, Ending, Inbox, Job } from './backend.js';
+import { Burst } from './burst.js';
 import type { Runner } from './runner.js';
 
 /** Finds what other gateways have queued or left behind, and tries again after a fault. */
@@ -24,6 +25,7 @@ export class Worker {
   private readonly held = new Map<Claim, AbortController>();
   private readonly idle$ = new Subject<void>();
   private readonly polling: Subscription;
+  private readonly burst = new Burst();
   private claiming = false;
   private again = false;
   /** Set once the time to drain is up. */
@@ -41,21 +43,28 @@ export class Worker {
     return [...this.held.keys()].find(({ job }) => job.message.sessionKey === sessionKey)?.job;
   }
 
-  /** Looks for work now. */
-  poke(): void {
-    this.again = true;
-    if (!this.claiming) void this.fill();
+  /** A request has stored work. */
+  added(): void {
+    this.burst.noteRequest();
+    this.poke();
   }
 
-  /** Lets turns end for up to `drainMs`, then aborts the rest and puts their jobs back. */
+  /** Lets turns end for up to `drainMs`, queued ones too with `backlog`. Then aborts the rest and puts their jobs back. */
   async stop(drainMs: number, { backlog }: { readonly backlog: boolean }): Promise<void> {
-    if (!backlog) this.polling.unsubscribe();
-    await this.idleWithin(drainMs);
+    // A turn that began in the last moments would only be cut off, perhaps in the middle of a tool.
+    const claimMs = backlog ? drainMs / 2 : 0;
+    if (backlog) await this.idleWithin(claimMs);
     this.polling.unsubscribe();
+    await this.idleWithin(drainMs - claimMs);
     this.interrupted = true;
     for (const controller of this.held.values()) controller.abort();
     await this.idleWithin(TIDY_MS);
     this.abandoned = true;
+  }
+
+  private poke(): void {
+    this.again = true;
+    if (!this.claiming) void this.fill();
   }
 
   private async idleWithin(ms: number): Promise<void> {
@@ -67,10 +76,12 @@ export class Worker {
     this.claiming = true;
     while (this.again && !this.polling.closed) {
       this.again = false;
-      const room = concurrency + approvals.waiting - this.held.size;
-      if (room <= 0) break;
+      const most = this.burst.share(concurrency + approvals.waiting - this.held.size);
+      if (most <= 0) break;
       try {
-        for (const claim of await inbox.claim(room)) void this.work(claim);
+        const claims = await inbox.claim(most);
+        for (const claim of claims) void this.work(claim);
+        if (claims.length === most) this.again = true;
       } catch (error) {
         onFault(error);
         break;

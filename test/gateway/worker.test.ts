@@ -1,6 +1,7 @@
 import { concat, NEVER, of } from 'rxjs';
 import { createHooks, memoryStore, textOf } from 'turnstream';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { Burst } from '../../src/gateway/burst.js';
 import { heartbeats } from '../../src/gateway/heartbeat.js';
 import { Jobs } from '../../src/gateway/jobs.js';
 import { Notices } from '../../src/gateway/notices.js';
@@ -92,6 +93,20 @@ describe('the worker', () => {
     await eventually(() => expect(agent.load().running).toBe(0));
     await gateway.stop();
     expect(await json(`/api/runs/${runId}`)).toMatchObject({ status: 'running' });
+  });
+
+  it('yields to a burst of requests, but for five seconds at most', () => {
+    vi.useFakeTimers({ toFake: ['Date'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const burst = new Burst();
+    const after = (ms: number, requests: number) => {
+      vi.advanceTimersByTime(ms);
+      for (let count = 0; count < requests; count++) burst.noteRequest();
+      return burst.share(100);
+    };
+    expect(after(0, 7)).toBe(100);
+    expect(Array.from({ length: 7 }, () => after(1000, 8))).toEqual([2, 2, 2, 2, 2, 100, 100]);
+    expect([after(2000, 8), after(1, 0)]).toEqual([2, 100]);
   });
 
   it('prunes old runs', async () => {
