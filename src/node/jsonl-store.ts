@@ -1,8 +1,7 @@
-import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Store } from '../sessions/store.js';
 import { claim } from './jsonl/claim.js';
-import { nameFor, PRIVATE_FOLDER } from './jsonl/files.js';
+import { hashOf, nameFor } from './jsonl/files.js';
 import { Presence } from './jsonl/presence.js';
 import { Recent } from './jsonl/recent.js';
 import { openFile, readEntries } from './jsonl/session-file.js';
@@ -18,19 +17,18 @@ export function jsonlStore(dir: string): Store {
   const locks = join(root, '.locks');
   const presence = new Presence(locks);
   const recent = new Recent();
+  const fileOf = (sessionKey: string): string => join(root, `${nameFor(sessionKey)}.jsonl`);
 
   return {
     async open(sessionKey, { signal }) {
-      const name = nameFor(sessionKey);
-      mkdirSync(locks, PRIVATE_FOLDER);
-      const free = await claim(join(locks, `${name}.lock`), presence, signal);
+      const free = await claim(locks, hashOf(sessionKey), presence, signal);
       try {
-        return await openFile(join(root, `${name}.jsonl`), recent, free);
+        return await openFile(fileOf(sessionKey), recent, free);
       } catch (error) {
         await free();
         throw error;
       }
     },
-    read: (sessionKey) => readEntries(join(root, `${nameFor(sessionKey)}.jsonl`), recent).slice(),
+    read: (sessionKey) => readEntries(fileOf(sessionKey), recent).slice(),
   };
 }

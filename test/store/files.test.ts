@@ -8,6 +8,7 @@ import { nameFor } from '../../src/node/jsonl/files.js';
 import { scriptedModel } from '../../src/testing/scripted-model.js';
 import { scratch } from '../support/process.js';
 import { header, hold, said, write } from '../support/store-suite.js';
+import { locksIn } from './support.js';
 
 const sample = readFileSync(new URL('../samples/transcript-v1.jsonl', import.meta.url), 'utf8');
 const lines = (...entries: unknown[]) => entries.map((entry) => `${JSON.stringify(entry)}\n`).join('');
@@ -56,13 +57,15 @@ it.each([
   [`${lines({ ...header('a'), version: 2 })}{"torn`, ' has format version 2'],
   [`${lines(header('a'))}{"ty\n${lines(said('x'))}`, ':2 is not valid JSON'],
   [lines(header('a'), said('x'), { type: 'message' }), ':3 is not a transcript entry'],
+  [`${lines(header('a'))}${lines(said('x')).replace('\n', ',\n')}`, ':2 is not valid JSON'],
+  [sample.replaceAll('\n', '\r'), ':1 is not valid JSON'],
   [lines(header('a'), null, said('x')), ':2 is not a transcript entry'],
 ])('refuses a file that it cannot read, untouched, and keeps no lock: %#', async (given, problem) => {
   const { store, file, dir, text } = stored(given);
   await expect(hold(store, 'a')).rejects.toThrow(file + problem);
   expect(() => store.read('a')).toThrow(file + problem);
   expect(text()).toBe(given);
-  expect(readdirSync(join(dir, '.locks'))).toEqual([]);
+  expect(locksIn(dir)).toEqual([]);
 });
 
 it('archives each transcript whole, and keeps all of it private', async () => {
@@ -124,6 +127,6 @@ it.runIf(process.platform === 'linux')(
     for (const session of sessions) await session.append(said('x'));
     expect(descriptors() - before).toBeLessThan(5);
     await Promise.all(sessions.map(async (session) => session.release()));
-    expect(readdirSync(join(dir, '.locks'))).toEqual([]);
+    expect(locksIn(dir)).toEqual([]);
   },
 );

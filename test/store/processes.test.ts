@@ -1,14 +1,15 @@
-import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { createAgent, textOf } from 'turnstream';
 import { expect, it } from 'vitest';
 import { jsonlStore } from '../../src/node/jsonl-store.js';
-import { nameFor } from '../../src/node/jsonl/files.js';
+import { hashOf } from '../../src/node/jsonl/files.js';
 import { scriptedModel } from '../../src/testing/scripted-model.js';
 import { scratch, startNode } from '../support/process.js';
 import { hold, said, write } from '../support/store-suite.js';
+import { locksIn } from './support.js';
 
 const tsx = pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href;
 const writer = (job: string, dir: string) =>
@@ -21,7 +22,7 @@ it('never lets three processes hold one session together', async () => {
   for (const { child } of writers) child.stdin.end();
   for (const { ended } of writers) expect(await ended).toMatchObject({ code: 0, stderr: '' });
   expect(await jsonlStore(dir).read('a')).toEqual(Array.from({ length: 120 }, (_, n) => said(`${n}`)));
-  expect(readdirSync(join(dir, '.locks'))).toEqual([]);
+  expect(locksIn(dir)).toEqual([]);
 });
 
 it.each([
@@ -31,7 +32,7 @@ it.each([
   const dir = join(scratch(), name);
   const { child, printed } = writer('hang', dir);
   await printed(/in the tool/);
-  expect(readdirSync(join(dir, '.locks'), { withFileTypes: true }).filter((file) => file.isSocket())).toHaveLength(1);
+  expect(locksIn(dir).filter((file) => file.isSocket())).toHaveLength(1);
   const store = jsonlStore(dir);
   child.kill('SIGSTOP');
   await expect(hold(store, 'a', AbortSignal.timeout(200))).rejects.toMatchObject({ name: 'TimeoutError' });
@@ -43,15 +44,15 @@ it.each([
   const { messages } = model.requests[0];
   expect(messages.map(({ role }) => role)).toEqual(['user', 'assistant', 'toolResult', 'user']);
   expect(textOf(messages[2])).toContain('interrupted');
-  expect(readdirSync(join(dir, '.locks'))).toEqual([]);
+  expect(locksIn(dir)).toEqual([]);
 });
 
 it('goes by the process id for a holder that could make no socket', async () => {
   const dir = scratch();
   const { child, ended } = startNode(['-e', 'process.stdin.resume()']);
-  const lock = join(dir, '.locks', `${nameFor('a')}.lock`);
+  const lock = join(dir, '.locks', hashOf('a').slice(0, 2));
   mkdirSync(lock, { recursive: true });
-  writeFileSync(join(lock, `1.1.pid${child.pid}-0.holds`), '');
+  writeFileSync(join(lock, `${hashOf('a')}.1.1.pid${child.pid}-0.holds`), '');
   const store = jsonlStore(dir);
   await expect(hold(store, 'a', AbortSignal.timeout(50))).rejects.toMatchObject({ name: 'TimeoutError' });
   child.stdin.end();

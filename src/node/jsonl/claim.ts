@@ -1,26 +1,36 @@
-// A session's lock is a folder with an empty file per contender. Each puts its mark down and then looks for others',
-// so two can never both find themselves alone. A mark names its owner, so removing a dead one's harms nobody else.
-import { mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
+// Each contender for a session puts down an empty file, its mark, and then looks for others', so two can never both
+// find themselves alone. A mark names its owner, so removing a dead one's harms nobody else.
+import { closeSync, mkdirSync, openSync, readdirSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf, PRIVATE_FILE, PRIVATE_FOLDER } from './files.js';
+import { PRIVATE_FILE, PRIVATE_FOLDER, remove } from './files.js';
 import type { Presence } from './presence.js';
-
-/** Arrival time, a count, the owner, and the state. Marks sort in arrival order, so no waiter is starved. */
-const MARK = /^\d+\.\d+\.([\w-]+)\.(holds|waits)$/;
 
 let count = 0;
 
-/** Waits for the lock, and gives the function that frees it. It keeps no file open. */
-export async function claim(lock: string, presence: Presence, signal: AbortSignal): Promise<() => Promise<void>> {
+const ownerOf = (mark: string): string => mark.split('.')[3] ?? '';
+
+/**
+ * Waits for the session with this hash, and gives the function that frees it. It keeps no file open. Marks share 256
+ * lasting folders: one for all would be slow to list, and one each slow to remove while the disk is flushing.
+ */
+export async function claim(
+  locks: string,
+  hash: string,
+  presence: Presence,
+  signal: AbortSignal,
+): Promise<() => Promise<void>> {
+  const dir = join(locks, hash.slice(0, 2));
+  mkdirSync(dir, PRIVATE_FOLDER);
   const owner = await presence.enter();
-  const me = `${Date.now()}.${String(count++).padStart(12, '0')}.${owner}`;
-  const [holds, waits] = [join(lock, `${me}.holds`), join(lock, `${me}.waits`)];
+  // Marks sort in arrival order, so no waiter is starved.
+  const me = `${hash}.${Date.now()}.${String(count++).padStart(12, '0')}.${owner}`;
+  const [holds, waits] = [join(dir, `${me}.holds`), join(dir, `${me}.waits`)];
   let mark = holds;
 
   const ahead = (): string[] =>
-    readdirSync(lock).filter(
-      (name) => MARK.test(name) && !name.startsWith(me) && (name.endsWith('holds') || name < me),
+    readdirSync(dir).filter(
+      (name) => name.startsWith(hash) && !name.startsWith(me) && (name.endsWith('holds') || name < me),
     );
   const become = (next: string): void => {
     renameSync(mark, next);
@@ -28,23 +38,21 @@ export async function claim(lock: string, presence: Presence, signal: AbortSigna
   };
   const free = async (): Promise<void> => {
     try {
-      rmSync(mark, { force: true });
-      rmdirSync(lock);
-    } catch {
-      // Somebody else's mark is in it.
+      remove(mark);
+    } finally {
+      await presence.leave();
     }
-    await presence.leave();
   };
 
   try {
     signal.throwIfAborted();
-    putDown(lock, mark);
+    closeSync(openSync(mark, 'w', PRIVATE_FILE.mode));
     while (ahead().length > 0) {
       become(waits);
       for (let others = ahead(); others.length > 0; others = ahead()) {
         const first = others[0] as string;
-        if (await presence.isAlive(MARK.exec(first)?.[1] as string)) await sleep(Math.min(5 * others.length, 250));
-        else rmSync(join(lock, first), { force: true });
+        if (await presence.isAlive(ownerOf(first))) await sleep(Math.min(5 * others.length, 250));
+        else remove(join(dir, first));
         signal.throwIfAborted();
       }
       become(holds);
@@ -53,17 +61,5 @@ export async function claim(lock: string, presence: Presence, signal: AbortSigna
   } catch (error) {
     await free();
     throw error;
-  }
-}
-
-function putDown(lock: string, mark: string): void {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      mkdirSync(lock, PRIVATE_FOLDER);
-      return writeFileSync(mark, '', PRIVATE_FILE);
-    } catch (error) {
-      // The last holder removed the folder between the two calls.
-      if (codeOf(error) !== 'ENOENT' || attempt === 100) throw error;
-    }
   }
 }

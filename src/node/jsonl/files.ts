@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { unlinkSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { defer, firstValueFrom, Observable } from 'rxjs';
 import { Queue } from '../../../operators/queue.js';
@@ -8,14 +9,26 @@ export const PRIVATE_FOLDER = { mode: 0o700, recursive: true } as const;
 
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
 
-/** A readable start, then a hash that tells keys apart. It is of UTF-16, since UTF-8 would merge lone surrogates. */
+export function remove(file: string): void {
+  try {
+    unlinkSync(file);
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT') throw error;
+  }
+}
+
+/** Of UTF-16, since UTF-8 would merge lone surrogates. */
+export const hashOf = (sessionKey: string): string =>
+  createHash('sha256').update(sessionKey, 'utf16le').digest('hex').slice(0, 32);
+
+/** A readable start, then the hash that tells keys apart. */
 export function nameFor(sessionKey: string): string {
   const words =
     sessionKey
       .slice(0, 48)
       .toLowerCase()
       .match(/[a-z\d]+/g) ?? [];
-  return [...words, createHash('sha256').update(sessionKey, 'utf16le').digest('hex').slice(0, 32)].join('-');
+  return [...words, hashOf(sessionKey)].join('-');
 }
 
 /** Flushing is all that keeps a file open across a wait, so this bounds the store's file descriptors. */
@@ -30,12 +43,20 @@ async function flushNow(path: string, flags: string): Promise<void> {
   }
 }
 
-const flush = (path: string, flags: string): Promise<void> =>
-  firstValueFrom(
-    new Observable<void>((subscriber) =>
-      flushes.join(subscriber, () => void defer(() => flushNow(path, flags)).subscribe(subscriber)),
-    ),
+/** Flushes that have not started. One of those covers whoever asks for the same path in the meantime. */
+const queued = new Map<string, Promise<void>>();
+
+function flush(path: string, flags: string): Promise<void> {
+  const flush$ = new Observable<void>((subscriber) =>
+    flushes.join(subscriber, () => {
+      queued.delete(path);
+      defer(() => flushNow(path, flags)).subscribe(subscriber);
+    }),
   );
+  const flushing = queued.get(path) ?? Promise.resolve().then(() => firstValueFrom(flush$));
+  queued.set(path, flushing);
+  return flushing;
+}
 
 export const flushFile = (file: string): Promise<void> => flush(file, 'r+');
 

@@ -4,7 +4,7 @@ import { TRANSCRIPT_VERSION, type Entry } from '../../sessions/store.js';
 export interface Parsed {
   /** Deeply frozen. */
   readonly entries: Entry[];
-  /** Where a last line starts that is not whole JSON. */
+  /** Where a last line starts that was cut short. */
   readonly tornAt?: number;
 }
 
@@ -41,20 +41,19 @@ export function parse(bytes: Buffer, file: string): Parsed {
   const entries: Entry[] = [];
   const damaged = (line: number, problem: string): Error =>
     new Error(`${file}:${line} ${problem}. Nothing was changed. Repair that line, or move the file away to start anew`);
-  let broken: { line: number; start: number } | undefined;
 
   // A line at a time, since a whole file may be longer than a string can be.
-  for (let start = 0, end = 0, line = 1; start < bytes.length; start = end, line++) {
+  for (let start = 0, end: number, line = 1; start < bytes.length; start = end, line++) {
     end = bytes.indexOf(NEWLINE, start) + 1 || bytes.length;
     const text = decoder.decode(bytes.subarray(start, end));
     if (!text.trim()) continue;
-    if (broken) throw damaged(broken.line, 'is not valid JSON');
     let entry: Fields;
     try {
       entry = fieldsOf(JSON.parse(text));
     } catch {
-      broken = { line, start };
-      continue;
+      // A line's end is written last, so a line that has one was damaged by something other than a crash.
+      if (/[\r\n]/.test(text)) throw damaged(line, 'is not valid JSON');
+      return { entries, tornAt: start };
     }
     if (entry.type === 'session' && Number(entry.version) > TRANSCRIPT_VERSION) {
       throw new Error(
@@ -64,5 +63,5 @@ export function parse(bytes: Buffer, file: string): Parsed {
     if (!isEntry(entry)) throw damaged(line, 'is not a transcript entry');
     entries.push(frozenCopy(entry) as unknown as Entry);
   }
-  return { entries, tornAt: broken?.start };
+  return { entries };
 }

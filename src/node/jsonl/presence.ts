@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { codeOf } from './files.js';
+import { codeOf, remove } from './files.js';
 
 /** macOS's limit, the lowest. Node cuts a longer path short without a word. */
 const SOCKET_PATH_BYTES = 103;
@@ -61,7 +61,7 @@ export class Presence {
     const close = (): void => {
       server.close();
       for (const socket of watchers) socket.destroy();
-      rmSync(this.fileOf(id), { force: true });
+      remove(this.fileOf(id));
     };
     return { id, close };
   }
@@ -79,7 +79,7 @@ export class Presence {
       // Only these two prove that nobody listens.
       const { syscall, code } = error as NodeJS.ErrnoException;
       if (syscall !== 'connect' || (code !== 'ECONNREFUSED' && code !== 'ENOENT')) return true;
-      rmSync(this.fileOf(id), { force: true });
+      remove(this.fileOf(id));
       return false;
     }
   }

@@ -11,6 +11,12 @@ const STDERR_KEPT = 1_000;
 const PING_MS = 10_000;
 const GOODBYE_MS = 1_000;
 
+/** A refusal in the protocol's own terms has a numeric code, and a server that is only slow is not dead. */
+function isSignOfLife(error: unknown): boolean {
+  const { code } = error as { code?: unknown };
+  return typeof code === 'number' || code === 'REQUEST_TIMEOUT';
+}
+
 /** One life of one server, from its start to its death. */
 export class Connection {
   /** Nothing more can be asked of it. */
@@ -46,15 +52,14 @@ export class Connection {
     return this.client.callTool({ name, arguments: params }, { signal, timeout: LONGEST_DEADLINE_MS });
   }
 
-  /** Asks, and ends the connection if the answer is no. A server that is only slow counts as alive. */
+  /** Asks, and ends the connection if the answer is no. */
   isAlive(): Promise<boolean> {
     if (this.ended) return Promise.resolve(false);
     return (this.probing ??= this.client
       .ping({ timeout: PING_MS })
       .then(
         () => true,
-        (error: { code?: unknown }) =>
-          typeof error.code === 'number' || error.code === 'REQUEST_TIMEOUT' || this.close().then(() => false),
+        (error: unknown) => isSignOfLife(error) || this.close().then(() => false),
       )
       .finally(() => (this.probing = undefined)));
   }

@@ -29,6 +29,9 @@ function toBlock(block: CallToolResult['content'][number]): ContentBlock {
 }
 
 export function toOutput({ content, isError, structuredContent }: CallToolResult): object {
-  const blocks = content.length > 0 ? content.map(toBlock) : [text(JSON.stringify(structuredContent) ?? '')];
+  const blocks =
+    content.length > 0
+      ? content.map(toBlock)
+      : [text(structuredContent === undefined ? '' : JSON.stringify(structuredContent))];
   return { content: blocks, isError, details: structuredContent };
 }
