@@ -92,7 +92,7 @@ export function checkOptions(options: Partial<Record<keyof AgentOptions, unknown
     const type = typeof options[name];
     if (type !== 'function' && type !== 'undefined') throw new TypeError(`${name} must be a function, not a ${type}`);
   }
-  if (store !== undefined && typeof (store as Partial<Store> | null)?.open !== 'function') {
+  if (store !== undefined && typeof (Object(store) as Partial<Store>).open !== 'function') {
     throw new TypeError('store must be a Store, such as memoryStore() or jsonlStore(dir) gives');
   }
   if (typeof idleResetMs !== 'number' || !(idleResetMs >= 0)) {

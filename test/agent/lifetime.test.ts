@@ -1,6 +1,8 @@
 import { getEventListeners } from 'node:events';
-import { NEVER, of, Subject } from 'rxjs';
-import { createAgent, memoryStore } from 'turnstream';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+import { firstValueFrom, NEVER, of, Subject } from 'rxjs';
+import { createAgent, createHooks, memoryStore } from 'turnstream';
 import { marbles } from 'turnstream/testing';
 import { describe, expect, it } from 'vitest';
 import {
@@ -245,12 +247,33 @@ describe('resuming by runId', () => {
 describe('at scale', () => {
   const model = () => of(text('Hi'), STOP);
 
-  it('leaves no lane after 100,000 one-off sessions', async () => {
-    const session = { entries: [], append() {}, archive: () => undefined, release() {} };
-    const turn = (s) => [s.session];
-    const agent = createAgent({ model, turn, newId: () => 'id', store: { open: () => session, read: () => [] } });
+  const session = { entries: [], append() {}, archive: () => undefined, release() {} };
+  const forgetful = { open: () => session, read: () => [] };
+
+  it('leaves no lane after 100,000 one-off sessions', () => {
+    const agent = createAgent({ model, turn: () => [], newId: () => 'id', store: forgetful });
     for (let key = 0; key < 100_000; key++) agent.send({ sessionKey: `k${key}`, content: 'Hi' });
     expect(agent.load()).toEqual(IDLE);
+  });
+
+  it('keeps nothing of 10,000 turns that the store does not', async () => {
+    setFlagsFromString('--expose-gc');
+    const collect = runInNewContext('gc');
+    const hooks = createHooks();
+    for (const point of ['before_prompt_build', 'message_sending', 'agent_end'] as const)
+      hooks.on(point, async () => {});
+    const agent = createAgent({ hooks, model, store: forgetful });
+    const { signal } = new AbortController();
+    const heapAfter = async (turns: number) => {
+      for (let turn = 0; turn < turns; turn++)
+        await agent.send({ sessionKey: `k${turns}.${turn}`, content: 'Hi' }, { signal });
+      await firstValueFrom(after(5));
+      collect();
+      return process.memoryUsage().heapUsed;
+    };
+    const warm = await heapAfter(2_000);
+    // One retained turn is several kilobytes.
+    expect(((await heapAfter(8_000)) - warm) / 8_000).toBeLessThan(300);
   });
 
   it('never expires a busy lane', () =>
