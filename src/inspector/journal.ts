@@ -17,7 +17,7 @@ export interface InspectorOptions {
   readonly maxRuns?: number;
 }
 
-export const MOST_PAYLOAD_CHARACTERS = 32_000_000;
+const MOST_PAYLOAD_CHARACTERS = 32_000_000;
 
 /**
  * The latest runs, in bounded memory. Browsers ask it what has changed since their cursor, and it keeps nothing for

@@ -51,7 +51,7 @@ export interface Span {
   status?: string;
   readonly facts: Record<string, string>;
   /** When pieces of text came. */
-  readonly ticks: number[];
+  ticks: number[];
   childRunId?: string;
   payload?: Payload;
 }

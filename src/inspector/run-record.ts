@@ -4,7 +4,7 @@ import type { DetailedTrace, Trace, TraceOutcome } from '../hooks/trace.js';
 import { clip, payloadOf, show } from './payload.js';
 import type { Mark, Moment, Pipeline, RunDetail, RunSummary, Span } from './protocol.js';
 
-export const MOST_MARKS = 1_000;
+const MOST_MARKS = 1_000;
 const MOST_TICKS = 100;
 const LONGEST_REASON = 500;
 const LONGEST_NAME = 200;
@@ -175,10 +175,7 @@ export class RunRecord {
 
   private stream(span: Span | undefined, at: number, label: string, text: string): void {
     if (!span) return;
-    // Thinning all ticks, rather than stopping, keeps a long stream's picture even to its end.
-    if (span.ticks.at(-1) !== at && span.ticks.push(at) > MOST_TICKS) {
-      span.ticks.splice(0, Infinity, ...span.ticks.filter((_, index) => index % 2 === 0));
-    }
+    if (span.ticks.at(-1) !== at && span.ticks.push(at) > MOST_TICKS) span.ticks = thinned(span.ticks);
     this.capture(span, label, () => (span.payload?.texts[label] ?? '') + text);
   }
 
@@ -188,6 +185,13 @@ export class RunRecord {
     this.size += text.length - (span.payload?.texts[label]?.length ?? 0);
     span.payload = { texts: { ...span.payload?.texts, [label]: text } };
   }
+}
+
+/** At most one tick in each of 50 equal stretches, so that a long stream's picture stays even from end to end. */
+function thinned(ticks: readonly number[]): number[] {
+  const [first = 0] = ticks;
+  const stretch = ((ticks.at(-1) ?? first) - first) / (MOST_TICKS / 2);
+  return [...new Map(ticks.map((at) => [Math.floor((at - first) / stretch), at])).values()];
 }
 
 type Facts = Record<string, string | undefined>;

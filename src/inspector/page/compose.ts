@@ -1,26 +1,51 @@
-import type { Outcome } from '../../agent/events.js';
 import { call, messageOf } from './api.js';
 import { h } from './dom.js';
 import { change, state } from './state.js';
 import { refresh } from './sync.js';
 
-let latest = 0;
+/** What is read of the gateway's events. */
+interface Frame {
+  readonly type: string;
+  readonly runId?: string;
+  readonly status?: string;
+  readonly content?: string;
+}
+
+let following: ReadableStreamDefaultReader<string> | undefined;
+
+function hear({ type, runId, status, content }: Frame): void {
+  if (type === 'accepted') change({ awaited: runId, sent: { text: 'Waiting for the reply…' } });
+  if (type === 'done') change({ sent: { text: content ?? `No reply: it is ${status}.` } });
+  refresh();
+}
+
+/** Only the latest message is followed: a browser has six connections, and turns that wait could take them all. */
+async function follow(events: ReadableStream<BufferSource>): Promise<void> {
+  following?.cancel().catch(() => undefined);
+  const reader = (following = events.pipeThrough(new TextDecoderStream()).getReader());
+  let unended = '';
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
+    const lines = (unended + read.value).split('\n');
+    unended = lines.pop() ?? '';
+    for (const line of lines) if (line.startsWith('data:')) hear(JSON.parse(line.slice('data:'.length)) as Frame);
+  }
+}
 
 async function send(form: HTMLFormElement): Promise<void> {
   const box = form.elements.namedItem('content') as HTMLTextAreaElement;
   const sessionKey = (form.elements.namedItem('sessionKey') as HTMLInputElement).value;
   const content = box.value;
-  const number = ++latest;
   box.value = '';
-  change({ sent: { text: 'Waiting for the reply…' }, awaited: { sessionKey, after: state.runs[0]?.id ?? 0 } });
+  let accepted = false;
   try {
-    const outcome = (await (await call('api/messages', { sessionKey, content })).json()) as Outcome;
-    if (number === latest) change({ sent: { text: outcome.content ?? `The turn ended as ${outcome.status}.` } });
+    const { body } = await call('api/messages', { sessionKey, content, stream: true });
+    accepted = true;
+    if (body) await follow(body);
   } catch (error) {
-    box.value ||= content;
-    change({ sent: { text: `Sending failed: ${messageOf(error)}`, failed: true }, awaited: undefined });
+    if (!accepted) box.value ||= content;
+    const what = accepted ? 'Sent, but the reply did not arrive' : 'Not sent';
+    change({ sent: { text: `${what}: ${messageOf(error)}`, failed: true } });
   }
-  refresh();
 }
 
 function onkeydown(event: KeyboardEvent): void {

@@ -7,7 +7,7 @@ import { change, state } from './state.js';
 
 /** In pixels: the column of labels with the margins of the plot, a character of a caption, and a label of the axis. */
 const MARGINS = 236;
-const CHARACTER = 6.2;
+const CHARACTER = 6;
 const AXIS_LABEL = 72;
 
 const px = (value: number): string => `${value.toFixed(1)}px`;
@@ -63,22 +63,28 @@ function captionOf(mark: Mark): string {
   return usual ? duration(mark.end.at - mark.start.at) : `${held}${mark.status}`;
 }
 
-/** Names each run of marks that lie close together, after it or before it: wherever the row has room. */
+/** Names each run of marks that lie close together, after it or before it: wherever the row has room. Repeats are left out. */
 function captions({ marks }: Row, { x, width }: Layout): HTMLElement[] {
   const groups: { marks: Mark[]; from: number; to: number }[] = [];
   for (const mark of marks) {
-    const edge = isMarble(mark) ? 13 : 6;
-    const ends = isMarble(mark) && mark.end.at === mark.start.at ? 0 : x(mark.end) + 6;
-    const [from, to] = [x(mark.start) - edge, Math.max(x(mark.start) + edge, ends)];
+    const from = x(mark.start) - (isMarble(mark) ? 12 : 4);
+    const to = isMarble(mark) ? x(mark.start) + 12 : x(mark.end) + 4;
     const group = groups.at(-1);
     if (group && from - group.to < 24)
       Object.assign(group, { marks: [...group.marks, mark], to: Math.max(group.to, to) });
     else groups.push({ marks: [mark], from, to });
   }
   let taken = -12;
-  return groups.map(({ marks, from, to }, index) => {
+  let said = '';
+  return groups.flatMap(({ marks, from, to }, index) => {
     const named = [...new Map(marks.map((mark) => [captionOf(mark), mark])).values()];
-    const wanted = named.map(captionOf).join(' · ').length * CHARACTER;
+    const text = named.map(captionOf).join(' · ');
+    if (text === said && marks.every((mark) => isMarble(mark) && mark.outcome === 'ok')) {
+      taken = to;
+      return [];
+    }
+    said = text;
+    const wanted = text.length * CHARACTER;
     const before = from - taken;
     const after = (groups[index + 1]?.from ?? width + 16) - to;
     const leads = after < wanted && before > after;
@@ -110,7 +116,12 @@ function axis({ stops, width }: Layout): HTMLElement {
   const labels = shown.map(({ at, x }) =>
     h('span.tick', { style: `left:${px(x)}` }, h('span', {}, duration(at - origin))),
   );
-  return h('div.axis', { 'aria-hidden': 'true' }, h('span.label'), h('div.track', {}, labels));
+  return h(
+    'div.axis',
+    { 'aria-hidden': 'true' },
+    h('span.label', {}, 'Time, stretched where busy'),
+    h('div.track', {}, labels),
+  );
 }
 
 export function diagram(run: RunDetail, chosen: Mark | undefined): HTMLElement {
@@ -142,7 +153,6 @@ export function diagram(run: RunDetail, chosen: Mark | undefined): HTMLElement {
       'figcaption',
       {},
       OUTCOMES.toReversed().map((outcome) => h('span', {}, glyph(outcome), words(outcome))),
-      h('span.aside', {}, 'Time is stretched where steps crowd'),
     ),
   );
 }

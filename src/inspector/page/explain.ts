@@ -61,12 +61,15 @@ function whyAbsent(run: RunDetail, { hook, mode }: PipelinePoint): string {
     if (run.trigger === 'subagent') return 'A subagent’s text goes to its parent, and is not sent';
     const canceller = stopper(OUTBOUND);
     if (canceller) return `Nothing was sent: ${blame(canceller)}`;
-    if (spans('reply').length === 0) return 'There was nothing to send';
   }
-  const ender = stopper(ENDS_THE_TURN);
-  if (ender && !OUTBOUND.includes(hook) && order.indexOf(hook) > order.indexOf(ender.hook)) {
-    return `The turn ended first: ${blame(ender)}`;
-  }
+  // Whoever ends a turn may still have something to say, and then its outbound points have fired.
+  const sentAnyway = OUTBOUND.includes(hook) && spans('reply').length > 0;
+  const unwritten = run.status === 'blocked' ? stopper(['before_message_write']) : undefined;
+  const ender = stopper(ENDS_THE_TURN) ?? unwritten;
+  // The user's message is written at the gate, however late its point comes in the catalog.
+  const endedAt = order.indexOf(ender === unwritten ? 'before_agent_run' : (ender?.hook ?? ''));
+  if (ender && !sentAnyway && order.indexOf(hook) > endedAt) return `The turn ended first: ${blame(ender)}`;
+  if (OUTBOUND.includes(hook) && spans('reply').length === 0) return 'There was nothing to send';
   if (hook.startsWith('subagent_') && spans('subagent').length === 0) return 'No subagent was started';
   if (hook.includes('tool_') && spans('tool').length === 0) return 'No tool was called';
   if (hook === 'before_tool_result') return 'No tool ran to its end';

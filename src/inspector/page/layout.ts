@@ -19,7 +19,7 @@ export interface Layout {
 }
 
 /** The least distance between two marbles of a row, and between any two moments. */
-const MARBLE = 19;
+const MARBLE = 20;
 const STEP = 4;
 
 const inOrder = (a: Moment, b: Moment): number => a.at - b.at || a.step - b.step;

@@ -1,11 +1,13 @@
 import { takeTokenFromFragment } from './api.js';
 import { app } from './app.js';
 import { patch } from './dom.js';
+import { keepPlace } from './run-list.js';
 import { change, onChange, state } from './state.js';
 import { keepInSync, refresh } from './sync.js';
 
 function draw(): void {
   patch(document.body, app());
+  keepPlace();
   const width = document.querySelector('.run')?.clientWidth ?? state.width;
   // Widths that differ by a scroll bar count as one, or each drawing could undo the last one's.
   if (width < state.width || width > state.width + 20) change({ width });

@@ -26,7 +26,8 @@ function matching(): readonly RunSummary[] {
 function row(run: RunSummary, index: number, total: number): HTMLElement {
   const { id, status, sessionKey, text, plugins, tools, startedAt, endedAt, parentRunId } = run;
   const outside = status === 'outside';
-  const notable = OUTCOMES.filter((outcome) => outcome !== 'skipped' && plugins[outcome]).slice(0, 2);
+  const done = OUTCOMES.filter((outcome) => outcome !== 'skipped' && plugins[outcome]);
+  const notable = done.length > 1 ? done.filter((outcome) => outcome !== 'changed') : done;
   return h(
     'li',
     {
@@ -55,6 +56,20 @@ function row(run: RunSummary, index: number, total: number): HTMLElement {
       endedAt === undefined ? clock(startedAt) : duration(endedAt - startedAt),
     ),
   );
+}
+
+let shown = { filter: '', runs: [] as readonly RunSummary[] };
+
+/** After a drawing. New runs come in at the top, and must not push away the rows that someone has scrolled to. */
+export function keepPlace(): void {
+  const list = document.querySelector('.list');
+  const before = shown;
+  shown = { filter: state.filter, runs: matching() };
+  if (!list?.scrollTop) return;
+  if (before.filter !== shown.filter) return list.scrollTo(0, 0);
+  const was = Math.floor(list.scrollTop / ROW);
+  const is = shown.runs.findIndex(({ id }) => id === before.runs[was]?.id);
+  if (is >= 0 && is !== was) list.scrollBy(0, (is - was) * ROW);
 }
 
 export function runList(): HTMLElement {

@@ -1,7 +1,7 @@
 import type { Marble, Mark, RunDetail } from '../protocol.js';
 import { choose, diagram } from './diagram.js';
 import { h, type Child } from './dom.js';
-import { absences, deed, findings } from './explain.js';
+import { absences, deed, findings, stops } from './explain.js';
 import { badge, clock, count, duration, glyph } from './format.js';
 import { runLink } from './run-link.js';
 import { state } from './state.js';
@@ -49,7 +49,7 @@ function finding(marble: Marble): HTMLElement {
       ` ${deed(marble)} `,
       h('code', {}, hook),
       toolName && [' for ', h('code', {}, toolName)],
-      reason && [': ', h('bdi.why', {}, reason)],
+      reason && [': ', h('bdi.why', {}, outcome === 'timed_out' ? reason.replace(/^timed out /, '') : reason)],
     ),
   );
 }
@@ -57,7 +57,7 @@ function finding(marble: Marble): HTMLElement {
 function verdict(run: RunDetail): Child {
   const found = findings(run);
   const { status, reason, droppedMarks } = run;
-  const unexplained = reason !== undefined && !found.some((marble) => marble.reason === reason);
+  const unexplained = reason !== undefined && !(status === 'blocked' && found.some(stops));
   const unlisted = found.length - MOST_FINDINGS;
   return h(
     'section.findings',

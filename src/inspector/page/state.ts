@@ -24,8 +24,8 @@ export interface State {
   readonly approvalProblem?: string;
   /** What became of the last message from the box. */
   readonly sent?: { readonly text: string; readonly failed?: boolean };
-  /** Opens the first run of this session that is newer than `after`. */
-  readonly awaited?: { readonly sessionKey: string; readonly after: number };
+  /** The `runId` of a message from the box, to open once its turn has started. */
+  readonly awaited?: string;
   /** The width that the diagram has, in pixels. */
   readonly width: number;
 }

@@ -20,6 +20,7 @@ async function loadRun(runId: number): Promise<void> {
   } catch (error) {
     // A run that the server has dropped stays on show for whoever is reading it.
     if (!isGone(error)) throw error;
+    if (state.runId === runId) change({ runId: state.run?.id });
   }
 }
 
@@ -37,7 +38,7 @@ function merged({ reset, changed, kept }: Update): readonly RunSummary[] {
 
 function runToOpen(): RunSummary | undefined {
   const { runs, runId, awaited } = state;
-  if (awaited) return runs.findLast(({ id, sessionKey }) => id > awaited.after && sessionKey === awaited.sessionKey);
+  if (awaited) return runs.find((run) => run.runId === awaited);
   return runId === undefined ? runs.find(({ status }) => status !== 'outside') : undefined;
 }
 
@@ -49,7 +50,7 @@ async function poll(): Promise<void> {
   ]);
   const { now, capturing, dropped } = update;
   // Ids start again with the server.
-  const forgotten = update.reset && { runId: undefined, run: undefined, awaited: undefined };
+  const forgotten = update.reset && { runId: undefined, run: undefined };
   change({ connection: 'live', now, capturing, dropped, runs: merged(update), approvals, pipeline, ...forgotten });
 
   const { runId, run } = state;

@@ -31,11 +31,7 @@ export const open: OpenFeature = ({ hooks, config }) => {
       }),
     close: () => inspector?.close(),
     get mounts() {
-      // The gateway may keep these, so each looks for the current inspector when it is asked.
-      return (inspector?.mounts ?? []).map((mount, at) => ({
-        ...mount,
-        fetch: (request: Request) => inspector?.mounts[at]?.fetch(request),
-      }));
+      return inspector?.mounts;
     },
   };
 };
