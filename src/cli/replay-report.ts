@@ -35,20 +35,15 @@ function linesOf({ runId, sessionKey, decisions, outcome, diverged }: ChangedTur
   ];
 }
 
-const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;
-
 /** The report for a terminal. Recorded text may hold control characters, which must not act on it. */
 export function describeReport({ replayed, changed, skipped }: ReplayReport): string {
-  const decisions = changed.reduce((sum, turn) => sum + turn.decisions.length, 0);
   const diverged = changed.filter((turn) => turn.diverged).length;
   const result =
-    changed.length === 0
-      ? 'no decision changed'
-      : `${count(decisions, 'decision')} changed in ${count(changed.length, 'turn')}, of which ${diverged} diverged`;
+    changed.length === 0 ? 'no decision changed' : `${changed.length} changed, of which ${diverged} diverged`;
   return [
     ...changed.flatMap(linesOf),
     ...skipped.map(({ runId, reason }) => `Skipped ${runId}: ${reason}.`),
-    `Replayed ${count(replayed, 'turn')}: ${result}.`,
+    `Replayed ${replayed} turn${replayed === 1 ? '' : 's'}: ${result}.`,
   ]
     .map((line) => line.replace(/\p{Cc}/gu, ' '))
     .join('\n');

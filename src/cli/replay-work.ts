@@ -8,7 +8,8 @@ export async function replayCommand(
   { config, json }: { config?: string; json?: boolean },
 ): Promise<void> {
   const recording = await readRecording(file);
-  for (const line of recording.torn ?? []) console.error(`${file}:${line}: This line was cut short, and is left out`);
+  for (const line of recording.torn ?? [])
+    console.error(`${file}:${line}: This line is cut short or damaged, and is left out`);
   const report = await replayWith(await loadConfig(config), recording);
   const printed = json ? JSON.stringify(report, undefined, 2) : describeReport(report);
   await new Promise((flushed) => process.stdout.write(`${printed}\n`, flushed));

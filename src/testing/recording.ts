@@ -104,7 +104,7 @@ function turnIn(line: string, number: number): RecordedTurn | undefined {
 export function parseRecording(content: string): Recording {
   const turns: RecordedTurn[] = [];
   const torn: number[] = [];
-  for (const [at, line] of content.split('\n').entries()) {
+  for (const [at, line] of content.split(/\r\n?|\n/).entries()) {
     if (line.trim() === '') continue;
     const turn = turnIn(line.trim(), at + 1);
     if (turn) turns.push(turn);

@@ -20,7 +20,11 @@ test('all five load by their ids', async () => {
   );
   const first = await runCli(['run', 'hello PLUM'], { cwd });
   expect(first).toMatchObject({ code: 0, stderr: '', stdout: expect.not.stringContaining('PLUM') });
-  expect((await runCli(['run', 'hello'], { cwd })).stdout).toBe('The token budget is used up.\n');
+  expect(await runCli(['run', 'hello'], { cwd })).toMatchObject({
+    code: 2,
+    stdout: '',
+    stderr: expect.stringContaining('The token budget is used up.'),
+  });
   const audit = readFileSync(join(cwd, '.turnstream/audit.jsonl'), 'utf8');
   expect(new Set(audit.match(/(?<="pluginId":")[^"]+/g))).toEqual(new Set(['knowledge', 'redact', 'budget']));
 });

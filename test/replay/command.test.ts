@@ -44,7 +44,7 @@ test('a changed decision is printed, and the exit code is 1', async () => {
     '    now: no decision',
     '  Diverged from the recording, and stopped. bash would now run, and no result was recorded.',
     '',
-    'Replayed 2 turns: 1 decision changed in 1 turn, of which 1 diverged.',
+    'Replayed 2 turns: 1 changed, of which 1 diverged.',
     '',
   ]);
 });
