@@ -1,7 +1,7 @@
 // The tour, and enough more that every kind of marble appears in the inspector.
 import { concatMap, delay, from, NEVER, of, timer, map } from 'rxjs';
 import { defineTool, type InboundMessage, type Model, type Plugin } from 'turnstream';
-import { demoModel } from '../src/testing/demo-model.js';
+import { demoModel } from 'turnstream/testing';
 import { z } from 'zod';
 import { tourMessages, tourPlugins, tourTools } from './tour-plugins.js';
 

@@ -15,6 +15,7 @@ export const clip = (text: string, length = LONGEST_TEXT): string =>
 /** A value as bounded text. A whole history may be passed: what lies past the bound is not written out. */
 export function show(value: unknown): string {
   if (typeof value === 'string') return clip(value);
+  if (value === undefined || typeof value === 'function') return typeof value;
   let room = LONGEST_TEXT;
   const bounded = (key: string, part: unknown): unknown => {
     if (room < 0) return undefined;
@@ -22,7 +23,7 @@ export function show(value: unknown): string {
     return typeof part === 'string' ? clip(part) : part;
   };
   try {
-    return clip((JSON.stringify(value, bounded, 2) as string | undefined) ?? typeof value);
+    return clip(JSON.stringify(value, bounded, 2));
   } catch (error) {
     return `(It has no JSON form: ${clip(messageOf(error), 200)})`;
   }

@@ -87,7 +87,8 @@ describe('layout', () => {
 });
 
 describe('wordDiff', () => {
-  const text = (pieces, keep = (_) => true) => pieces.flatMap((piece) => (keep(piece) ? piece.text : [])).join('');
+  const text = (pieces, keep: (piece) => boolean = () => true) =>
+    pieces.flatMap((piece) => (keep(piece) ? piece.text : [])).join('');
 
   test('marks the words that differ', () => {
     const sides = wordDiff('pay 4111 now, Åse', 'pay [card] now, Øyvind');
