@@ -4,11 +4,11 @@ import { Wait } from './wait.js';
 
 /** One call of one asynchronous handler, with its deadline, its cancellation and its failure policy. */
 export class Call<Event, Result> extends Wait implements ProxyHandler<object> {
-  answer: Result | undefined;
+  answer: Result | undefined = undefined;
   /** Set only under `catchErrors: false`. */
   error: unknown;
   /** Told of an ending that comes after `start` has returned. */
-  onEnd?: (call: Call<Event, Result>) => void;
+  onEnd: ((call: Call<Event, Result>) => void) | undefined = undefined;
   private startedAt = 0;
 
   constructor(
@@ -23,7 +23,7 @@ export class Call<Event, Result> extends Wait implements ProxyHandler<object> {
     const { handler, timeoutMs } = this.handler;
     this.startedAt = this.dispatch.now();
     try {
-      this.await(handler(this.event, new Proxy(this.dispatch.context, this) as Signalled), timeoutMs);
+      this.await(handler(this.event, new Proxy(this.dispatch.context, this) as Signalled), timeoutMs, this.dispatch);
     } catch (error) {
       this.reject(error);
     }

@@ -4,37 +4,43 @@ import { asyncScheduler, type Subscription } from 'rxjs';
 export const LONGEST_DEADLINE_MS = 2 ** 31 - 1;
 
 interface Link {
-  next?: Deadline;
+  next: Deadline | undefined;
 }
 
-let batch: (Link & { readonly at: number }) | undefined;
+interface Batch extends Link {
+  readonly at: number;
+  /** What the latest deadline was part of. Its next one is on the same clock, which then need not be read. */
+  series?: object;
+}
+
+let batch: Batch | undefined;
 
 /**
- * Most answers arrive before the event loop turns, and a timer costs more than they do. So the deadlines set in one
- * millisecond wait in a list, and only those still there when the loop turns get a timer. Batches are told apart by
- * the scheduler's clock, so a switch between real and virtual time strands none.
+ * Most answers arrive before the event loop turns, and a timer costs more than they do. So deadlines wait in a list,
+ * and only those still there when the loop turns get a timer, which counts from then. Lists are told apart by the
+ * scheduler's clock, so a switch between real and virtual time strands none.
  */
 export class Deadline implements Link {
-  next?: Deadline;
-  private previous?: Link;
-  private timer?: Subscription;
-  private readonly dueAt: number;
+  next: Deadline | undefined;
+  private previous: Link | undefined;
+  private timer: Subscription | undefined = undefined;
 
   constructor(
-    ms: number,
+    private readonly ms: number,
     private readonly owner: { expire(): void },
+    series?: object,
   ) {
-    const now = asyncScheduler.now();
-    const head = batch?.at === now ? batch : Deadline.openBatch(now);
-    this.dueAt = now + ms;
+    const head = series && batch?.series === series ? batch : Deadline.batchAt(asyncScheduler.now());
+    head.series = series;
     this.previous = head;
     this.next = head.next;
     if (head.next) head.next.previous = this;
     head.next = this;
   }
 
-  private static openBatch(at: number): Link {
-    const head: typeof batch = (batch = { at, next: undefined });
+  private static batchAt(at: number): Batch {
+    if (batch?.at === at) return batch;
+    const head: Batch = (batch = { at, next: undefined, series: undefined });
     asyncScheduler.schedule(() => {
       if (batch === head) batch = undefined;
       let oldest = head.next;
@@ -51,7 +57,7 @@ export class Deadline implements Link {
 
   private arm(): void {
     this.clear();
-    this.timer = asyncScheduler.schedule(() => this.owner.expire(), Math.max(0, this.dueAt - asyncScheduler.now()));
+    this.timer = asyncScheduler.schedule(() => this.owner.expire(), this.ms);
   }
 
   clear(): void {

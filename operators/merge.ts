@@ -1,3 +1,5 @@
+import { amend } from './amend.js';
+
 /** Folds one handler's answer into the result so far, which is undefined for the first answer. */
 export type Merge<Result, Event = unknown> = (
   soFar: Result | undefined,
@@ -27,7 +29,7 @@ const hasFields = (value: unknown): value is Fields =>
 function mergeBy<Result>(ruleFor: (field?: string) => Rule, soFar: Result | undefined, answer: Result): Result {
   if (answer === undefined || answer === null) return soFar as Result;
   if (!hasFields(answer)) return ruleFor()(soFar, answer) as Result;
-  const merged: Fields = { ...soFar };
+  const merged: Fields = amend(soFar as Fields | undefined);
   for (const field in answer) {
     const later = answer[field];
     if (later !== undefined && later !== null) merged[field] = ruleFor(field)(merged[field], later);

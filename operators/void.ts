@@ -1,53 +1,45 @@
-import {
-  concat,
-  filter,
-  from,
-  map,
-  mergeMap,
-  Observable,
-  of,
-  toArray,
-  type MonoTypeOperatorFunction,
-  ignoreElements,
-} from 'rxjs';
+import { concat, EMPTY, from, mergeMap, Observable, of, toArray } from 'rxjs';
+import type { MonoTypeOperatorFunction } from 'rxjs';
 import { Call } from './call.js';
 import type { Dispatch } from './dispatch.js';
 import { prepare, type Handlers, type HookOptions } from './options.js';
 import type { Handler } from './types.js';
 
-/** Cold: starts every handler, in order, and emits once when all have ended. */
+/** Cold: starts every handler, in order, and completes when all have ended. */
 export function fanOut<Event>(
   handlers: readonly Handler<Event, unknown>[],
   event: Event,
   dispatch: Dispatch<Event, unknown>,
-): Observable<undefined> {
-  return from(handlers).pipe(
-    filter((handler) => dispatch.admits(handler, event)),
-    mergeMap((handler) => errorOf(new Call(handler, event, dispatch))),
-    // Under `catchErrors: false` a failure waits for the other handlers, instead of cancelling them.
-    toArray(),
-    map((errors) => {
-      if (errors.length > 1)
-        throw new AggregateError(errors, `${errors.length} ${dispatch.policy.name} handlers failed`);
-      if (errors.length > 0) throw errors[0];
-      return undefined;
-    }),
+): Observable<never> {
+  const errors$ = from(handlers).pipe(
+    mergeMap((handler) =>
+      dispatch.admits(handler, event) ? errorOf(new Call(handler, event, dispatch).start()) : EMPTY,
+    ),
   );
+  // Under `catchErrors: false` a failure waits for the other handlers, instead of cancelling them.
+  return dispatch.policy.catchErrors ? (errors$ as Observable<never>) : errors$.pipe(toArray(), mergeMap(failWithAll));
 }
 
+/** Completes when the call has ended, after emitting its error if failures are not caught. */
 function errorOf<Event>(call: Call<Event, unknown>): Observable<unknown> {
+  if (!call.pending) return call.error ? of(call.error) : EMPTY;
   return new Observable((subscriber) => {
     call.onEnd = ({ error }) => {
       if (error) subscriber.next(error);
       subscriber.complete();
     };
-    return call.start().pending ? () => void call.cancel() : undefined;
+    return () => void call.cancel();
   });
 }
 
+function failWithAll(errors: unknown[]): Observable<never> {
+  if (errors.length === 0) return EMPTY;
+  throw errors.length > 1 ? new AggregateError(errors, `${errors.length} handlers failed`) : errors[0];
+}
+
 /** Passes each event on at once, then runs `handle` beside the stream, which completes only when that has. */
-export const alongside = <Event>(handle: (event: Event) => Observable<unknown>): MonoTypeOperatorFunction<Event> =>
-  mergeMap((event: Event) => concat(of(event), handle(event).pipe(ignoreElements())));
+export const alongside = <Event>(handle: (event: Event) => Observable<never>): MonoTypeOperatorFunction<Event> =>
+  mergeMap((event: Event) => concat(of(event), handle(event)));
 
 /**
  * Void mode: all handlers start in priority order and run together; their answers are ignored.

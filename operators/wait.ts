@@ -15,7 +15,7 @@ export abstract class Wait implements Signalled {
   private controller?: AbortController;
   private combined?: AbortSignal;
   private subscription?: Subscription;
-  private deadline?: Deadline;
+  private deadline: Deadline | undefined = undefined;
   private abortReason?: Error;
 
   protected abstract readonly who: string;
@@ -33,12 +33,12 @@ export abstract class Wait implements Signalled {
     return (this.combined = this.outerSignal ? AbortSignal.any([own, this.outerSignal]) : own);
   }
 
-  protected await(answer: unknown, timeoutMs: number): void {
+  protected await(answer: unknown, timeoutMs: number, series?: object): void {
     if (typeof answer !== 'object' || answer === null) {
       this.resolve(answer);
     } else if (isThenable(answer)) {
       promiseWatch.notify?.(this.who);
-      if (this.pending && timeoutMs > 0) this.deadline = new Deadline(timeoutMs, this);
+      if (this.pending && timeoutMs > 0) this.deadline = new Deadline(timeoutMs, this, series);
       Promise.resolve(answer).then(
         (value) => this.resolve(value),
         (error: unknown) => this.reject(error),

@@ -20,7 +20,7 @@ interface Case {
 }
 
 const message = { role: 'user', content: 'Hello', timestamp: 0 };
-const edited = { ...message, content: 'Edited' };
+const edited = (): Fields => ({ role: 'user', content: 'Edited', timestamp: 0 });
 const CASES: Case[] = [
   {
     hook: 'message_sent',
@@ -53,8 +53,8 @@ const CASES: Case[] = [
     hook: 'before_message_write',
     mode: 'sync',
     event: () => ({ message }),
-    answer: () => ({ message: edited }),
-    expected: { message: edited },
+    answer: () => ({ message: edited() }),
+    expected: { message: edited() },
   },
 ];
 

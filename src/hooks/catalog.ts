@@ -1,3 +1,4 @@
+import { amend } from '../../operators/amend.js';
 import { mergeFields, mergeFirstDefined } from '../../operators/merge.js';
 import { copy } from './copy.js';
 import type * as E from './events.js';
@@ -9,10 +10,13 @@ import { alike } from './trace.js';
 
 const toolName = (event: { readonly toolName?: string }): string | undefined => event.toolName;
 
-const withMessage = <Message, Event extends { message: Message }>(
-  event: Event,
-  answer: { message?: Message },
-): Event => (answer.message === undefined ? event : { ...event, message: answer.message });
+function withMessage<Message, Event extends { message: Message }>(event: Event, answer: { message?: Message }): Event {
+  if (answer.message === undefined) return event;
+  // Half the time of `amend`, on the path that every stored message takes: the spread only overwrites a field.
+  const next = { message: answer.message, ...(event as object) } as Event;
+  next.message = answer.message;
+  return next;
+}
 
 /** Every point, in the order of a turn. Types, the runner's methods and the reference all derive from this table. */
 export const catalog = {
@@ -88,8 +92,8 @@ export const catalog = {
     about: 'Rewrite a call’s arguments, block it, or ask for approval.',
     result: R.toolCall,
     merge: mergeToolCall,
-    apply: (event, { params = event.params }) => ({ ...event, params }),
-    isolate: (event) => ({ ...event, params: copy(event.params) }),
+    apply: (event, { params = event.params }) => amend(event, { params }),
+    isolate: (event) => amend(event, { params: copy(event.params) }),
     veto: flagVeto('block', 'blockReason'),
     onError: 'block',
     final: ['params'],
@@ -157,7 +161,7 @@ export const catalog = {
   reply_payload_sending: modifyingPoint<E.ReplyPayloadEvent, R.ReplyPayloadResult>({
     about: 'Replace or cancel a whole outbound payload.',
     result: R.payloadSending,
-    apply: (event, { payload = event.payload }) => ({ ...event, payload }),
+    apply: (event, { payload = event.payload }) => amend(event, { payload }),
     isolate: copy,
     veto: flagVeto('cancel', 'reason'),
   }),
@@ -165,7 +169,7 @@ export const catalog = {
     about: 'Rewrite or cancel outbound text.',
     result: R.messageSending,
     apply: (event, { content = event.content, metadata }) =>
-      metadata ? { ...event, content, metadata } : { ...event, content },
+      amend(event, metadata ? { content, metadata } : { content }),
     veto: flagVeto('cancel', 'cancelReason'),
     final: ['content', 'metadata'],
   }),

@@ -9,6 +9,15 @@ export const describeIssues = ({ issues }: z.ZodError): string =>
 const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
+const compiled = new WeakMap<z.ZodType, z.ZodType>();
+
+/** zod's faster form of a schema. Where it cannot make one, as under a strict content policy, it gives the schema back. */
+function quickly(schema: z.ZodType): z.ZodType {
+  const quick = compiled.get(schema) ?? z.compile(schema);
+  compiled.set(schema, quick);
+  return quick;
+}
+
 /** Gives the check of one handler's answers: it returns the answer as it will be used, or throws. */
 export function answerCheck(
   { result: schema, final: rewrites = [] }: Rules,
@@ -16,10 +25,11 @@ export function answerCheck(
 ): ((answer: unknown) => unknown) | undefined {
   if (!schema) return undefined;
   const known = schema instanceof z.ZodObject && !schema.def.catchall ? new Set(Object.keys(schema.shape)) : undefined;
+  const quick = quickly(schema);
   let warned = false;
 
   return (answer) => {
-    let parsed = schema.safeParse(answer);
+    let parsed = quick.safeParse(answer);
     if (!parsed.success && isRecord(answer)) {
       // A null field means an absent one. Looking for those only now keeps the usual answer to one pass.
       parsed = schema.safeParse(Object.fromEntries(Object.entries(answer).filter(([, value]) => value !== null)));

@@ -3,7 +3,7 @@ import { inOrder } from '../../operators/in-order.js';
 import type { ModifyingRules } from '../../operators/modifying.js';
 import type { Decision, Logger, Ruling } from '../../operators/types.js';
 import { alongside } from '../../operators/void.js';
-import { catalog, type Catalog } from './catalog.js';
+import type { Catalog } from './catalog.js';
 import { attachEngine, Engine } from './engine.js';
 import { toListener, type Listener, type ListenerOptions } from './listener.js';
 import { install, type Plugin } from './plugin.js';
@@ -104,9 +104,14 @@ export function createHooks({ logger = console, catchErrors = true, points = {} 
         const signal = ctx?.signal as AbortSignal | undefined;
         signal?.throwIfAborted();
         if (station.rules.mode === 'sync') return resolve(decideNow(station, event, ctx).result);
-        const ruling$: Observable<Ruling<unknown, unknown> | undefined> =
+        const ruling$: Observable<Ruling<unknown, unknown>> =
           station.rules.mode === 'void' ? station.observe(event, ctx) : station.decide(event, ctx);
-        const subscription = ruling$.subscribe({ next: (ruling) => resolve(ruling?.result), error: reject });
+        let result: unknown;
+        const subscription = ruling$.subscribe({
+          next: (ruling) => (result = ruling.result),
+          error: reject,
+          complete: () => resolve(result),
+        });
         if (!signal || subscription.closed) return;
         const abort = (): void => {
           subscription.unsubscribe();
@@ -142,7 +147,7 @@ export function createHooks({ logger = console, catchErrors = true, points = {} 
 function decideNow(station: Station, input: unknown, ctx?: DispatchContext): Decision<unknown, unknown> {
   const ruling = station.decideNow(input, ctx);
   const { event, result } = ruling;
-  if (!(station.policy.name in catalog)) return { event, result };
+  if (!station.builtIn) return { event, result };
   return {
     event,
     result: station.vetoes(ruling) ? { block: true } : { message: (event as { message: unknown }).message },

@@ -40,7 +40,8 @@ export class Engine {
     for (const [name, given] of Object.entries(points)) if (given) rows.set(name, rowFrom(name, rows.get(name), given));
     for (const [name, rules] of rows) {
       const tracer = this.tracing.tracerFor(name, rules);
-      this.stations.set(name, new Station(rules, { name, logger, catchErrors, veto: rules.veto?.make, tracer }));
+      const policy = { name, logger, catchErrors, veto: rules.veto?.make, tracer };
+      this.stations.set(name, new Station(rules, policy, Object.hasOwn(catalog, name)));
     }
     this.at = Object.fromEntries(this.stations) as unknown as Stations;
   }

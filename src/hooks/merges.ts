@@ -1,4 +1,5 @@
 // The merge rules that take more than a word per field.
+import { amend } from '../../operators/amend.js';
 import { joinText, mergeFields, type Merge } from '../../operators/merge.js';
 import type { ToolCallEvent } from './events.js';
 import type { Params } from './messages.js';
@@ -29,7 +30,7 @@ export function overlay(params: Params, changes: Params): Params {
 }
 
 export const mergeToolCall: Merge<ToolCallResult, ToolCallEvent> = (soFar, answer, { event, pluginId }) => {
-  const merged = { ...soFar };
+  const merged: { -readonly [Field in keyof ToolCallResult]: ToolCallResult[Field] } = amend(soFar);
   if (answer.params) merged.params = overlay(event.params, answer.params);
   if (answer.requireApproval) {
     merged.approvals = [...(merged.approvals ?? []), { ...answer.requireApproval, pluginId }];

@@ -44,6 +44,7 @@ export class Station<Event = unknown, Result = unknown> {
   constructor(
     readonly rules: Rules,
     readonly policy: Policy<unknown, unknown>,
+    readonly builtIn: boolean,
   ) {
     this.ordinaryRules = withVeto(rules);
     // A final handler is owed its look whatever the stop predicate says, and leaves the sealed event as it is.
@@ -72,8 +73,8 @@ export class Station<Event = unknown, Result = unknown> {
     return result !== undefined && this.rules.veto?.is(result) === true;
   }
 
-  /** Cold, for a Void point: emits once when all handlers have ended. */
-  observe(event: Event, context?: object): Observable<undefined> {
+  /** Cold, for a Void point: completes when all handlers have ended. */
+  observe(event: Event, context?: object): Observable<never> {
     return fanOut(this.listeners, event, new Dispatch(this.policy, context));
   }
 

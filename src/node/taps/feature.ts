@@ -12,7 +12,7 @@ export const open: OpenFeature = (setup) => {
       if (config.log) closers.push((await import('./log.js')).startLog(config.log, setup, watched));
       if (config.telemetry)
         closers.push((await import('./telemetry.js')).startTelemetry(config.telemetry, setup, watched));
-      if (setup.serving !== false) metrics = (await import('./metrics.js')).metricsMount(watched);
+      if (setup.serving) metrics = (await import('./metrics.js')).metricsMount(watched);
     },
     get mounts() {
       return metrics ? [metrics] : [];
