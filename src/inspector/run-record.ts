@@ -187,11 +187,12 @@ export class RunRecord {
   }
 }
 
-/** At most one tick in each of 50 equal stretches, so that a long stream's picture stays even from end to end. */
+/** The first tick in each of 50 equal stretches, so that a long stream's picture stays even from end to end. */
 function thinned(ticks: readonly number[]): number[] {
   const [first = 0] = ticks;
   const stretch = ((ticks.at(-1) ?? first) - first) / (MOST_TICKS / 2);
-  return [...new Map(ticks.map((at) => [Math.floor((at - first) / stretch), at])).values()];
+  const stretches = ticks.map((at) => Math.floor((at - first) / stretch));
+  return ticks.filter((_, index) => stretches[index] !== stretches[index - 1]);
 }
 
 type Facts = Record<string, string | undefined>;

@@ -180,6 +180,7 @@ describe('bounds', () => {
     new TestScheduler(() => undefined).run(() => void say('hello'));
     const { ticks, payload } = run().marks[0];
     expect(ticks.length).toBeLessThanOrEqual(100);
+    expect(ticks[0]).toBe(5);
     for (const second of [0, 1, 2, 3, 4]) {
       expect(ticks.filter((at) => Math.floor(at / 1_000) === second).length).toBeGreaterThan(5);
     }
