@@ -1,0 +1,63 @@
+// Misbehaves as each job's name asks, and tells the soak what the gateway's process holds.
+import { appendFileSync, readdirSync } from 'node:fs';
+import type { PluginApi } from 'turnstream';
+import { z } from 'zod';
+import { heapBytes } from '../timing.js';
+
+export interface Vitals {
+  readonly heapMb: number;
+  readonly rssMb: number;
+  readonly files: number;
+}
+
+type Context = { readonly metadata?: Readonly<Record<string, unknown>> };
+
+const DEADLINE = { timeoutMs: 50 };
+
+const never = (): Promise<undefined> => new Promise(() => undefined);
+
+function fail(): never {
+  throw new Error('A planned fault');
+}
+
+/** A handler that acts only in jobs of one kind. */
+const only =
+  <Answer>(kind: string, act: () => Answer) =>
+  (_event: unknown, ctx: Context): Answer | undefined =>
+    ctx.metadata?.name === kind ? act() : undefined;
+
+export default function (api: PluginApi): void {
+  const rejects = (): Promise<undefined> => Promise.resolve().then(fail);
+  for (const point of ['inbound_claim', 'message_received', 'before_prompt_build', 'agent_end'] as const) {
+    api.on(point, only('handlers-throw', fail));
+    api.on(point, only('handlers-hang', never), DEADLINE);
+  }
+  api.on('before_message_write', only('handlers-throw', fail));
+  api.on('message_sending', only('handlers-throw', rejects));
+  api.on('before_agent_run', only('guard-throws', fail));
+  api.on('before_agent_run', only('guard-hangs', never), DEADLINE);
+
+  api.addTools({
+    work: {
+      description: 'Notes that it ran',
+      parameters: z.object({}),
+      ...DEADLINE,
+      execute(_params, ctx) {
+        appendFileSync('tool-runs.log', `${ctx.runId}\n`);
+        if (ctx.metadata?.name === 'tool-throws') fail();
+        return ctx.metadata?.name === 'tool-hangs' ? never() : 'done';
+      },
+    },
+    echo: { description: 'Takes anything', parameters: z.looseObject({}), execute: () => 'done' },
+    flood: { description: 'Gives too much', parameters: z.object({}), execute: () => 'x'.repeat(20_000_000) },
+  });
+
+  api.on('gateway_start', ({ port }) => {
+    process.on('message', () => {
+      const heapMb = heapBytes() / 2 ** 20;
+      const files = readdirSync('/dev/fd').length;
+      process.send?.({ heapMb, files, rssMb: process.memoryUsage.rss() / 2 ** 20 } satisfies Vitals);
+    });
+    process.send?.(port);
+  });
+}
