@@ -26,7 +26,9 @@ function routesOf({ config: { hooks, channels, heartbeat }, baseDir }: LoadedCon
 
 async function openBackend({ config, stateDir }: LoadedConfig): Promise<Backend> {
   const options = { maxJobs: config.gateway?.maxJobs };
-  return openSqlite(join(stateDir, INBOX_FILE), options);
+  if (config.databaseUrl === undefined) return openSqlite(join(stateDir, INBOX_FILE), options);
+  const { openPostgres } = await import('../postgres/index.js');
+  return openPostgres(config.databaseUrl, { ...options, logger });
 }
 
 function operatorToken({ config, stateDir }: LoadedConfig): string {
