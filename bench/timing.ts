@@ -4,7 +4,7 @@ export const checking = process.env.BENCH_CHECK === '1';
 export const median = (values: readonly number[]): number =>
   values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
 
-/** Microseconds per call: the median of 21 batches of about 25 ms, after a warm-up of 300 ms. */
+/** Microseconds per call: the median of 21 batches of about 25 ms, after a warm-up of a second. */
 export async function microseconds(work: () => unknown): Promise<number> {
   const batch = async (size: number): Promise<number> => {
     const start = performance.now();
@@ -20,7 +20,7 @@ export async function microseconds(work: () => unknown): Promise<number> {
   if (checking) return (await batch(2)) * 1000;
 
   let size = 1;
-  for (const end = performance.now() + 300; performance.now() < end;)
+  for (const end = performance.now() + 1000; performance.now() < end;)
     size = Math.ceil(Math.min(size * 4, 25 / (await batch(size))));
   const samples: number[] = [];
   while (samples.length < 21) samples.push(await batch(size));

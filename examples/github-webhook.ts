@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { serve } from '@hono/node-server';
 import { createAgent, createHooks } from 'turnstream';
 import { createGateway } from 'turnstream/gateway';
-import { openSqlite } from '../src/node/sqlite/index.js';
+import { openSqlite } from 'turnstream/node';
 import { scriptedModel } from 'turnstream/testing';
 
 const SECRET = 'example-webhook-secret';

@@ -9,8 +9,7 @@ import { join } from 'node:path';
 import { serve } from '@hono/node-server';
 import { createAgent, createHooks } from 'turnstream';
 import { createGateway } from 'turnstream/gateway';
-import { createInspector } from '../src/node/inspector/create-inspector.js';
-import { openSqlite } from '../src/node/sqlite/index.js';
+import { createInspector, openSqlite } from 'turnstream/node';
 import { messages, model, plugins, tools } from './inspect-traffic.js';
 
 const stateDir = mkdtempSync(join(tmpdir(), 'turnstream-inspect-'));

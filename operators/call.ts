@@ -1,9 +1,10 @@
 import type { Dispatch } from './dispatch.js';
-import type { Handler, Signalled } from './types.js';
+import { DeadlineError } from './errors.js';
+import type { Handler } from './types.js';
 import { Wait } from './wait.js';
 
 /** One call of one asynchronous handler, with its deadline, its cancellation and its failure policy. */
-export class Call<Event, Result> extends Wait implements ProxyHandler<object> {
+export class Call<Event, Result> extends Wait {
   answer: Result | undefined = undefined;
   /** Set only under `catchErrors: false`. */
   error: unknown;
@@ -23,16 +24,11 @@ export class Call<Event, Result> extends Wait implements ProxyHandler<object> {
     const { handler, timeoutMs } = this.handler;
     this.startedAt = this.dispatch.now();
     try {
-      this.await(handler(this.event, new Proxy(this.dispatch.context, this) as Signalled), timeoutMs, this.dispatch);
+      this.await(handler(this.event, this.view(this.dispatch.context)), timeoutMs, this.dispatch);
     } catch (error) {
       this.reject(error);
     }
     return this;
-  }
-
-  /** The proxy's trap: each handler sees the dispatch's context with a signal of its own, and nothing is copied. */
-  get(context: object, key: string | symbol): unknown {
-    return key === 'signal' ? this.signal : Reflect.get(context, key);
   }
 
   override cancel(): boolean {
@@ -60,7 +56,13 @@ export class Call<Event, Result> extends Wait implements ProxyHandler<object> {
 
   protected failed(cause: unknown, late: boolean): void {
     try {
-      this.answer = this.dispatch.failed(this.handler, this.event, this.startedAt, cause, late);
+      this.answer = this.dispatch.failed(
+        this.handler,
+        this.event,
+        this.startedAt,
+        cause,
+        late || cause instanceof DeadlineError,
+      );
     } catch (error) {
       this.error = error;
     }

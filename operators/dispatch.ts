@@ -6,7 +6,7 @@ const LONGEST_DETAIL = 500;
 
 /** One event's passage through a point: what an answer or a failure counts as, and who is told. */
 export class Dispatch<Event, Result> {
-  readonly context: { signal?: AbortSignal };
+  readonly context: { signal: AbortSignal | undefined };
   readonly traced: boolean;
 
   constructor(

@@ -1,7 +1,8 @@
 import { isObservable, Observable, take, type Subscriber, type Subscription } from 'rxjs';
 import { Deadline } from './deadline.js';
 import { DeadlineError } from './errors.js';
-import type { Answer, Signalled } from './types.js';
+import { Scope } from './scope.js';
+import type { Answer } from './types.js';
 
 /** Virtual time cannot wait for a promise, so the marble kit listens here to say who returned one. */
 export const promiseWatch: { notify?: (who: string) => void } = {};
@@ -10,7 +11,7 @@ export const isThenable = (value: unknown): value is PromiseLike<unknown> =>
   typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 
 /** One wait for foreign code's answer. It ends once: answered, failed, late or cancelled. */
-export abstract class Wait implements Signalled {
+export abstract class Wait extends Scope {
   pending = true;
   private controller?: AbortController;
   private combined?: AbortSignal;
@@ -24,7 +25,6 @@ export abstract class Wait implements Signalled {
   protected abstract failed(error: unknown, late: boolean): void;
   protected abstract lateMessage(): string;
 
-  /** Made on first use: most code never looks at it, and it costs more than the rest of a call. */
   get signal(): AbortSignal {
     if (this.combined) return this.combined;
     this.controller = new AbortController();
@@ -122,7 +122,7 @@ class BoundedWait<Value> extends Wait {
     return this.bound.who;
   }
 
-  start(work: (scope: Signalled) => unknown): void {
+  start(work: (scope: Scope) => unknown): void {
     try {
       this.await(work(this), this.bound.timeoutMs);
     } catch (error) {
@@ -146,7 +146,7 @@ class BoundedWait<Value> extends Wait {
 }
 
 /** Cold: runs `work` and emits its one answer, or fails at the deadline. Unsubscribing aborts the work's signal. */
-export function within<Value>(bound: Bound, work: (scope: Signalled) => Answer<Value>): Observable<Value | undefined> {
+export function within<Value>(bound: Bound, work: (scope: Scope) => Answer<Value>): Observable<Value | undefined> {
   return new Observable((subscriber) => {
     const wait = new BoundedWait(bound, subscriber);
     subscriber.add(() => void wait.cancel());

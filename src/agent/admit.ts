@@ -1,5 +1,7 @@
 // A turn's way in: refused, or queued in its session's lane, given a slot, performed and concluded.
-import { defer, filter, mergeMap, of, Subscription, takeUntil, tap, type Observable } from 'rxjs';
+import { defer, Subscription, type Observable } from 'rxjs';
+import { amend } from '../../operators/amend.js';
+import { after, READY } from '../../operators/ready.js';
 import { frozenCopy } from '../hooks/copy.js';
 import { follow, runsIn } from './abort.js';
 import type { Outcome } from './events.js';
@@ -42,6 +44,7 @@ const isStop = ({ runtime, ctx, message }: Run): boolean =>
 
 class Admission {
   private started = false;
+  private waiting?: Subscription;
   /** The signals that it follows, and its parent's slot. */
   private readonly ties = new Subscription();
 
@@ -78,7 +81,7 @@ class Admission {
     const { running } = run.runtime;
     const { sessionKey, runId } = run.ctx;
     const { usage } = run.progress;
-    const outcome = { ...verdict, runId };
+    const outcome = amend(verdict, { runId });
     if (running.get(sessionKey) === run) running.delete(sessionKey);
     this.ties.unsubscribe();
     if (!this.terms.chore) run.emit('turn_end', { outcome, ...(usage && { usage }) });
@@ -92,19 +95,25 @@ class Admission {
     const { sessionKey, lineage } = run.ctx;
     this.ties.add(follow(run, terms.signal));
     this.ties.add(follow(run, terms.parent?.signal));
+    if (run.aborted) return this.conclude({ status: 'aborted' });
     const inLane$ = defer(() => {
       runtime.running.set(sessionKey, run);
-      return urgent ? of(undefined) : slot.ready(lineage.length > 0);
-    }).pipe(mergeMap(() => this.start()));
+      return after(urgent ? READY : slot.ready(lineage.length > 0), () => this.start());
+    });
 
     runtime.queued++;
-    runtime.detach(
-      runtime.lanes.run(sessionKey, inLane$, urgent).pipe(
-        // A turn that has started is ended by `perform`, which has tidying to do first.
-        takeUntil(run.aborted$.pipe(filter(() => !this.started))),
-        tap({ complete: () => this.started || this.withdraw(), finalize: () => slot.release() }),
-      ),
-    );
+    const place = runtime.detach(runtime.lanes.run(sessionKey, inLane$, urgent), 0, (verdict) => {
+      runtime.started--;
+      this.conclude(verdict);
+    });
+    place.add(() => slot.release());
+    // A turn that has started is ended by `perform`, which has tidying to do first.
+    if (this.started) return;
+    this.waiting = run.aborted$.subscribe(() => {
+      runtime.queued--;
+      this.conclude({ status: 'aborted' });
+      place.unsubscribe();
+    });
   }
 
   private start(): Observable<Verdict> {
@@ -112,22 +121,13 @@ class Admission {
     const { runtime, message } = run;
     const { runId, sessionKey, trigger, channel } = run.ctx;
     this.started = true;
+    this.waiting?.unsubscribe();
     runtime.queued--;
     runtime.started++;
     if (!terms.chore) {
       run.emit('turn_start', { trigger, channel, parentRunId: terms.parent?.runId, traceparent: message.traceparent });
       if (run.watched) run.emitRaw({ type: 'turn_input', runId, sessionKey, message });
     }
-    return perform(run, this.pipe).pipe(
-      tap((verdict) => {
-        runtime.started--;
-        this.conclude(verdict);
-      }),
-    );
-  }
-
-  private withdraw(): void {
-    this.run.runtime.queued--;
-    this.conclude({ status: 'aborted' });
+    return perform(run, this.pipe);
   }
 }

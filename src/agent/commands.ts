@@ -77,7 +77,7 @@ function runOffered(run: Run, turn: Turn, { name, pluginId, command }: CommandSo
   const { limits, logger } = run.runtime;
   const who = `The command /${name} from ${pluginId}`;
   return within({ who, timeoutMs: limits.toolMs, setting: 'limits.toolMs' }, (scope) =>
-    command.run(args, run.within(scope)),
+    command.run(args, scope.view(run.ctx)),
   ).pipe(
     map((reply) => settle(turn, { reply: answer.parse(reply) ?? undefined })),
     catchError((error: unknown) => {

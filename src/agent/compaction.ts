@@ -28,8 +28,11 @@ const SMALLEST_PART_TOKENS = 4_000;
 
 const OVERFLOW = /context[ _](length|window|size)|prompt is too long|too many (input )?tokens|maximum context/i;
 
-export const isOverflow = (error: unknown): boolean =>
-  (Object(error) as { code?: unknown }).code === 'context_overflow' || OVERFLOW.test(messageOf(error));
+/** The words are for a model that sets no code. `fromLanguageModel` has read them already, and knows the status too. */
+export function isOverflow(error: unknown): boolean {
+  const { code, name } = Object(error) as { code?: unknown; name?: unknown };
+  return code === 'context_overflow' || (name !== 'ModelError' && OVERFLOW.test(messageOf(error)));
+}
 
 export const isNearLimit = ({ transcript, runtime }: Run): boolean =>
   contextTokens(transcript.history) > runtime.limits.contextTokens * 0.8;

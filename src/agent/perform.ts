@@ -1,18 +1,5 @@
-import {
-  catchError,
-  defaultIfEmpty,
-  endWith,
-  ignoreElements,
-  map,
-  merge,
-  mergeMap,
-  of,
-  switchMap,
-  take,
-  takeLast,
-  takeUntil,
-  type Observable,
-} from 'rxjs';
+import { catchError, concat, defer, EMPTY, endWith, filter, ignoreElements, map, mergeMap, of, takeUntil } from 'rxjs';
+import type { Observable } from 'rxjs';
 import { messageOf } from '../../operators/errors.js';
 import { Hold } from '../sessions/hold.js';
 import { Transcript } from '../sessions/transcript.js';
@@ -42,7 +29,7 @@ function verdictOf(turn: Turn): Verdict {
   };
 }
 
-function open(run: Run): Observable<Turn> {
+function open(run: Run): Observable<void> {
   const { store, limits, engine, newId } = run.runtime;
   return Hold.open(store, run.ctx.sessionKey, run.ctx.runId, limits.storeMs).pipe(
     map((hold) => {
@@ -51,7 +38,6 @@ function open(run: Run): Observable<Turn> {
       run.ctx = { ...run.ctx, sessionId: run.transcript.history.header?.sessionId ?? newId() };
       // Those that a crash left open.
       run.transcript.closeCalls();
-      return run.firstTurn();
     }),
   );
 }
@@ -78,31 +64,42 @@ function release(run: Run, verdict: Verdict): Observable<Verdict> {
   );
 }
 
-function tellOfFailure(run: Run, verdict: Verdict): Observable<Verdict> {
-  if (verdict.status !== 'failed' || run.outbox.sent || run.outbox.deliveryFailed) return of(verdict);
+function windUp(run: Run, verdict: Verdict): Observable<Verdict> {
+  if (verdict.status !== 'failed' || run.outbox.sent || run.outbox.deliveryFailed) return release(run, verdict);
   return sendAside(run, ERROR_NOTICE, 'notice', `${run.ctx.runId}:error`).pipe(
     takeUntil(run.aborted$),
     ignoreElements(),
     endWith(verdict),
+    mergeMap(() => release(run, verdict)),
   );
 }
 
 /** Cold: owns one turn, from opening its session to releasing it. Emits once and never fails. */
 export function perform(run: Run, pipe: Stage): Observable<Verdict> {
-  const piped$ = open(run).pipe(
-    // Inside a `mergeMap`, so that a `retry` in the pipe does not open the session a second time.
-    mergeMap((turn) => pipe(of(turn))),
-    takeLast(1),
-    map(verdictOf),
-    catchError((error: unknown) => of(failure(error))),
-    defaultIfEmpty<Verdict, Verdict>({ status: 'dropped' }),
-  );
-  // `switchMap` cancels the pipe's work before it tells of the abort. `takeUntil` would let the next turn start first.
-  return merge(run.aborted$, of(false)).pipe(
-    switchMap((aborted) => (aborted ? of<Verdict>({ status: 'aborted' }) : piped$)),
-    take(1),
-    map((verdict) => tidy(run, verdict)),
-    mergeMap((verdict) => tellOfFailure(run, verdict)),
-    mergeMap((verdict) => release(run, verdict)),
+  let verdict: Verdict | undefined;
+  const heed = <Value>(work$: Observable<Value>, decide?: (value: Value) => Verdict): Observable<never> =>
+    work$.pipe(
+      filter((value): value is never => {
+        verdict = decide?.(value);
+        return false;
+      }),
+      catchError((error: unknown) => {
+        verdict = failure(error);
+        return EMPTY;
+      }),
+      takeUntil(run.aborted$),
+    );
+  // `concat` moves on only once it has unsubscribed, so an aborted pipe's work is cancelled before the turn ends.
+  return concat(
+    heed(open(run)),
+    defer(() =>
+      verdict
+        ? EMPTY
+        : heed(
+            defer(() => pipe(of(run.firstTurn()))),
+            verdictOf,
+          ),
+    ),
+    defer(() => windUp(run, tidy(run, verdict ?? { status: run.aborted ? 'aborted' : 'dropped' }))),
   );
 }

@@ -23,6 +23,8 @@ export class Progress {
   readonly responses: AssistantMessage[] = [];
   /** The latest of them, until it has been acted on. */
   latest?: Latest;
+  /** What the text of the call in flight goes out under. */
+  messageId = '';
   /** Calls that were answered, which `limits.steps` bounds. */
   steps = 0;
   /** All calls, failed and summarising ones included. */

@@ -1,5 +1,5 @@
 import { asyncScheduler, AsyncSubject, defer, EMPTY, takeUntil, tap, type MonoTypeOperatorFunction } from 'rxjs';
-import type { Signalled } from '../../operators/types.js';
+import { amend } from '../../operators/amend.js';
 import type { HookContext, TurnContext } from '../hooks/context.js';
 import type { Route } from '../hooks/events.js';
 import type { Station } from '../hooks/station.js';
@@ -104,7 +104,7 @@ export class Run {
   firstTurn(): Turn {
     const { message, ctx, runtime } = this;
     const { provider = 'default', modelId = 'default', systemPrompt = '' } = runtime.options;
-    const turn: Turn = {
+    const turn: Turn & { [RUN]: Run } = {
       runId: ctx.runId,
       sessionKey: ctx.sessionKey,
       message,
@@ -112,8 +112,13 @@ export class Run {
       model: message.model ?? modelId,
       systemPrompt,
       toolsAllow: message.toolsAllow,
+      // Present from the start, because a spread that adds a field is ten times as slow as one that replaces it.
+      response: undefined,
+      again: undefined,
+      reply: undefined,
+      [RUN]: this,
     };
-    return Object.assign(turn, { [RUN]: this });
+    return turn;
   }
 
   /** A run for messages that go out in this turn's name, but may outlive it. It has no transcript, and no abort. */
@@ -128,17 +133,6 @@ export class Run {
     return aside;
   }
 
-  /** The context for one bounded call. Its signal is the call's own, which is only made if it is read. */
-  within<More extends object>(scope: Signalled, more?: More): TurnContext & More {
-    return {
-      ...this.ctx,
-      ...(more as More),
-      get signal() {
-        return scope.signal;
-      },
-    };
-  }
-
   /** Whether a tap is there to hear raw events. */
   get watched(): boolean {
     return this.runtime.events.observed;
@@ -150,6 +144,12 @@ export class Run {
     this.runtime.events.emit({ type, runId, sessionKey, ...body } as AgentEvent, this.listener);
   }
 
+  /** `emit` for the one event that there are hundreds of in a turn. */
+  emitDelta(messageId: string, text: string): void {
+    const { runId, sessionKey } = this.ctx;
+    this.runtime.events.emit({ type: 'reply_delta', runId, sessionKey, messageId, text }, this.listener);
+  }
+
   emitRaw(event: AgentEvent): void {
     this.runtime.events.emit(event);
   }
@@ -157,7 +157,7 @@ export class Run {
   /** Fires a Void point without waiting for it. An abort cancels its handlers. */
   notify<Event>(station: Station<Event, undefined>, event: () => NoInfer<Event>, more?: Partial<HookContext>): void {
     if (station.idle) return;
-    const handled$ = station.observe(event(), more ? { ...this.ctx, ...more } : this.ctx);
+    const handled$ = station.observe(event(), more ? amend(this.ctx, more) : this.ctx);
     this.runtime.detach(handled$.pipe(takeUntil(this.aborted$)), station.listeners.length);
   }
 

@@ -1,4 +1,4 @@
-import { Subject, type Observable } from 'rxjs';
+import { Subject, type Observable, type Subscription } from 'rxjs';
 import { messageOf } from '../../operators/errors.js';
 import { Lanes, Queue } from '../../operators/queue.js';
 import type { Logger } from '../../operators/types.js';
@@ -58,18 +58,15 @@ export class Runtime {
   }
 
   /** Runs work that no turn waits for, and that `close` does. */
-  detach(work$: Observable<unknown>, voidHandlers = 0): void {
+  detach<Value>(work$: Observable<Value>, voidHandlers = 0, next?: (value: Value) => void): Subscription {
     this.busy++;
     this.voidHandlers += voidHandlers;
-    const done = (): void => {
+    const subscription = work$.subscribe({ next, error: (error: unknown) => this.logger.error(messageOf(error)) });
+    subscription.add(() => {
       this.voidHandlers -= voidHandlers;
       if (--this.busy === 0) this.idle$.next();
-    };
-    const failed = (error: unknown): void => {
-      this.logger.error(messageOf(error));
-      done();
-    };
-    work$.subscribe({ error: failed, complete: done });
+    });
+    return subscription;
   }
 
   warnOnce(message: string): void {

@@ -1,7 +1,6 @@
-import { Observable, of, Subscription } from 'rxjs';
+import { Observable, Subscription } from 'rxjs';
 import type { Queue } from '../../operators/queue.js';
-
-const READY = of(undefined);
+import { READY } from '../../operators/ready.js';
 
 /** A turn's place among those that work at once. It is given up while the turn waits for a person or a child. */
 export class Slot {
@@ -12,20 +11,20 @@ export class Slot {
 
   constructor(private readonly queue: Queue) {}
 
-  /** Cold: emits once the turn may work. A turn that had a slot before goes ahead of those that never had one. */
+  /** Asks for the slot, and emits once the turn may work. One that had it before goes ahead of those that never did. */
   ready(returning = true): Observable<undefined> {
     // While one of its calls waits, the others go on without a slot: taking it back could starve the child.
-    if (this.held || this.loans > 0) return READY;
-    return new Observable((subscriber) => {
-      this.waiters.push(() => READY.subscribe(subscriber));
-      if (this.place) return;
-      this.place = new Subscription();
+    const mayWork = (): boolean => this.held || this.loans > 0;
+    if (!mayWork() && !this.place) {
       const grant = (): void => {
         this.held = true;
         this.wake();
       };
-      this.queue.join(this.place, grant, returning);
-    });
+      this.queue.join((this.place = new Subscription()), grant, returning);
+    }
+    return mayWork()
+      ? READY
+      : new Observable((subscriber) => void this.waiters.push(() => READY.subscribe(subscriber)));
   }
 
   /** Frees the slot until the function that this gives is called, which must be once. */

@@ -6,9 +6,13 @@ function clone(value: unknown, freeze: boolean): unknown {
   }
   const prototype: unknown = Object.getPrototypeOf(value);
   if (prototype !== Object.prototype && prototype !== null) return value instanceof Date ? new Date(value) : value;
-  // The spread defines a `__proto__` key as data, and so does an assignment once the key is there.
-  const fields: Record<string, unknown> = { ...value };
-  for (const key in fields) if (typeof fields[key] === 'object') fields[key] = clone(fields[key], freeze);
+  const fields: Record<string, unknown> = {};
+  for (const key in value) {
+    const item = clone((value as Record<string, unknown>)[key], freeze);
+    // Assigning to this one key would set the prototype.
+    if (key !== '__proto__') fields[key] = item;
+    else Object.defineProperty(fields, key, { value: item, enumerable: true, writable: true, configurable: true });
+  }
   return freeze ? Object.freeze(fields) : fields;
 }
 

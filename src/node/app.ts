@@ -54,6 +54,8 @@ export async function openApp(loaded: LoadedConfig, options: AppOptions = {}): P
   const { systemEvents = memorySystemEvents(), counters, deliver, approve } = options;
   const hooks = createHooks({ logger });
   const shared = { hooks, logger, systemEvents, counters, serving };
+  let agent: Agent | undefined;
+  const abort = (sessionKey: string): unknown => agent?.abort(sessionKey);
   const setupFor = (given: LoadedConfig): Setup => ({ ...given, ...shared });
   const agentOptions: AgentOptions = {
     hooks,
@@ -69,7 +71,6 @@ export async function openApp(loaded: LoadedConfig, options: AppOptions = {}): P
   if (serving || config.plugins) hooks.use(systemEventsPlugin(systemEvents));
 
   const parts = new Parts(setupFor(loaded), { serving, only });
-  let agent: Agent | undefined;
   const close = async (): Promise<void> => {
     await agent?.close();
     await parts.close();

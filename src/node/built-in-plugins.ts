@@ -30,9 +30,9 @@ export const BUILT_IN_PLUGINS: Record<string, (config: unknown, setup: Setup) =>
     return audit({ write: jsonlFile(file), ...rest });
   },
 
-  async budget(config, { stateDir, counters = fileCounters(join(stateDir, 'counters.db')) }) {
+  async budget(config, { stateDir, abort, counters = fileCounters(join(stateDir, 'counters.db')) }) {
     const { budget } = await import('../plugins/budget.js');
-    const plugin = budget({ counters, ...(config as object) });
+    const plugin = budget({ counters, abort, ...(config as object) });
     // Counts that cannot be read stop the start, which says more than a refusal of every turn.
     await counters.get('budget');
     return plugin;

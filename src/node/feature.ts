@@ -13,6 +13,8 @@ export interface Setup extends LoadedConfig {
   /** The command is `serve`. */
   readonly serving?: boolean;
   readonly systemEvents: SystemEvents;
+  /** Aborts a session's running turn. */
+  readonly abort?: (sessionKey: string) => unknown;
   /** Set where gateways share a database. Otherwise counts are kept in the state folder. */
   readonly counters?: Counters;
 }

@@ -1,4 +1,9 @@
+export { fileCounters } from './built-ins/file-counters.js';
+export { jsonlFile } from './built-ins/jsonl-file.js';
+export { readMarkdown } from './built-ins/read-markdown.js';
+export { createInspector } from './inspector/create-inspector.js';
 export { jsonlStore } from './jsonl-store.js';
-export type { PluginsConfig } from './plugins/config.js';
-export { loadPlugins, type LoadedPlugins } from './plugins/load-plugins.js';
+export { connectMcp } from './mcp/connect.js';
+export { loadPlugins } from './plugins/load-plugins.js';
+export { openSqlite } from './sqlite/index.js';
 export { transformLoader } from './transforms.js';

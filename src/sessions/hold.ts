@@ -1,4 +1,5 @@
-import { catchError, concatMap, defer, map, of, throwError, type Observable } from 'rxjs';
+import { catchError, concatMap, map, of, throwError, type Observable } from 'rxjs';
+import { READY } from '../../operators/ready.js';
 import { isThenable, within, type Bound } from '../../operators/wait.js';
 import type { Entry, OpenSession, Store } from './store.js';
 
@@ -21,12 +22,7 @@ export class Hold {
   static open(store: Store, sessionKey: string, runId: string, timeoutMs: number): Observable<Hold> {
     const bound = { who: 'The store', timeoutMs, setting: 'limits.storeMs' };
     return within(bound, (scope) => {
-      const opening = store.open(sessionKey, {
-        runId,
-        get signal() {
-          return scope.signal;
-        },
-      });
+      const opening = store.open(sessionKey, scope.view({ runId, signal: undefined }));
       // The signal aborts exactly when the answer will not be taken, however close the two come.
       if (isThenable(opening)) {
         const giveBack = (): void => void opening.then((session) => session.release()).then(undefined, () => undefined);
@@ -41,14 +37,16 @@ export class Hold {
     if (this.state === 'open') this.enqueue(() => this.session.append(entry));
   }
 
-  /** Cold: emits the archive's file, if it has one. */
+  /** Emits the archive's file, if it has one. */
   archive(): Observable<string | undefined> {
     return this.saved().pipe(concatMap(() => within(this.bound, () => this.session.archive())));
   }
 
-  /** Cold: emits once all that was appended has landed, or fails. */
+  /** Emits once all that has been appended by now has landed, or fails. */
   saved(): Observable<undefined> {
-    return defer(() => (this.pending ? within(this.bound, () => this.pending) : of(undefined))).pipe(
+    const { pending } = this;
+    if (!pending && !this.failure) return READY;
+    return within(this.bound, () => pending).pipe(
       map(() => {
         if (this.failure) throw this.failure.error;
         return undefined;
@@ -63,7 +61,9 @@ export class Hold {
       this.state = 'released';
       return this.session.release();
     });
-    return this.saved().pipe(
+    const saved$ = this.saved();
+    if (saved$ === READY) return release$;
+    return saved$.pipe(
       map(() => release$),
       catchError((error: unknown) => of(release$.pipe(concatMap(() => throwError(() => error))))),
       concatMap((last$) => last$),
@@ -75,7 +75,11 @@ export class Hold {
     const fail = (error: unknown): void => void (this.failure ??= { error });
     try {
       const writing = this.pending ? this.pending.then(attempt) : attempt();
-      if (isThenable(writing)) this.pending = writing.then(undefined, fail);
+      if (!isThenable(writing)) return;
+      const pending: PromiseLike<unknown> = writing.then(() => {
+        if (this.pending === pending) this.pending = undefined;
+      }, fail);
+      this.pending = pending;
     } catch (error) {
       fail(error);
     }

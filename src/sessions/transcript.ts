@@ -1,4 +1,5 @@
 import { asyncScheduler, map, type Observable } from 'rxjs';
+import { amend } from '../../operators/amend.js';
 import { messageOf } from '../../operators/errors.js';
 import type { TurnContext } from '../hooks/context.js';
 import { copy, frozenCopy } from '../hooks/copy.js';
@@ -46,8 +47,15 @@ export class Transcript {
 
   begin(resumedFrom?: string): void {
     const { sessionId, sessionKey } = this.writer.ctx;
-    const header = { type: 'session', version: TRANSCRIPT_VERSION, sessionId, sessionKey } as const;
-    this.add({ ...header, timestamp: asyncScheduler.now(), ...(resumedFrom && { resumedFrom }) });
+    const timestamp = asyncScheduler.now();
+    this.add({
+      type: 'session',
+      version: TRANSCRIPT_VERSION,
+      sessionId,
+      sessionKey,
+      timestamp,
+      ...(resumedFrom && { resumedFrom }),
+    });
   }
 
   write<Message extends UserMessage | AssistantMessage>(message: Message, messageId?: string): Written<Message> {
@@ -114,7 +122,7 @@ export class Transcript {
     const { toolName, toolCallId } = result;
     let message: ToolResultMessage | undefined;
     try {
-      const ctx = { ...this.writer.ctx, toolName, toolCallId };
+      const ctx = amend(this.writer.ctx, { toolName, toolCallId });
       message = this.screen(tool_result_persist, result, ctx, { toolName, toolCallId, isSynthetic }).message;
       message &&= this.screen(before_message_write, message, ctx).message;
     } catch (error) {
@@ -135,7 +143,7 @@ export class Transcript {
     ctx: TurnContext,
     fields: object = { sessionKey: ctx.sessionKey, agentId: ctx.agentId },
   ): Written<Message> {
-    if (station.idle) return { message: frozenCopy(original) };
+    if (station.idle) return { message: Object.isFrozen(original) ? original : frozenCopy(original) };
     let broken: unknown;
     const ruling = station.decideNow({ ...fields, message: copy(original) } as unknown as Event, ctx, {
       refine: (answer) =>

@@ -1,26 +1,18 @@
-import {
-  asyncScheduler,
-  defer,
-  identity,
-  map,
-  reduce,
-  tap,
-  type MonoTypeOperatorFunction,
-  type Observable,
-} from 'rxjs';
+import { asyncScheduler, defer, identity, map, reduce, type Observable } from 'rxjs';
 import { messageOf } from '../../../operators/errors.js';
 import type { ModelCallEndedEvent } from '../../hooks/events.js';
+import type { LiveReply } from '../outbound/live.js';
 import type { Ending, Run } from '../run.js';
 import { addUsage, Draft, type Response } from './draft.js';
 import { chunksOf } from './stream.js';
 import type { Chunk, ModelRequest } from './types.js';
 
-/** Cold: the one way to call the model. Emits its whole answer, or fails. `show` sees the chunks as they come. */
+/** Cold: the one way to call the model. Emits its whole answer, or fails. `live` shows the text as it comes. */
 export function askModel(
   run: Run,
   request: ModelRequest,
   purpose: 'turn' | 'compaction',
-  show: MonoTypeOperatorFunction<Chunk> = identity,
+  live?: LiveReply,
 ): Observable<Response> {
   return defer(() => {
     const { options, limits, newId, at } = run.runtime;
@@ -46,6 +38,7 @@ export function askModel(
       const stopReason = value?.message.stopReason ?? (aborted ? 'aborted' : 'error');
       const failure = value || aborted ? undefined : { error: messageOf(error) };
       run.emit('model_end', { callId, provider, model, stopReason, usage, timeToFirstChunkMs, ...failure });
+      if (failure) live?.discard('The model failed');
       const timedOut = error instanceof Error && error.name === 'TimeoutError';
       run.notifyEnd<ModelCallEndedEvent>(at.model_call_ended, () => ({
         ...call,
@@ -62,9 +55,8 @@ export function askModel(
       run.notify(at.model_call_started, () => call);
     };
 
-    return chunksOf(options.model, request, limits.modelSilenceMs).pipe(
-      tap(gather),
-      show,
+    return chunksOf(options.model, request, limits.modelSilenceMs, gather).pipe(
+      live?.show() ?? identity,
       reduce(identity<Draft>, draft),
       map(() => draft.toResponse(request)),
       run.paired(ended, started),

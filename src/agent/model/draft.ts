@@ -15,13 +15,8 @@ const count = (tokens: unknown): number => (typeof tokens === 'number' && tokens
 
 export function addUsage(a: Partial<Usage> = {}, b: Partial<Usage> = {}): Usage {
   const sum = (field: keyof Usage): number => count(a[field]) + count(b[field]);
-  const parts = {
-    input: sum('input'),
-    output: sum('output'),
-    cacheRead: sum('cacheRead'),
-    cacheWrite: sum('cacheWrite'),
-  };
-  return { ...parts, total: parts.input + parts.output + parts.cacheRead + parts.cacheWrite || sum('total') };
+  const [input, output, cacheRead, cacheWrite] = [sum('input'), sum('output'), sum('cacheRead'), sum('cacheWrite')];
+  return { input, output, cacheRead, cacheWrite, total: input + output + cacheRead + cacheWrite || sum('total') };
 }
 
 /** Gathers a model's chunks into one message. */
@@ -70,13 +65,13 @@ export class Draft {
     if (!this.finish) throw new Error('The model’s stream ended without a finish chunk');
     const { stopReason, providerMetadata } = this.finish;
     if (stopReason === 'error' || stopReason === 'aborted') throw new Error(`The model stopped with "${stopReason}"`);
-    const { total: totalTokens, ...usage } = this.usage ?? addUsage();
+    const { input, output, cacheRead, cacheWrite, total: totalTokens } = this.usage ?? addUsage();
     const message: AssistantMessage = {
       role: 'assistant',
       content: this.blocks,
       provider,
       model,
-      usage: { ...usage, totalTokens },
+      usage: { input, output, cacheRead, cacheWrite, totalTokens },
       stopReason,
       timestamp: asyncScheduler.now(),
       ...(providerMetadata && { providerMetadata }),

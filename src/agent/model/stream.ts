@@ -1,10 +1,11 @@
 import { asyncScheduler, from, Observable, takeWhile, type Subscriber } from 'rxjs';
 import { Deadline } from '../../../operators/deadline.js';
 import { DeadlineError } from '../../../operators/errors.js';
+import { Scope } from '../../../operators/scope.js';
 import type { Chunk, Model, ModelRequest } from './types.js';
 
 /** One deadline for a whole stream, which looks at when the last chunk came: a timer per chunk would cost more. */
-class Watch {
+class Watch extends Scope {
   heardAt = asyncScheduler.now();
   finished = false;
   private deadline?: Deadline;
@@ -13,7 +14,9 @@ class Watch {
   constructor(
     private readonly silenceMs: number,
     private readonly subscriber: Subscriber<Chunk>,
-  ) {}
+  ) {
+    super();
+  }
 
   get signal(): AbortSignal {
     this.controller ??= new AbortController();
@@ -35,20 +38,21 @@ class Watch {
   }
 }
 
-/** Cold: the model's chunks up to its `finish`. Leaving before that, or silence, aborts the model's signal. */
-export function chunksOf(model: Model, request: ModelRequest, silenceMs: number): Observable<Chunk> {
+/** Cold: the model's chunks up to its `finish`, each given to `hear` first. Leaving before that, or silence, aborts the model's signal. */
+export function chunksOf(
+  model: Model,
+  request: ModelRequest,
+  silenceMs: number,
+  hear: (chunk: Chunk) => void,
+): Observable<Chunk> {
   return new Observable((subscriber) => {
     if (subscriber.closed) return;
     const watch = new Watch(silenceMs, subscriber);
     subscriber.add(watch);
-    const options = {
-      get signal() {
-        return watch.signal;
-      },
-    };
-    const chunks$ = from(model(request, options)).pipe(
+    const chunks$ = from(model(request, watch.view({ signal: undefined }))).pipe(
       takeWhile((chunk) => {
         watch.heardAt = asyncScheduler.now();
+        hear(chunk);
         return !(watch.finished = chunk.type === 'finish');
       }, true),
     );

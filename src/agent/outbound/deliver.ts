@@ -22,6 +22,6 @@ export function deliver(
         : { ...message, success: false, error: ending.aborted ? ABORTED : messageOf(ending.error) },
     );
   return within(bound, (scope) =>
-    options.deliver?.({ ...run.route, ...message, payload, metadata }, run.within(scope)),
+    options.deliver?.({ payload, metadata, ...run.route, ...message }, scope.view(run.ctx)),
   ).pipe(run.paired(ended));
 }

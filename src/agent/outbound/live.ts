@@ -116,7 +116,7 @@ export class LiveReply {
     if (text === '') return;
     this.shown += text;
     this.open = true;
-    this.run.emit('reply_delta', { messageId: this.messageId, text });
+    this.run.emitDelta(this.messageId, text);
   }
 
   private flush(): void {

@@ -23,7 +23,7 @@ export function sendMessage(run: Run, original: ReplyPayload, kind: OutboundKind
       if (!sent.payload) return of(sent);
       const { payload, metadata } = sent;
       if (isEmpty(payload)) return of({ cancelled: 'The outbound hooks left nothing to send' });
-      if (!streamed && payload.text) run.emit('reply_delta', { messageId, text: payload.text });
+      if (!streamed && payload.text) run.emitDelta(messageId, payload.text);
       return deliver(run, { payload, kind, messageId, metadata }).pipe(map(() => sent));
     };
     const ended = ({ value, aborted }: Ending<Sent>): void => {

@@ -1,8 +1,10 @@
-import { catchError, defer, map, mergeMap, of, tap, throwError, type Observable } from 'rxjs';
+import { catchError, EMPTY, map, mergeMap, of, tap, throwError, type Observable } from 'rxjs';
+import { after, READY } from '../../../operators/ready.js';
 import { textOf, toolCallsOf } from '../../hooks/messages.js';
 import { admitPrompt, storeResponse } from '../agent-part.js';
 import { compact, isNearLimit, isOverflow, NOTHING_TO_COMPACT } from '../compaction.js';
 import { askModel } from '../model/ask.js';
+import type { Response } from '../model/draft.js';
 import { requestFor } from '../model/request.js';
 import { LiveReply } from '../outbound/live.js';
 import type { Latest } from '../progress.js';
@@ -17,32 +19,25 @@ function storedAnswer({ transcript, ctx, progress: { modelCalls, latest } }: Run
   return { message: entry.message, messageId: entry.messageId ?? ctx.runId, stored: true };
 }
 
-function generate(run: Run, turn: Turn): Observable<Latest> {
-  return defer(() => {
-    run.outbox.live?.discard('The model was asked again');
-    const messageId = run.outbox.unused(`${turn.runId}:${run.progress.steps + 1}`);
-    const live = (run.outbox.live = run.silent ? undefined : new LiveReply(run, messageId));
-    return askModel(run, requestFor(run, turn), 'turn', live?.show()).pipe(
-      tap({ error: () => live?.discard('The model failed') }),
-      map((response) => {
-        run.progress.steps++;
-        run.progress.responses.push(response.message);
-        return { ...response, messageId, stored: false };
-      }),
-    );
-  });
+function generate(run: Run, turn: Turn): Observable<Response> {
+  run.outbox.live?.discard('The model was asked again');
+  const messageId = run.outbox.unused(`${turn.runId}:${run.progress.steps + 1}`);
+  run.outbox.live = run.silent ? undefined : new LiveReply(run, messageId);
+  run.progress.messageId = messageId;
+  return askModel(run, requestFor(run, turn), 'turn', run.outbox.live);
 }
 
-function generateWithinContext(run: Run, turn: Turn): Observable<Latest> {
+function makeRoom(run: Run, turn: Turn): Observable<unknown> {
   const { progress } = run;
-  const room$ = defer(() => {
-    if (progress.compactionFailed || !isNearLimit(run)) return of(undefined);
-    return compact(run, turn, 'auto').pipe(
-      tap(({ reason }) => (progress.compactionFailed = reason !== undefined && reason !== NOTHING_TO_COMPACT)),
-    );
-  });
-  return room$.pipe(
-    mergeMap(() => generate(run, turn)),
+  if (progress.compactionFailed || !isNearLimit(run)) return READY;
+  return compact(run, turn, 'auto').pipe(
+    tap(({ reason }) => (progress.compactionFailed = reason !== undefined && reason !== NOTHING_TO_COMPACT)),
+  );
+}
+
+function generateWithinContext(run: Run, turn: Turn): Observable<Response> {
+  const { progress } = run;
+  return after(makeRoom(run, turn), () => generate(run, turn)).pipe(
     catchError((error: unknown) => {
       if (!isOverflow(error) || progress.overflowedAt === progress.steps) return throwError(() => error);
       progress.overflowedAt = progress.steps;
@@ -53,30 +48,33 @@ function generateWithinContext(run: Run, turn: Turn): Observable<Latest> {
   );
 }
 
-function answer(run: Run, turn: Turn): Observable<Latest> {
-  const { steps } = run.runtime.limits;
-  const resumed = storedAnswer(run);
-  if (resumed) return of(resumed);
-  if (run.progress.steps >= steps) throw new Error(`The turn needed more than ${steps} model calls (limits.steps)`);
-  return run.transcript.hold.saved().pipe(
-    mergeMap(() => run.slot.ready()),
-    mergeMap(() => generateWithinContext(run, turn)),
-  );
+function answered(run: Run, turn: Turn, latest: Latest): Turn {
+  run.progress.latest = latest;
+  const { message: response } = latest;
+  // A final answer is stored once `review` has had its say.
+  if (toolCallsOf(response).length === 0) return { ...turn, response, reply: { text: textOf(response) } };
+  storeResponse(run);
+  return { ...turn, response, reply: undefined };
 }
 
 export const callModel: Stage = unlessSettled((given, run) => {
   const turn = admitPrompt(run, given);
   if (turn.settled) return of(turn);
+  const { transcript, progress, slot } = run;
   storeResponse(run);
-  run.transcript.closeCalls();
-  return answer(run, turn).pipe(
-    map((latest) => {
-      run.progress.latest = latest;
-      const { message: response } = latest;
-      // A final answer is stored once `review` has had its say.
-      if (toolCallsOf(response).length === 0) return { ...turn, response, reply: { text: textOf(response) } };
-      storeResponse(run);
-      return { ...turn, response, reply: undefined };
+  transcript.closeCalls();
+  const resumed = storedAnswer(run);
+  if (resumed) return of(answered(run, turn, resumed));
+
+  const { steps } = run.runtime.limits;
+  if (progress.steps >= steps) throw new Error(`The turn needed more than ${steps} model calls (limits.steps)`);
+  // A handler of a write or of `llm_input` may have aborted the turn just now, and it must not take its slot back.
+  if (run.aborted) return EMPTY;
+  return after(transcript.hold.saved(), () => after(slot.ready(), () => generateWithinContext(run, turn))).pipe(
+    map(({ message, malformed }) => {
+      progress.steps++;
+      progress.responses.push(message);
+      return answered(run, turn, { message, malformed, messageId: progress.messageId, stored: false });
     }),
   );
 });

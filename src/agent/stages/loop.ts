@@ -1,4 +1,4 @@
-import { EMPTY, expand, filter, mergeMap, of, queueScheduler, subscribeOn, type Observable } from 'rxjs';
+import { EMPTY, expand, filter, map, of, pipe, queueScheduler, subscribeOn, type Observable } from 'rxjs';
 import type { Turn } from '../turn.js';
 import type { Stage } from './stage.js';
 
@@ -13,10 +13,9 @@ export function loop(...stages: readonly Stage[]): Stage {
   // synchronous passes from overflowing the stack.
   const pass = (turn: Turn): Observable<Turn> =>
     through(of({ ...turn, again: false }), stages).pipe(subscribeOn(queueScheduler));
-  return mergeMap((turn) =>
-    of({ ...turn, again: true }).pipe(
-      expand((latest) => (goesOn(latest) ? pass(latest) : EMPTY)),
-      filter((latest) => !goesOn(latest)),
-    ),
+  return pipe(
+    map((turn: Turn) => ({ ...turn, again: true })),
+    expand((latest: Turn) => (goesOn(latest) ? pass(latest) : EMPTY)),
+    filter((latest) => !goesOn(latest)),
   );
 }

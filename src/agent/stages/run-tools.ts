@@ -1,8 +1,10 @@
-import { concat, defer, endWith, from, ignoreElements, mergeMap, of, tap } from 'rxjs';
+import { concat, from, identity, mergeMap, of, reduce, tap } from 'rxjs';
+import { after } from '../../../operators/ready.js';
 import { textOf, toolCallsOf } from '../../hooks/messages.js';
 import { sendAside } from '../outbound/send-message.js';
 import { toolsFor } from '../tools/offer.js';
 import { runTool } from '../tools/run-tool.js';
+import type { Turn } from '../turn.js';
 import { unlessSettled, type Stage } from './stage.js';
 
 export const runTools: Stage = unlessSettled((turn, run) => {
@@ -18,10 +20,9 @@ export const runTools: Stage = unlessSettled((turn, run) => {
     mergeMap((call) => runTool(run, call, tools.get(call.name), latest.malformed?.get(call.id))),
     tap((result) => transcript.answer(result)),
   );
-  return concat(
-    // The calls are on disk before any runs, so that a resumed turn knows not to run them again.
-    transcript.hold.saved(),
-    defer(() => sendAside(run, { text: textOf(latest.message) }, 'interim', latest.messageId)),
-    results$,
-  ).pipe(ignoreElements(), endWith({ ...turn, again: true }));
+  const interim$ = sendAside(run, { text: textOf(latest.message) }, 'interim', latest.messageId);
+  // The calls are on disk before any runs, so that a resumed turn knows not to run them again.
+  return after(transcript.hold.saved(), () => concat(interim$, results$)).pipe(
+    reduce(identity<Turn>, { ...turn, again: true }),
+  );
 });

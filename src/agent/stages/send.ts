@@ -1,4 +1,5 @@
-import { map, mergeMap, of, tap } from 'rxjs';
+import { map, of, tap } from 'rxjs';
+import { after } from '../../../operators/ready.js';
 import { storeResponse } from '../agent-part.js';
 import { sendMessage } from '../outbound/send-message.js';
 import { settle, type Turn } from '../turn.js';
@@ -11,12 +12,11 @@ export const send: Stage = always((turn, run) => {
   const messageId = run.progress.latest?.messageId ?? `${turn.runId}:reply`;
   if (!blocked) storeResponse(run);
   // Stored before it is sent: after a crash the same text goes out again, under the same id.
-  return run.transcript.hold.saved().pipe(
-    mergeMap(() =>
-      sendMessage(run, reply, blocked ? 'notice' : 'final', messageId).pipe(
-        tap({ error: () => (run.outbox.deliveryFailed = true) }),
-      ),
+  return after(run.transcript.hold.saved(), () =>
+    sendMessage(run, reply, blocked ? 'notice' : 'final', messageId).pipe(
+      tap({ error: () => (run.outbox.deliveryFailed = true) }),
     ),
+  ).pipe(
     map((sent): Turn => {
       run.outbox.sent = sent;
       if (sent.payload) return { ...turn, reply: sent.payload };

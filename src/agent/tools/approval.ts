@@ -1,4 +1,5 @@
 import { catchError, concat, defaultIfEmpty, defer, filter, map, mergeMap, of, take, type Observable } from 'rxjs';
+import { amend } from '../../../operators/amend.js';
 import { DeadlineError, messageOf } from '../../../operators/errors.js';
 import { within } from '../../../operators/wait.js';
 import type { Params, ToolCallBlock } from '../../hooks/messages.js';
@@ -69,7 +70,7 @@ function ask(run: Run, call: ToolCallBlock, params: Params, approval: Approval):
     });
     const { approve } = options;
     const answer$ = within({ who: 'approve', timeoutMs: request.timeoutMs }, (scope) =>
-      approve?.(request, run.within(scope, about)),
+      approve?.(request, scope.view(amend(run.ctx, about))),
     );
     return run.transcript.hold.saved().pipe(
       mergeMap(() => answer$),

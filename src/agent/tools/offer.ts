@@ -47,5 +47,15 @@ function jsonSchemaOf({ parameters }: Tool<unknown>): JsonSchema {
   return schema;
 }
 
-export const specsOf = (tools: ToolMap): ToolSpec[] =>
-  Array.from(tools, ([name, tool]) => ({ name, description: tool.description, parameters: jsonSchemaOf(tool) }));
+const listed = new WeakMap<ToolMap, readonly ToolSpec[]>();
+
+/** Frozen, since every turn with the same tools is given the same list. */
+export function specsOf(tools: ToolMap): readonly ToolSpec[] {
+  let specs = listed.get(tools);
+  if (specs) return specs;
+  specs = Array.from(tools, ([name, tool]) =>
+    Object.freeze({ name, description: tool.description, parameters: jsonSchemaOf(tool) }),
+  );
+  listed.set(tools, Object.freeze(specs));
+  return specs;
+}

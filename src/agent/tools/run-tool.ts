@@ -1,4 +1,5 @@
 import { asyncScheduler, catchError, defer, map, mergeMap, of, throwError, type Observable } from 'rxjs';
+import { amend } from '../../../operators/amend.js';
 import { messageOf } from '../../../operators/errors.js';
 import { within } from '../../../operators/wait.js';
 import { describeIssues } from '../../hooks/check-answer.js';
@@ -51,8 +52,8 @@ class ToolRun {
 
   guard(tool: Tool<unknown>): Observable<Ended> {
     const { run, call } = this;
-    const seal = ({ params }: ToolCallEvent): ToolCallEvent => ({ ...this.event(), params: validate(tool, params) });
-    return run.runtime.at.before_tool_call.decide(this.event(), { ...run.ctx, ...this.about }, { seal }).pipe(
+    const seal = ({ params }: ToolCallEvent): ToolCallEvent => this.event(validate(tool, params));
+    return run.runtime.at.before_tool_call.decide(this.event(), amend(run.ctx, this.about), { seal }).pipe(
       mergeMap(({ event, result, stoppedBy }) => {
         this.params = event.params;
         if (result?.block) return this.refuse('blocked', result.blockReason || `The call was blocked by ${stoppedBy}.`);
@@ -77,7 +78,7 @@ class ToolRun {
 
   end({ value, error, aborted }: Ending<Ended>): void {
     const { run, about, params } = this;
-    run.emit('tool_end', { ...about, status: value?.status ?? (aborted ? 'aborted' : 'error') });
+    run.emit('tool_end', { status: value?.status ?? (aborted ? 'aborted' : 'error'), ...about });
     const afterwards = (): object => {
       if (!value) return { error: aborted ? 'The call was aborted' : messageOf(error) };
       const { content, details, isError } = frozenCopy(value.result);
@@ -96,8 +97,8 @@ class ToolRun {
     );
   }
 
-  private event(): ToolCallEvent {
-    return { ...this.about, params: this.params, runId: this.run.ctx.runId };
+  private event(params = this.params): ToolCallEvent {
+    return { toolName: this.call.name, toolCallId: this.call.id, params, runId: this.run.ctx.runId };
   }
 
   private execute(tool: Tool<unknown>): Observable<Ended> {
@@ -108,7 +109,7 @@ class ToolRun {
       timeoutMs: tool.timeoutMs ?? limits.toolMs,
       setting: tool.timeoutMs === undefined ? 'limits.toolMs' : 'its timeoutMs',
     };
-    return within(bound, (scope) => tool.execute(copy(params), run.within(scope, this.about))).pipe(
+    return within(bound, (scope) => tool.execute(copy(params), scope.view(amend(run.ctx, this.about)))).pipe(
       map((output) => toResult(call, output)),
       catchError((error: unknown) => of(errorResult(call, messageOf(error)))),
       mergeMap((output) => this.screen(cut(output, limits))),
@@ -123,14 +124,10 @@ class ToolRun {
     if (run.watched) run.emitRaw({ type: 'tool_output', runId, sessionKey, params, result: frozenCopy(output) });
     if (at.before_tool_result.idle) return of(ended(output));
     return at.before_tool_result
-      .decide(
-        { ...this.event(), message: output },
-        { ...run.ctx, ...this.about },
-        {
-          refine: (answer) =>
-            answer.message === undefined ? answer : { ...answer, message: conform(output, answer.message) },
-        },
-      )
+      .decide({ ...this.event(), message: output }, amend(run.ctx, this.about), {
+        refine: (answer) =>
+          answer.message === undefined ? answer : { ...answer, message: conform(output, answer.message) },
+      })
       .pipe(
         mergeMap(({ event, result, stoppedBy }) =>
           result?.block
