@@ -86,6 +86,8 @@ export class Run {
       from,
       senderId,
       metadata: message.metadata,
+      modelProviderId: message.provider ?? runtime.options.provider ?? 'default',
+      modelId: message.model ?? runtime.options.modelId ?? 'default',
       lineage,
     };
   }

@@ -23,6 +23,9 @@ export interface HookContext {
   /** The inbound message's `senderId`, or else its `from`. */
   readonly senderId?: string;
   readonly metadata?: Readonly<Record<string, unknown>>;
+  /** The model that the turn is to use, as far as that has been decided. */
+  readonly modelProviderId?: string;
+  readonly modelId?: string;
   /** The sessions of the turns that led to this one, outermost first. */
   readonly lineage?: readonly string[];
   /** On the tool points. */

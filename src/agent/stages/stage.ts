@@ -8,7 +8,15 @@ export type Stage = MonoTypeOperatorFunction<Turn>;
 type Work = (turn: Turn, run: Run) => Observable<Turn>;
 
 /** A stage that every turn goes through. */
-export const always = (work: Work): Stage => mergeMap((turn) => work(turn, runOf(turn)));
+export const always = (work: Work): Stage =>
+  mergeMap((turn) => {
+    const run = runOf(turn);
+    // A hook or an operator before this stage may have changed the model.
+    if (run.ctx.modelId !== turn.model || run.ctx.modelProviderId !== turn.provider) {
+      run.ctx = { ...run.ctx, modelProviderId: turn.provider, modelId: turn.model };
+    }
+    return work(turn, run);
+  });
 
 /** A stage that a settled turn passes by. */
 export const unlessSettled = (work: Work): Stage => always((turn, run) => (turn.settled ? of(turn) : work(turn, run)));
