@@ -53,9 +53,9 @@ export async function openApp(loaded: LoadedConfig, options: AppOptions = {}): P
   const { logger = { info: toStderr, warn: toStderr, error: toStderr }, serving = false, only } = options;
   const { systemEvents = memorySystemEvents(), counters, deliver, approve } = options;
   const hooks = createHooks({ logger });
-  const shared = { hooks, logger, systemEvents, counters, serving };
   let agent: Agent | undefined;
   const abort = (sessionKey: string): unknown => agent?.abort(sessionKey);
+  const shared = { hooks, logger, systemEvents, counters, serving, abort };
   const setupFor = (given: LoadedConfig): Setup => ({ ...given, ...shared });
   const agentOptions: AgentOptions = {
     hooks,
