@@ -1,0 +1,26 @@
+import type { ApprovalRequest } from '../../agent/options.js';
+import type { PendingApprovals } from '../../gateway/backend.js';
+import { idOf, json, type Sql } from './database.js';
+
+export function postgresApprovals(sql: Sql): PendingApprovals {
+  return {
+    async add(request) {
+      // Those that a dead gateway left behind go here.
+      await sql.rows(
+        `WITH expired AS (DELETE FROM turnstream.approvals WHERE expires_at < now())
+        INSERT INTO turnstream.approvals (id, request, expires_at) VALUES ($1, $2, now() + $3 * interval '1 ms')`,
+        idOf(request.id),
+        json(request),
+        request.timeoutMs,
+      );
+    },
+    async list() {
+      const rows = await sql.rows<{ request: string }>(
+        'SELECT request FROM turnstream.approvals WHERE expires_at >= now() ORDER BY seq',
+      );
+      return rows.map(({ request }) => JSON.parse(request) as ApprovalRequest);
+    },
+    remove: async (id) =>
+      (await sql.rows('DELETE FROM turnstream.approvals WHERE id = $1 RETURNING 1', idOf(id))).length > 0,
+  };
+}

@@ -1,0 +1,71 @@
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { textOf } from 'turnstream';
+import { expect, it } from 'vitest';
+import { openPostgres } from '../../src/node/postgres/index.js';
+import { startGateway } from '../gateway/support.js';
+import { job } from '../support/inbox-suite.js';
+import { built, runCli, scratch, startNode } from '../support/process.js';
+import { query } from './postgres.js';
+import { backendOn, database, projectWith } from './support.js';
+
+it('makes its tables once when six gateways start together', async () => {
+  const url = await database();
+  const backends = await Promise.all(Array.from({ length: 6 }, () => backendOn(url)));
+  await Promise.all(backends.map(({ inbox }, at) => inbox.add([job(`${at}`, 'hi')])));
+  expect(await backends[0]!.inbox.claim(10)).toHaveLength(6);
+  expect(await query(url, 'SELECT version FROM turnstream.version')).toEqual([{ version: 1 }]);
+});
+
+it('refuses a newer version, and changes nothing', async () => {
+  const url = await database();
+  await query(url, 'CREATE SCHEMA turnstream; CREATE TABLE turnstream.version AS SELECT 99 AS version');
+  await expect(openPostgres(url)).rejects.toThrow(/version 99, and this release reads up to 1\. Upgrade/);
+  expect(await query(url, "SELECT tablename FROM pg_tables WHERE schemaname LIKE 'turnstream%'")).toEqual([
+    { tablename: 'version' },
+  ]);
+  expect(await query(url, 'SELECT version FROM turnstream.version')).toEqual([{ version: 99 }]);
+});
+
+it('refuses a database that cannot hold all text', async () => {
+  await expect(openPostgres(await database("ENCODING 'LATIN1' LOCALE 'C'"))).rejects.toThrow(/LATIN1.*UTF8/);
+});
+
+it('opens a dump of version 1, and runs the job that it owes', async () => {
+  const url = await database();
+  await query(url, readFileSync(new URL('../samples/postgres-v1.sql', import.meta.url), 'utf8'));
+  const backend = await backendOn(url);
+  expect(await backend.counters.get('tokens')).toBe(42);
+  expect(await backend.systemEvents.waiting('bob')).toMatchObject([{ text: 'The door is open' }]);
+  expect(await backend.inbox.add([job('ada', 'One', { idempotencyKey: 'first' })])).toEqual(['done']);
+  expect(await backend.inbox.status('done')).toMatchObject({ status: 'replied', content: 'A NUL \0 and \ud800' });
+  const { settled, agent } = await startGateway({ backend, script: ['Again'], agent: { store: backend.store } });
+  expect(await settled('owed')).toMatchObject({ status: 'replied', content: 'Again' });
+  expect((await agent.history('ada')).map(textOf)).toEqual(['One', 'A NUL \0 and \ud800', 'Two', 'Again']);
+});
+
+it('says why it cannot connect, without the password', async () => {
+  const url = new URL(await database());
+  url.pathname = 'no_such_database';
+  const { code, stderr } = await runCli(['serve'], { cwd: projectWith({ databaseUrl: url.href }) });
+  expect([code, stderr]).toEqual([
+    1,
+    'The database (databaseUrl) cannot be opened: database "no_such_database" does not exist\n',
+  ]);
+});
+
+it('gives the install command when the packages are missing', async () => {
+  const modules = fileURLToPath(new URL('../../node_modules', import.meta.url));
+  const dir = scratch({ 'package.json': { type: 'module' } });
+  cpSync(dirname(built('cli')), join(dir, 'dist'), { recursive: true });
+  mkdirSync(join(dir, 'node_modules'));
+  for (const name of readdirSync(modules)) {
+    if (name !== 'pg' && name !== 'pg-boss') symlinkSync(join(modules, name), join(dir, 'node_modules', name));
+  }
+  const cwd = projectWith({ databaseUrl: await database() });
+  expect(await startNode([join(dir, 'dist/cli.js'), 'serve'], { cwd }).ended).toMatchObject({
+    code: 1,
+    stderr: 'PostgreSQL needs two more packages. Install them with: npm install pg@8 pg-boss@12\n',
+  });
+});
