@@ -1,0 +1,43 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { startNode } from '../support/process.js';
+import { read, root, samplesIn } from './support.js';
+
+async function outputOf(example: string) {
+  const { code, stdout, stderr } = await startNode(['--import', 'tsx', example], { cwd: root }).ended;
+  expect([code, stderr]).toEqual([0, '']);
+  return stdout;
+}
+
+it('shows the quick start in the README, in 30 lines, with what it prints', async () => {
+  const program = read('examples/quick-start.ts');
+  expect(samplesIn('README.md', 'ts')[0]?.code).toBe(program);
+  expect(program.trimEnd().split('\n').length).toBeLessThanOrEqual(30);
+  expect(await outputOf('examples/quick-start.ts')).toBe(samplesIn('README.md', 'text')[0]?.code);
+});
+
+it('runs the tour', async () => {
+  await expect(await outputOf('examples/tour.ts')).toMatchFileSnapshot('tour.txt');
+});
+
+it('alerts once on a burst of vetoes', async () => {
+  expect(await outputOf('examples/veto-alert.ts')).toBe('Alert: policy is vetoing in a burst (no shell)\n');
+});
+
+it('has no example that is neither a test, named by one, nor imported by another', () => {
+  const textOf = (dir: string) =>
+    readdirSync(join(root, dir), { recursive: true, encoding: 'utf8' })
+      .filter((name) => name.endsWith('.ts'))
+      .map((name) => read(join(dir, name)))
+      .join('\n');
+  const [tests, examples] = [textOf('test'), textOf('examples')];
+
+  const unrun = readdirSync(join(root, 'examples')).filter(
+    (name) =>
+      !name.endsWith('.test.ts') &&
+      !tests.includes(`'examples/${name}'`) &&
+      !examples.includes(`from './${name.replace(/ts$/, 'js')}'`),
+  );
+  expect(unrun).toEqual([]);
+});

@@ -1,0 +1,37 @@
+import { existsSync } from 'node:fs';
+import { join, posix } from 'node:path';
+import { expect, it } from 'vitest';
+import { DEFAULT_LIMITS } from '../../src/agent/limits.js';
+import { FENCE, pages, read, root } from './support.js';
+
+const proseOf = (page: string) => read(page).replace(FENCE, '');
+
+/** As GitHub makes them. */
+const anchorsIn = (page: string) =>
+  [...proseOf(page).matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
+    title!
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+
+const linksIn = (page: string) =>
+  [...proseOf(page).matchAll(/\]\((?!\w+:)([^)#]*)(?:#([^)]*))?\)/g)].map(([, path, anchor]) => ({
+    target: path ? posix.join(posix.dirname(page), path) : page,
+    anchor,
+  }));
+
+it.each(pages)('resolves every link of %s', (page) => {
+  const broken = linksIn(page).filter(
+    ({ target, anchor }) => !existsSync(join(root, target)) || (anchor && !anchorsIn(target).includes(anchor)),
+  );
+  expect(broken).toEqual([]);
+});
+
+it('links every page from the README', () => {
+  expect(['README.md', ...linksIn('README.md').map(({ target }) => target)]).toEqual(expect.arrayContaining(pages));
+});
+
+it.each(Object.entries(DEFAULT_LIMITS))('gives the default of limits.%s', (name, value) => {
+  expect(read('docs/limits.md')).toMatch(new RegExp(`^\\| \`${name}\` +\\| ${value.toLocaleString('en-US')} `, 'm'));
+});
