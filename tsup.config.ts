@@ -1,7 +1,65 @@
-import { defineConfig } from 'tsup';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { Plugin } from 'esbuild';
+import { defineConfig, type Options } from 'tsup';
+import { locales } from 'zod';
 import { pageFiles } from './src/node/inspector/page-files.js';
 
-export default defineConfig({
+/** The module that builds the inspector's page is replaced by the page that it builds. */
+const inspectorPage: Plugin = {
+  name: 'inspector-page',
+  setup: (build) =>
+    build.onLoad({ filter: /inspector[\\/]page-files\.ts$/ }, async () => ({
+      contents: `export const pageFiles = async () => (${JSON.stringify(await pageFiles())});`,
+    })),
+};
+
+/** Half of zod is its messages in sixty languages. A plugin that asks for one gets it from the installed zod. */
+const lazyLocales: Plugin = {
+  name: 'lazy-zod-locales',
+  setup: (build) =>
+    build.onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
+      contents: [
+        `import { createRequire } from 'node:module';`,
+        `const lazy = (name) => () => createRequire(import.meta.url)('zod/v4/locales')[name]();`,
+        ...Object.keys(locales).map((name) => `export const ${name} = lazy('${name}');`),
+      ].join('\n'),
+    })),
+};
+
+function noticeOf(dir: string): string {
+  const { name, version, license } = JSON.parse(readFileSync(join(dir, 'package.json'), 'utf8')) as Record<
+    string,
+    string
+  >;
+  const files = readdirSync(dir).filter((file) => /^(licen[sc]e|notice|copyright)/i.test(file));
+  // The Apache License names no holder, so the copy that another package brings serves for all.
+  if (files.length === 0 && license !== 'Apache-2.0')
+    throw new Error(`${dir} has no licence file, so it cannot be bundled`);
+  return [`${name} ${version} (${license})`, ...files.map((file) => readFileSync(join(dir, file), 'utf8').trim())].join(
+    '\n\n',
+  );
+}
+
+/** Adds the licence of each package that was bundled. */
+const notices: Plugin = {
+  name: 'third-party-notices',
+  setup: ({ onEnd, initialOptions: { outdir = '' } }) =>
+    onEnd(({ metafile, outputFiles }) => {
+      const inputs = Object.values(metafile?.outputs ?? {}).flatMap((output) => Object.keys(output.inputs));
+      const dirs = new Set(inputs.flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []));
+      const texts = new Set([...dirs].sort().map(noticeOf));
+      const text = ['The turnstream command includes these packages.', ...texts].join(`\n\n${'-'.repeat(80)}\n\n`);
+      const path = resolve(outdir, 'cli/THIRD-PARTY-NOTICES.txt');
+      outputFiles?.push({ path, text, contents: Buffer.from(text), hash: '' });
+    }),
+};
+
+const shared: Options = { format: 'esm', target: 'es2022', removeNodeProtocol: false };
+
+/** Holds no one else's code: rxjs and zod are the user's own. */
+const library: Options = {
+  ...shared,
   entry: {
     index: 'src/index.ts',
     operators: 'operators/index.ts',
@@ -11,22 +69,36 @@ export default defineConfig({
     gateway: 'src/gateway/index.ts',
     taps: 'src/taps/index.ts',
     node: 'src/node/index.ts',
-    cli: 'src/cli/index.ts',
   },
-  format: 'esm',
-  target: 'es2022',
-  clean: true,
-  removeNodeProtocol: false,
-  esbuildPlugins: [
-    {
-      // The module that builds the inspector's page is replaced by the page that it builds.
-      name: 'inspector-page',
-      setup: (build) =>
-        build.onLoad({ filter: /inspector[\\/]page-files\.ts$/ }, async () => ({
-          contents: `export const pageFiles = async () => (${JSON.stringify(await pageFiles())});`,
-        })),
-    },
-  ],
-  // tsup's types build sets an option that TypeScript 6 deprecates.
-  dts: { compilerOptions: { ignoreDeprecations: '6.0' } },
-});
+  // The two builds run side by side, so each cleans only its own files.
+  clean: ['!cli.js', '!cli/**'],
+  esbuildPlugins: [inspectorPage],
+  // tsup's types build sets an option that TypeScript 6 deprecates. Checking is the job of `npm run typecheck`.
+  dts: { compilerOptions: { ignoreDeprecations: '6.0', noCheck: true } },
+};
+
+/**
+ * Holds the packages that only the command uses (they are devDependencies), so that nobody installs them. It also
+ * holds rxjs and zod, whose 300 files would take most of its start-up. Plugins get these copies from import-module.ts.
+ */
+const command: Options = {
+  ...shared,
+  entry: { cli: 'src/cli/index.ts' },
+  clean: ['!*.js', '!*.d.ts'],
+  // Less to parse. Names stay, for stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  noExternal: [/^(rxjs|zod|json5)($|\/)/],
+  esbuildPlugins: [inspectorPage, lazyLocales, notices],
+  // Bundled CommonJS asks for Node's own modules with `require`.
+  banner: {
+    js: `import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);`,
+  },
+  esbuildOptions(options) {
+    options.chunkNames = 'cli/[name]-[hash]';
+    // Picks the ES modules of rxjs over its CommonJS, which cannot be split or shaken.
+    options.alias = { rxjs: './node_modules/rxjs/dist/esm' };
+  },
+};
+
+export default defineConfig([library, command]);

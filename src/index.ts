@@ -1,10 +1,10 @@
 export { createAgent, type Agent } from './agent/create-agent.js';
 export { defaultTurn } from './agent/default-turn.js';
-export type { AgentEvent, Outcome, TurnStatus } from './agent/events.js';
+export type { AgentEvent, Outcome } from './agent/events.js';
 export type { InboundMessage } from './agent/inbound.js';
 export type { Limits } from './agent/limits.js';
 export type { Chunk, Model, ModelRequest } from './agent/model/types.js';
-export type { AgentOptions, ApprovalRequest, Delivery, SendOptions } from './agent/options.js';
+export type { AgentOptions, ApprovalRequest, Delivery } from './agent/options.js';
 export type { Stages } from './agent/stages/index.js';
 export { settle, type Turn } from './agent/turn.js';
 export type { HookContext, ToolContext, TurnContext } from './hooks/context.js';

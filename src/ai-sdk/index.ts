@@ -1,2 +1,2 @@
 export { fromLanguageModel } from './from-language-model.js';
-export type { LanguageModel, LanguageModelOptions } from './types.js';
+export type { LanguageModel } from './types.js';

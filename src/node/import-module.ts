@@ -14,6 +14,7 @@ const HOST_MODULES: Record<string, () => Promise<unknown>> = {
   rxjs: () => import('rxjs'),
   'rxjs/operators': () => import('rxjs/operators'),
   zod: () => import('zod'),
+  'zod/v4': () => import('zod'),
 };
 
 /** The installed package that a file belongs to, if any. */

@@ -3,6 +3,7 @@ import type { CallToolResult, Tool as ListedTool, Transport } from '@modelcontex
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { LONGEST_DEADLINE_MS } from '../../../operators/deadline.js';
 import { messageOf } from '../../../operators/errors.js';
+import manifest from '../../../package.json' with { type: 'json' };
 import type { Params } from '../../hooks/messages.js';
 import type { McpServerOptions } from './config.js';
 import { GroupTransport } from './group-transport.js';
@@ -21,7 +22,7 @@ function isSignOfLife(error: unknown): boolean {
 export class Connection {
   /** Nothing more can be asked of it. */
   ended = false;
-  private readonly client = new Client({ name: 'turnstream', version: '0.1.0' });
+  private readonly client = new Client({ name: 'turnstream', version: manifest.version });
   private readonly transport: Transport;
   private stderr = '';
   private probing?: Promise<boolean>;

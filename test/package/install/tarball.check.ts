@@ -1,0 +1,91 @@
+import { execFileSync } from 'node:child_process';
+import { copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import manifest from '../../../package.json' with { type: 'json' };
+import { anthropicMock } from '../../support/anthropic-mock.js';
+import { httpMock } from '../../support/http-mock.js';
+import { openAiMock } from '../../support/openai-mock.js';
+import { scratch, startNode } from '../../support/process.js';
+import { ENTRIES, root } from '../declarations.js';
+
+// Packs the checkout and installs it outside, which needs the package registry. So `npm test` leaves it out.
+
+const app = mkdtempSync(join(tmpdir(), 'turnstream-app-'));
+const cli = join(app, 'node_modules/.bin/turnstream');
+const npm = (cwd: string, ...args: string[]) => execFileSync('npm', args, { cwd, stdio: 'pipe' });
+const tool = (path: string, ...args: string[]) =>
+  startNode([join(root, 'node_modules', path), ...args], { cwd: app }).ended;
+
+beforeAll(() => {
+  npm(root, 'pack', '--pack-destination', app);
+  writeFileSync(join(app, 'package.json'), '{ "type": "module" }');
+  npm(app, 'install', '--no-audit', '--no-fund', `./turnstream-${manifest.version}.tgz`);
+});
+afterAll(() => rmSync(app, { recursive: true, force: true }));
+
+test('neither the optional peers nor the command’s own packages are installed', () => {
+  const unwanted = ['pg', 'pg-boss', 'commander', 'pino', 'esbuild'];
+  expect(readdirSync(join(app, 'node_modules')).filter((name) => unwanted.includes(name))).toEqual([]);
+});
+
+test('`turnstream run hello` replies', async () => {
+  expect(await startNode([cli, 'run', 'hello']).ended).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('hello'),
+  });
+});
+
+test('the quick start runs', async () => {
+  copyFileSync(join(root, 'examples/quick-start.ts'), join(app, 'quick-start.ts'));
+  const { code, stdout, stderr } = await tool('tsx/dist/cli.mjs', 'quick-start.ts');
+  expect(code, stderr).toBe(0);
+  expect(stdout).toContain('It is raining in Oslo');
+});
+
+test('every entry loads, and its types check with no other package and without skipLibCheck', async () => {
+  const source = ENTRIES.map((entry, at) => `export * as entry${at} from '${entry}';\n`).join('');
+  for (const file of ['all.ts', 'all.js']) writeFileSync(join(app, file), source);
+  expect(await startNode(['all.js'], { cwd: app }).ended).toEqual({ code: 0, stdout: '', stderr: '' });
+  const options = ['--noEmit', '--strict', '--module', 'nodenext', '--target', 'es2022', '--skipLibCheck', 'false'];
+  expect(await tool('typescript/bin/tsc', ...options, 'all.ts')).toMatchObject({ code: 0, stdout: '' });
+});
+
+test.each([
+  ['an OpenAI-compatible', openAiMock],
+  ['an Anthropic', anthropicMock],
+])('the command reaches %s server', async (_, mock) => {
+  const { provider } = await mock(['From afar']);
+  const cwd = scratch({ 'turnstream.json5': { model: 'far/big', providers: { far: provider } } });
+  expect(await startNode([cli, 'run', 'hello'], { cwd }).ended).toEqual({ code: 0, stdout: 'From afar\n', stderr: '' });
+});
+
+test('`serve` works with a plugin, an MCP server, a log, telemetry, metrics and the inspector', async () => {
+  const collector = await httpMock((_body, _at, response) => response.end('{}'));
+  const everything = join(root, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js');
+  const cwd = scratch({
+    'turnstream.json5': {
+      gateway: { port: 0, token: 'operator-token-for-tests' },
+      plugins: { load: { paths: ['sign'] } },
+      mcpServers: { ref: { command: process.execPath, args: [everything] } },
+      telemetry: { otlpEndpoint: new URL(collector.baseUrl).origin },
+      log: { file: 'log.jsonl' },
+    },
+    'sign/openclaw.plugin.json': { id: 'sign', configSchema: { type: 'object' } },
+    'sign/index.ts': `import { of } from 'rxjs';
+      export default (api) => api.on('message_sending', ({ content }) => of({ content: content + ' Signed.' }));`,
+  });
+  const serve = startNode([cli, 'serve'], { cwd });
+  const [url] = await serve.printed(/http:\/\/127\.0\.0\.1:\d+/);
+  const headers = { authorization: 'Bearer operator-token-for-tests', 'content-type': 'application/json' };
+  const ask = async (path: string, init?: RequestInit) => (await fetch(`${url}${path}`, { headers, ...init })).text();
+  const body = JSON.stringify({ sessionKey: 's', content: 'call ref__echo {"message":"ping"}' });
+  expect(await ask('/api/messages', { method: 'POST', body })).toMatch(/Echo: ping.* Signed\./);
+  expect(await ask('/metrics')).toContain('turnstream_turns_total{status="replied"} 1');
+  expect(await ask('/inspector')).toContain('<html');
+  serve.child.kill('SIGTERM');
+  expect((await serve.ended).code).toBe(0);
+  expect(JSON.stringify(collector.requests)).toContain('invoke_agent');
+  expect(readFileSync(join(cwd, 'log.jsonl'), 'utf8')).toContain('turn_end');
+});
