@@ -1,5 +1,5 @@
-import { randomUUID } from 'node:crypto';
 import { HttpError } from '../body.js';
+import { newRunId } from '../jobs.js';
 import type { WebhooksConfig } from '../webhooks-config.js';
 
 const LONGEST_KEY = 1024;
@@ -46,8 +46,8 @@ export class SessionKeys {
     throw new HttpError(400, 'sessionKey is not accepted in a request unless hooks.allowRequestSessionKey is true');
   }
 
-  /** For a turn that names no session. */
+  /** For a turn that names no session. The inbox indexes it too, so it rises with time as a run id does. */
   fallback(): string {
-    return this.config.defaultSessionKey ?? `${this.admits('hook:') ? 'hook:' : this.prefixes[0]}${randomUUID()}`;
+    return this.config.defaultSessionKey ?? `${this.admits('hook:') ? 'hook:' : this.prefixes[0]}${newRunId()}`;
   }
 }
