@@ -3,12 +3,14 @@ import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { buildForBench } from './build.js';
 import type { Suite } from './suite.js';
+import { backlog } from './suites/backlog.js';
 import { dispatch } from './suites/dispatch.js';
 import { growth } from './suites/growth.js';
 import { start } from './suites/start.js';
 import { turn } from './suites/turn.js';
+import { webhooks } from './suites/webhooks.js';
 
-const SUITES: Record<string, Suite> = { dispatch, turn, start, growth };
+const SUITES: Record<string, Suite> = { dispatch, turn, webhooks, start, growth, backlog };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -3,9 +3,11 @@ import { Call } from './call.js';
 import type { Dispatch } from './dispatch.js';
 import type { Handler, Ruling } from './types.js';
 
-export interface Answered<Event, Result> {
+/** One answer, as the ruling that it would be if the dispatch ended with it. */
+export interface Answered<Event, Result> extends Ruling<Event, Result> {
+  readonly result: Result;
+  readonly stoppedBy: string;
   readonly handler: Handler<Event, Result>;
-  readonly answer: Result;
 }
 
 /**
@@ -22,9 +24,9 @@ export function askInTurn<Event, Result>(
     let index = 0;
     let call: Call<Event, Result> | undefined;
 
-    const pass = (ended: Call<Event, Result>): void => {
-      if (ended.error) subscriber.error(ended.error);
-      else if (ended.answer !== undefined) subscriber.next(ended as Answered<Event, Result>);
+    const pass = ({ error, answer, event, handler }: Call<Event, Result>): void => {
+      if (error) subscriber.error(error);
+      else if (answer !== undefined) subscriber.next({ event, result: answer, stoppedBy: handler.pluginId, handler });
     };
     const resume = (ended?: Call<Event, Result>): void => {
       if (ended) pass(ended);

@@ -14,7 +14,7 @@ export class Call<Event, Result> extends Wait {
 
   constructor(
     readonly handler: Handler<Event, Result>,
-    private readonly event: Event,
+    readonly event: Event,
     private readonly dispatch: Dispatch<Event, Result>,
   ) {
     super();

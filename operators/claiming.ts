@@ -1,4 +1,4 @@
-import { first, map, type Observable, type OperatorFunction } from 'rxjs';
+import { first, tap, type Observable, type OperatorFunction } from 'rxjs';
 import { askInTurn } from './ask-in-turn.js';
 import type { Dispatch } from './dispatch.js';
 import { inOrder } from './in-order.js';
@@ -15,15 +15,10 @@ export function claim<Event, Result extends Claim>(
   event: Event,
   dispatch: Dispatch<Event, Result>,
 ): Observable<Ruling<Event, Result>> {
-  const unclaimed = { event, result: undefined };
-  return askInTurn(handlers, dispatch, () => unclaimed).pipe(
-    first(({ answer }) => answer.handled, undefined),
-    map((winner) => {
-      if (!winner) return unclaimed;
-      dispatch.skipAfter(handlers, winner.handler, event, 'claimed it');
-      return { event, result: winner.answer, stoppedBy: winner.handler.pluginId };
-    }),
-  );
+  const unclaimed = { event, result: undefined, handler: undefined };
+  const ruling$ = askInTurn(handlers, dispatch, () => unclaimed).pipe(first(({ result }) => result.handled, unclaimed));
+  if (!dispatch.traced) return ruling$;
+  return ruling$.pipe(tap(({ handler }) => handler && dispatch.skipAfter(handlers, handler, event, 'claimed it')));
 }
 
 /**

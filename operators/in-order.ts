@@ -1,4 +1,5 @@
-import { defer, map, mergeMap, type Observable, type OperatorFunction } from 'rxjs';
+import { defer, map, type Observable, type OperatorFunction } from 'rxjs';
+import { mergeMany } from './merge-many.js';
 import { Lanes } from './queue.js';
 import type { Decision, Ruling } from './types.js';
 
@@ -11,7 +12,7 @@ export function inOrder<Event, Result>(
     defer(() => {
       const lanes = new Lanes<unknown>();
       return source.pipe(
-        mergeMap((event) =>
+        mergeMany((event) =>
           lanes.run(
             key?.(event),
             defer(() => decide(event)),

@@ -1,5 +1,3 @@
-import { amend } from './amend.js';
-
 /** Folds one handler's answer into the result so far, which is undefined for the first answer. */
 export type Merge<Result, Event = unknown> = (
   soFar: Result | undefined,
@@ -26,28 +24,31 @@ const RULES = {
 const hasFields = (value: unknown): value is Fields =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
-function mergeBy<Result>(ruleFor: (field?: string) => Rule, soFar: Result | undefined, answer: Result): Result {
-  if (answer === undefined || answer === null) return soFar as Result;
-  if (!hasFields(answer)) return ruleFor()(soFar, answer) as Result;
-  const merged: Fields = amend(soFar as Fields | undefined);
-  for (const field in answer) {
-    const later = answer[field];
-    if (later !== undefined && later !== null) merged[field] = ruleFor(field)(merged[field], later);
-  }
-  return merged as Result;
-}
+/** A merge function with a rule for some fields, and another for the rest and for an answer that has no fields. */
+const mergeBy =
+  (usual: Rule, special?: ReadonlyMap<string, Rule>) =>
+  <Result>(soFar: Result | undefined, answer: Result): Result => {
+    if (answer === undefined || answer === null) return soFar as Result;
+    if (!hasFields(answer)) return usual(soFar, answer) as Result;
+    const merged: Fields = {};
+    const earlier = soFar as Fields | undefined;
+    for (const field in earlier) merged[field] = earlier[field];
+    for (const field in answer) {
+      const later = answer[field];
+      if (later !== undefined && later !== null)
+        merged[field] = (special?.get(field) ?? usual)(earlier?.[field], later);
+    }
+    return merged as Result;
+  };
 
 /** Each field keeps the first value it was given, so the highest priority wins. */
-export const mergeFirstDefined = <Result>(soFar: Result | undefined, answer: Result): Result =>
-  mergeBy(() => RULES.first, soFar, answer);
+export const mergeFirstDefined = mergeBy(RULES.first);
 
 /** Each field keeps the last value it was given. */
-export const mergeLastDefined = <Result>(soFar: Result | undefined, answer: Result): Result =>
-  mergeBy(() => RULES.last, soFar, answer);
+export const mergeLastDefined = mergeBy(RULES.last);
 
 /** Texts are joined with a blank line and lists are concatenated; any other field keeps its first value. */
-export const mergeAppend = <Result>(soFar: Result | undefined, answer: Result): Result =>
-  mergeBy(() => RULES.append, soFar, answer);
+export const mergeAppend = mergeBy(RULES.append);
 
 export type FieldRules<Result> = {
   readonly [Field in keyof Result]?:
@@ -61,13 +62,12 @@ export type FieldRules<Result> = {
  * mergeFields<Prompt>({ system: 'first', context: 'append', budget: (a = Infinity, b) => Math.min(a, b) });
  */
 export function mergeFields<Result>(rules: FieldRules<Result>): (soFar: Result | undefined, answer: Result) => Result {
-  const table = new Map<string | undefined, Rule>();
+  const table = new Map<string, Rule>();
   for (const [field, rule] of Object.entries(rules as Record<string, Rule | string>)) {
     if (typeof rule === 'string' && !Object.hasOwn(RULES, rule)) {
       throw new TypeError(`The merge rule for ${field} must be 'first', 'last', 'append' or a function, not '${rule}'`);
     }
     table.set(field, typeof rule === 'string' ? RULES[rule as keyof typeof RULES] : rule);
   }
-  const ruleFor = (field?: string): Rule => table.get(field) ?? RULES.last;
-  return (soFar, answer) => mergeBy(ruleFor, soFar, answer);
+  return mergeBy(RULES.last, table);
 }

@@ -25,7 +25,7 @@ export function modify<Event, Result>(
   return defer(() => {
     let latest = start;
     return askInTurn(handlers, dispatch, () => latest).pipe(
-      reduce((soFar, { answer, handler }) => {
+      reduce((soFar, { result: answer, handler }) => {
         const result = merge(soFar.result, answer, { event: soFar.event, pluginId: handler.pluginId });
         const event = apply ? apply(soFar.event, result) : soFar.event;
         const stoppedBy = until?.(result) ? handler.pluginId : undefined;

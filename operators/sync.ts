@@ -1,4 +1,4 @@
-import { isObservable, map, type OperatorFunction } from 'rxjs';
+import { map, type OperatorFunction } from 'rxjs';
 import type { Dispatch } from './dispatch.js';
 import { prepare, type HandlerOptions, type HookOptions } from './options.js';
 import type { Decision, Handler, Nothing, Ruling, Signalled } from './types.js';
@@ -19,7 +19,9 @@ export function pipeline<Event, Result>(
   { apply, until }: SyncRules<Event, Result>,
 ): Ruling<Event, Result> {
   let result: Result | undefined;
+  dispatch.context.signal ??= neverAborted;
   for (const handler of handlers) {
+    if (!dispatch.admits(handler, event)) continue;
     const answer = callNow(handler, event, dispatch);
     if (answer === undefined) continue;
     result = answer;
@@ -41,11 +43,11 @@ function callNow<Event, Result>(
   dispatch: Dispatch<Event, Result>,
 ): Result | undefined {
   const startedAt = dispatch.now();
-  dispatch.context.signal ??= neverAborted;
   let value: unknown;
   try {
     value = handler.handler(event, dispatch.context as Signalled);
-    if (isThenable(value) || isObservable(value)) {
+    const { then, subscribe } = (value ?? {}) as { then?: unknown; subscribe?: unknown };
+    if (typeof then === 'function' || typeof subscribe === 'function') {
       // Its rejection would otherwise be unhandled, and end the process.
       if (isThenable(value)) value.then(undefined, () => undefined);
       throw new TypeError('it is asynchronous, but this point is Sync: return the answer itself, not a promise of it');

@@ -2,6 +2,7 @@ import { concat, EMPTY, from, mergeMap, Observable, of, toArray } from 'rxjs';
 import type { MonoTypeOperatorFunction } from 'rxjs';
 import { Call } from './call.js';
 import type { Dispatch } from './dispatch.js';
+import { mergeMany } from './merge-many.js';
 import { prepare, type Handlers, type HookOptions } from './options.js';
 import type { Handler } from './types.js';
 
@@ -39,7 +40,7 @@ function failWithAll(errors: unknown[]): Observable<never> {
 
 /** Passes each event on at once, then runs `handle` beside the stream, which completes only when that has. */
 export const alongside = <Event>(handle: (event: Event) => Observable<never>): MonoTypeOperatorFunction<Event> =>
-  mergeMap((event: Event) => concat(of(event), handle(event)));
+  mergeMany((event: Event) => concat(of(event), handle(event)));
 
 /**
  * Void mode: all handlers start in priority order and run together; their answers are ignored.

@@ -6,17 +6,10 @@ import { mergeFinalize, mergeGate, mergePrompt, mergeToolCall, overlay } from '.
 import type { AgentMessage, ToolResultMessage } from './messages.js';
 import { claimingPoint, flagVeto, modifyingPoint, syncPoint, voidPoint } from './point.js';
 import * as R from './results.js';
+import { withContent, withMessage, withParams } from './rewrites.js';
 import { alike } from './trace.js';
 
 const toolName = (event: { readonly toolName?: string }): string | undefined => event.toolName;
-
-function withMessage<Message, Event extends { message: Message }>(event: Event, answer: { message?: Message }): Event {
-  if (answer.message === undefined) return event;
-  // Half the time of `amend`, on the path that every stored message takes: the spread only overwrites a field.
-  const next = { message: answer.message, ...(event as object) } as Event;
-  next.message = answer.message;
-  return next;
-}
 
 /** Every point, in the order of a turn. Types, the runner's methods and the reference all derive from this table. */
 export const catalog = {
@@ -92,8 +85,8 @@ export const catalog = {
     about: 'Rewrite a call’s arguments, block it, or ask for approval.',
     result: R.toolCall,
     merge: mergeToolCall,
-    apply: (event, { params = event.params }) => amend(event, { params }),
-    isolate: (event) => amend(event, { params: copy(event.params) }),
+    apply: (event, { params }) => withParams(event, params),
+    isolate: (event) => withParams(event, copy(event.params)),
     veto: flagVeto('block', 'blockReason'),
     onError: 'block',
     final: ['params'],
@@ -124,7 +117,7 @@ export const catalog = {
   before_tool_result: modifyingPoint<E.ToolResultEvent, R.ToolResultResult>({
     about: 'Screen a tool’s output before the model, the disk or after_tool_call sees it.',
     result: R.toolResult,
-    apply: withMessage,
+    apply: (event, { message }) => withMessage(event, message),
     isolate: copy,
     veto: flagVeto('block', 'blockReason'),
     onError: 'block',
@@ -134,14 +127,14 @@ export const catalog = {
   tool_result_persist: syncPoint<E.ToolResultPersistEvent, R.WriteResult<ToolResultMessage>>({
     about: 'Rewrite or withhold a tool result as it is stored.',
     result: R.write(),
-    apply: withMessage,
+    apply: (event, { message }) => withMessage(event, message),
     veto: flagVeto('block'),
     subject: toolName,
   }),
   before_message_write: syncPoint<E.MessageWriteEvent, R.WriteResult<AgentMessage>>({
     about: 'Rewrite or withhold any message as it is stored.',
     result: R.write(),
-    apply: withMessage,
+    apply: (event, { message }) => withMessage(event, message),
     veto: flagVeto('block'),
     final: ['message'],
   }),
@@ -168,8 +161,7 @@ export const catalog = {
   message_sending: modifyingPoint<E.MessageSendingEvent, R.MessageSendingResult>({
     about: 'Rewrite or cancel outbound text.',
     result: R.messageSending,
-    apply: (event, { content = event.content, metadata }) =>
-      amend(event, metadata ? { content, metadata } : { content }),
+    apply: (event, { content, metadata }) => withContent(metadata ? amend(event, { metadata }) : event, content),
     veto: flagVeto('cancel', 'cancelReason'),
     final: ['content', 'metadata'],
   }),

@@ -9,13 +9,17 @@ export const describeIssues = ({ issues }: z.ZodError): string =>
 const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
-const compiled = new WeakMap<z.ZodType, z.ZodType>();
+/** A schema's fields, if it drops any others. */
+const fieldsOf = (schema: z.ZodType): string[] | undefined =>
+  schema instanceof z.ZodObject && !schema.def.catchall ? Object.keys(schema.shape) : undefined;
 
-/** zod's faster form of a schema. Where it cannot make one, as under a strict content policy, it gives the schema back. */
-function quickly(schema: z.ZodType): z.ZodType {
-  const quick = compiled.get(schema) ?? z.compile(schema);
-  compiled.set(schema, quick);
-  return quick;
+const exactSchemas = new WeakMap<z.ZodType, z.ZodType>();
+
+/** Passes only an answer that needs no tolerance, in zod's faster form, so that the usual answer takes one pass. */
+function exactly(schema: z.ZodType): z.ZodType {
+  const exact = exactSchemas.get(schema) ?? z.compile(fieldsOf(schema) ? (schema as z.ZodObject).strict() : schema);
+  exactSchemas.set(schema, exact);
+  return exact;
 }
 
 /** Gives the check of one handler's answers: it returns the answer as it will be used, or throws. */
@@ -24,30 +28,33 @@ export function answerCheck(
   { who, final, logger }: { who: string; final: boolean; logger: Logger },
 ): ((answer: unknown) => unknown) | undefined {
   if (!schema) return undefined;
-  const known = schema instanceof z.ZodObject && !schema.def.catchall ? new Set(Object.keys(schema.shape)) : undefined;
-  const quick = quickly(schema);
+  const exact = exactly(schema);
   let warned = false;
 
-  return (answer) => {
-    let parsed = quick.safeParse(answer);
+  const tolerate = (answer: unknown): unknown => {
+    let parsed = schema.safeParse(answer);
     if (!parsed.success && isRecord(answer)) {
-      // A null field means an absent one. Looking for those only now keeps the usual answer to one pass.
+      // A null field means an absent one.
       parsed = schema.safeParse(Object.fromEntries(Object.entries(answer).filter(([, value]) => value !== null)));
     }
     if (!parsed.success) throw new TypeError(`its answer is wrong: ${describeIssues(parsed.error)}`);
-    if (known && !warned) {
-      for (const field in answer as object) {
-        if (known.has(field)) continue;
-        const unknown = Object.keys(answer as object).filter((other) => !known.has(other));
-        logger.warn(
-          `[hooks] ${who} answered with ${unknown.join(', ')}, which is dropped. Known: ${[...known].join(', ')}`,
-        );
-        warned = true;
-        break;
-      }
+    const known = warned ? undefined : fieldsOf(schema);
+    const unknown = known ? Object.keys(answer as object).filter((field) => !known.includes(field)) : [];
+    if (unknown.length > 0) {
+      warned = true;
+      logger.warn(`[hooks] ${who} answered with ${unknown.join(', ')}, which is dropped. Known: ${known?.join(', ')}`);
     }
-    const checked = parsed.data as Record<string, unknown>;
-    const rewritten = final ? (rewrites as readonly string[]).find((field) => checked[field] !== undefined) : undefined;
+    return parsed.data;
+  };
+  const check = (answer: unknown): unknown => {
+    const parsed = exact.safeParse(answer);
+    return parsed.success ? parsed.data : tolerate(answer);
+  };
+  if (!final) return check;
+
+  return (answer) => {
+    const checked = check(answer) as Record<string, unknown>;
+    const rewritten = (rewrites as readonly string[]).find((field) => checked[field] !== undefined);
     if (rewritten) throw new TypeError(`a final handler may not rewrite, but it answered with ${rewritten}`);
     return checked;
   };

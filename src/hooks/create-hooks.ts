@@ -145,12 +145,11 @@ export function createHooks({ logger = console, catchErrors = true, points = {} 
 
 /** The catalog's Sync points always answer with the message or the veto, so that a caller has nothing to merge. */
 function decideNow(station: Station, input: unknown, ctx?: DispatchContext): Decision<unknown, unknown> {
-  const ruling = station.decideNow(input, ctx);
-  const { event, result } = ruling;
+  const { event, result, stoppedBy } = station.decideNow(input, ctx);
   if (!station.builtIn) return { event, result };
   return {
     event,
-    result: station.vetoes(ruling) ? { block: true } : { message: (event as { message: unknown }).message },
+    result: stoppedBy === undefined ? { message: (event as { message: unknown }).message } : { block: true },
   };
 }
 

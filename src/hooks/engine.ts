@@ -49,7 +49,7 @@ export class Engine {
   station(name: string): Station {
     const station = this.stations.get(name);
     if (station) return station;
-    const suggestion = nearest(String(name), [...this.stations.keys()]);
+    const suggestion = nearest(typeof name === 'string' ? name : '', [...this.stations.keys()]);
     throw new TypeError(`There is no hook ${JSON.stringify(name)}. Did you mean "${suggestion}"?`);
   }
 }

@@ -1,4 +1,5 @@
-import { catchError, defer, ignoreElements, mergeMap, of, type Observable, type OperatorFunction } from 'rxjs';
+import { catchError, defer, ignoreElements, of, type Observable, type OperatorFunction } from 'rxjs';
+import { mergeMany } from '../../operators/merge-many.js';
 import { Lanes } from '../../operators/queue.js';
 import { within } from '../../operators/wait.js';
 
@@ -35,7 +36,7 @@ export function sink<Value>(
         return of({ ...losses });
       };
       return source.pipe(
-        mergeMap((value) => {
+        mergeMany((value) => {
           if (lanes.isBusy(undefined) && lanes.waitingIn(undefined) >= capacity) return lose('dropped');
           const written$ = within({ who: 'The sink', timeoutMs }, (scope) => write(value, scope));
           return lanes.run(

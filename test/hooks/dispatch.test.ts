@@ -191,11 +191,12 @@ describe('failures', () => {
 
   test('an abort rejects the dispatch, aborts the handler and starts no other', async () => {
     const controller = new AbortController();
-    const [hung, later] = [vi.fn((_, ctx) => ({ ...ctx }) && NEVER), vi.fn()];
+    let spread: any;
+    const [hung, later] = [(_: unknown, ctx: any) => ((spread = { ...ctx }), NEVER), vi.fn()];
     const dispatched = answering('message_sending', hung, later).fire(draft, { signal: controller.signal, runId: 'r' });
     controller.abort(new Error('stop'));
     await expect(dispatched).rejects.toThrow('stop');
-    expect(hung.mock.calls[0][1]).toMatchObject({ runId: 'r', signal: { aborted: true } });
+    expect(spread).toMatchObject({ runId: 'r', signal: { aborted: true } });
     expect(later).not.toHaveBeenCalled();
   });
 });
@@ -238,6 +239,13 @@ describe('Sync points', () => {
       expect(answering(name).hooks.dispatchSync(name, { message: 'same' })).toEqual({ message: 'same' });
     },
   );
+
+  test('a matcher keeps a handler to its tools here too', () => {
+    const { hooks } = answering('tool_result_persist');
+    hooks.on('tool_result_persist', () => ({ block: true }), { matcher: ['bash'] });
+    expect(hooks.dispatchSync('tool_result_persist', { message: 'x', toolName: 'bash' })).toEqual({ block: true });
+    expect(hooks.dispatchSync('tool_result_persist', { message: 'x', toolName: 'read' })).toEqual({ message: 'x' });
+  });
 
   test('dispatchSync refuses any other point', () => {
     expect(() => answering('message_sent').hooks.dispatchSync('message_sent', {})).toThrow(/not a Sync point/);

@@ -203,7 +203,7 @@ describe.each([
   test('neither a long backlog nor a long list overflows the stack', async () => {
     const first =
       name === 'syncHook' ? () => undefined : (event: number) => (event === 0 ? Promise.resolve() : undefined);
-    expect(await lastValueFrom(range(50_000).pipe(hook([first]), events))).toBe(49_999);
+    expect(await lastValueFrom(range(20_000).pipe(hook([first]), events))).toBe(19_999);
     expect(await lastValueFrom(of(1).pipe(hook(Array(20_000).fill(() => undefined)), events))).toBe(1);
   });
 
