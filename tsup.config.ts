@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import type { Plugin } from 'esbuild';
 import { defineConfig, type Options } from 'tsup';
 import { locales } from 'zod';
@@ -25,6 +25,27 @@ const lazyLocales: Plugin = {
         ...Object.keys(locales).map((name) => `export const ${name} = lazy('${name}');`),
       ].join('\n'),
     })),
+};
+
+/**
+ * esbuild makes a file for each set of lazy imports that share code, which cuts the core into forty, and Node pays for
+ * each. When every lazy import of ours needs all that `run` does, the core stays in one piece.
+ */
+const wholeCore: Plugin = {
+  name: 'whole-core',
+  setup(build) {
+    const core = resolve('src/cli/run.ts');
+    build.onResolve({ filter: /^\./ }, ({ kind, path, importer, resolveDir }) =>
+      kind === 'dynamic-import' && importer.endsWith('.ts')
+        ? { path: relative('.', resolve(resolveDir, path)), namespace: 'lazy' }
+        : undefined,
+    );
+    build.onResolve({ filter: /^core$/, namespace: 'lazy' }, () => ({ path: core, sideEffects: true }));
+    build.onLoad({ filter: /./, namespace: 'lazy' }, ({ path }) => ({
+      contents: `import 'core'; export * from ${JSON.stringify(resolve(path))};`,
+      resolveDir: '.',
+    }));
+  },
 };
 
 function noticeOf(dir: string): string {
@@ -89,7 +110,7 @@ const command: Options = {
   minifyWhitespace: true,
   minifySyntax: true,
   noExternal: [/^(rxjs|zod|json5)($|\/)/],
-  esbuildPlugins: [inspectorPage, lazyLocales, notices],
+  esbuildPlugins: [inspectorPage, lazyLocales, wholeCore, notices],
   // Bundled CommonJS asks for Node's own modules with `require`.
   banner: {
     js: `import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);`,
