@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { UserError } from '../node/user-error.js';
+import { declare as copyState } from './copy-state.js';
 import { declare as hooks } from './hooks.js';
 import { declare as plugins } from './plugins.js';
 import { declare as replay } from './replay.js';
@@ -13,7 +14,7 @@ const program = new Command('turnstream')
   .version(manifest.version)
   .showHelpAfterError('Add --help to see what it takes.');
 
-for (const declare of [talk, serve, hooks, plugins, replay]) declare(program);
+for (const declare of [talk, serve, hooks, plugins, replay, copyState]) declare(program);
 
 // A reader that has seen enough, as `head` does, is no failure. The turn still ends and is stored.
 for (const stream of [process.stdout, process.stderr]) {

@@ -131,8 +131,8 @@ export class Worker {
         return runner.announce(claim.job, ending);
       } catch (error) {
         onFault(error);
-        // Transcripts are on the same disk or in the same database, so this fault may be why the turn failed.
-        if (ending?.status === 'failed') ending = undefined;
+        // Transcripts and a guard's counts share this storage, so this fault may be why the turn ended so.
+        if (ending?.status === 'failed' || ending?.status === 'blocked') ending = undefined;
         await firstValueFrom(timer(POLL_MS));
       }
     }

@@ -1,7 +1,9 @@
 import { createHooks, textOf } from 'turnstream';
-import { expect, it } from 'vitest';
+import { budget } from 'turnstream/plugins';
+import { expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { eventually, framesOf, lastText, startGateway } from '../gateway/support.js';
+import { recordingLogger } from '../support/logger.js';
 import { AWKWARD, backendOn, database, inSession, NEVER } from './support.js';
 
 /** Only `working` takes jobs, so all that is asked of `front` has to cross the database. */
@@ -98,4 +100,15 @@ it('fires each heartbeat once between two gateways', async () => {
   expect(new Set(offers.map(({ runId }) => runId)).size).toBe(beats());
   expect(turns).toBeGreaterThan(0);
   expect(turns).toBeLessThanOrEqual(beats());
+});
+
+it('takes up a turn again that the budget blocked because the database was down', async () => {
+  const backend = await backendOn(await database());
+  const down = new Error('Connection terminated');
+  vi.spyOn(backend.counters, 'get').mockRejectedValueOnce(down);
+  vi.spyOn(backend.inbox, 'settle').mockRejectedValueOnce(down);
+  const hooks = createHooks({ logger: recordingLogger() });
+  hooks.use(budget({ perSession: 1000, counters: backend.counters }));
+  const { say } = await startGateway({ backend, hooks, script: ['Back'], agent: { store: backend.store } });
+  expect(await say('Hello')).toMatchObject({ status: 'replied', content: 'Back' });
 });

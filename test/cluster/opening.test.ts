@@ -8,7 +8,7 @@ import { startGateway } from '../gateway/support.js';
 import { job } from '../support/inbox-suite.js';
 import { built, runCli, scratch, startNode } from '../support/process.js';
 import { query } from './postgres.js';
-import { backendOn, database, projectWith } from './support.js';
+import { backendOn, database, projectWith, serve } from './support.js';
 
 it('makes its tables once when six gateways start together', async () => {
   const url = await database();
@@ -53,6 +53,11 @@ it('says why it cannot connect, without the password', async () => {
     1,
     'The database (databaseUrl) cannot be opened: database "no_such_database" does not exist\n',
   ]);
+});
+
+it('warns that a generated token opens this gateway alone', async () => {
+  const { printed } = await serve(projectWith({ databaseUrl: await database(), gateway: { port: 0 } }));
+  await expect(printed(/Give them all one gateway\.token/)).resolves.toBeDefined();
 });
 
 it('gives the install command when the packages are missing', async () => {

@@ -113,6 +113,22 @@ it('hands its turn over on SIGTERM, at the cost of no attempt', async () => {
   expect(await b.settled(runId)).toMatchObject({ content: 'from b', attempts: 1 });
 });
 
+it("counts one gateway's tokens against the next one's budget", async () => {
+  const model = await openAiMock(['Fifteen tokens']);
+  const config = {
+    databaseUrl: await database(),
+    model: 'mock/m',
+    providers: { mock: model.provider },
+    plugins: { entries: { budget: { config: { perSession: 15 } } } },
+  };
+  const a = await serve(projectWith(config));
+  expect(await a.say('One')).toMatchObject({ status: 'replied' });
+  a.child.kill('SIGTERM');
+  await a.ended;
+  const b = await serve(projectWith(config));
+  expect(await b.say('Two')).toMatchObject({ status: 'blocked', reason: expect.stringMatching(/15 tokens/) });
+});
+
 // The server that DATABASE_URL names is not ours to stop.
 it.skipIf(!programs())('answers 503 while the database is down, and goes on when it is back', async () => {
   const server = await scratchServer();

@@ -19,6 +19,9 @@ const SETTINGS = `
   SET default_transaction_isolation = 'read committed';
   SET jit = off`;
 
+/** After a burst the planner still takes the queue for small, and would match each job against every other. */
+const QUEUE_SETTINGS = `${SETTINGS}; SET enable_nestloop = off`;
+
 export interface Connection {
   readonly db: Database;
   readonly boss: PgBoss;
@@ -39,7 +42,7 @@ async function loadPeers(): Promise<[typeof import('pg'), typeof import('pg-boss
 /** Connects, and brings the tables and the queue up to date. */
 export async function connect(url: string, onFault: (error: unknown) => void): Promise<Connection> {
   const [{ Pool }, { PgBoss }] = await loadPeers();
-  const poolOf = (max: number): Pool =>
+  const poolOf = (max: number, settings: string): Pool =>
     new Pool({
       connectionString: url,
       fallback_application_name: 'turnstream',
@@ -47,10 +50,10 @@ export async function connect(url: string, onFault: (error: unknown) => void): P
       connectionTimeoutMillis: SILENCE_MS,
       query_timeout: 2 * SILENCE_MS,
       // eslint-disable-next-line @typescript-eslint/no-misused-promises -- The pool waits for it.
-      onConnect: (client: ClientBase) => client.on('error', onFault).query(SETTINGS),
+      onConnect: (client: ClientBase) => client.on('error', onFault).query(settings),
     }).on('error', onFault);
   // pg-boss has a pool of its own, so that a lease's renewal never waits behind transcripts.
-  const [db, queue] = [new Database(poolOf(11)), new Database(poolOf(3))];
+  const [db, queue] = [new Database(poolOf(11, SETTINGS)), new Database(poolOf(3, QUEUE_SETTINGS))];
   const boss = new PgBoss({
     db: queue,
     schema: 'turnstream_queue',

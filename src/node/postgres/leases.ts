@@ -43,6 +43,11 @@ export class Lease implements Claim, JobAttempt {
   }
 }
 
+function leaseOf(claim: Claim): Lease {
+  if (claim instanceof Lease) return claim;
+  throw new TypeError('Give the inbox back the very claim that it gave out');
+}
+
 /** The jobs that this gateway has from pg-boss, which it renews until they end. */
 export class Leases {
   private readonly held = new Map<string, Lease>();
@@ -84,11 +89,11 @@ export class Leases {
   }
 
   settle(claim: Claim, ending: Ending): Promise<boolean> {
-    return this.settleSoon({ lease: claim as Lease, ending });
+    return this.settleSoon({ lease: leaseOf(claim), ending });
   }
 
   release(claim: Claim): Promise<void> {
-    const lease = claim as Lease;
+    const lease = leaseOf(claim);
     return this.inTurn(async () => {
       await this.db.transaction(async (sql) => {
         if ((await this.boss.fail(QUEUE, lease, undefined, { db: sql })).affected === 0) return;

@@ -35,6 +35,7 @@ function operatorToken({ config, stateDir }: LoadedConfig): string {
   if (config.gateway?.token !== undefined) return config.gateway.token;
   const { token, file } = keptToken(stateDir);
   logger.info(`The operator's token is in ${file}`);
+  if (config.databaseUrl) logger.warn('Other gateways will not know that token. Give them all one gateway.token');
   return token;
 }
 
