@@ -89,8 +89,9 @@ export async function pointsPage() {
     `<!-- Generated from src/hooks/catalog.ts by: ${REGENERATE} -->`,
     '# Points',
     `The ${rows.length} points, in the order of a turn. [Hooks](hooks.md) explains modes, deadlines and options. A point with an\n` +
-      '`onError` default has a [veto](guards.md#vetoes). Unless its notes say otherwise, a field of a Modifying result keeps\n' +
-      "the last value that it was given. `EventOf<'name'>` and `ResultOf<'name'>` give a point's types.",
+      '`onError` default has a [veto](guards.md#vetoes). A field of a Modifying result keeps the last value that it\n' +
+      'was given, except that `…Context` fields are joined, `…Override` fields keep their first, and notes may say otherwise.\n' +
+      "`EventOf<'name'>` and `ResultOf<'name'>` give a point's types.",
     table(
       ['Point', 'Mode', 'Deadline', '`onError`', 'Also takes', 'Purpose'],
       Object.entries(catalog).map(([name, rules]) => summaryOf(name, rules as Rules)),
