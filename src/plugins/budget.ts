@@ -57,15 +57,20 @@ export function budget(options: BudgetOptions): Plugin {
   };
 
   // No turn waits for a Void handler, so a check has to wait for the charges that are on their way.
-  const charges = new Set<Promise<unknown>>();
+  let landed: Promise<unknown> | undefined;
   const charge = (ctx: HookContext, tokens = 0): unknown => {
     if (tokens === 0) return undefined;
     const charging = Promise.all(accountsOf(ctx).map(async ({ name }) => counters.add(name, tokens)));
-    charges.add(charging);
-    return charging.finally(() => charges.delete(charging));
+    const earlier = landed;
+    // One that never lands is given up with its handler, or it would block every later turn.
+    landed = new Promise((over) => {
+      ctx.signal.addEventListener('abort', over);
+      charging.then(over, over);
+    }).then(() => earlier);
+    return charging;
   };
   const exhausted = async (ctx: HookContext): Promise<string | undefined> => {
-    await Promise.all(charges);
+    await landed;
     for (const { name, limit, per } of accountsOf(ctx)) {
       if ((await counters.get(name)) >= limit) return `The budget of ${limit} tokens per ${per} is used up.`;
     }

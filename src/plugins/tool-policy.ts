@@ -38,8 +38,9 @@ function valuesAt(value: unknown, path: string): (string | undefined)[] {
   if (Array.isArray(value)) return value.flatMap((item) => valuesAt(item, path));
   if (path === '') return [typeof value === 'string' ? value : JSON.stringify(value)];
   const fields = Object(value) as Record<string, unknown>;
-  const name = Object.hasOwn(fields, path) ? path : (path.split('.')[0] as string);
-  return Object.hasOwn(fields, name) ? valuesAt(fields[name], path.slice(name.length + 1)) : [undefined];
+  // A name may hold dots. Every reading counts, or a decoy under one would hide the value under another.
+  const names = Object.keys(fields).filter((name) => path === name || path.startsWith(`${name}.`));
+  return names.length > 0 ? names.flatMap((name) => valuesAt(fields[name], path.slice(name.length + 1))) : [undefined];
 }
 
 function fitsCall({ tool, args = {}, action }: Rule, { toolName, params }: ToolCallEvent): boolean {

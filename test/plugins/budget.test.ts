@@ -42,6 +42,18 @@ test('a charge that is slow to land still counts against the next turn', async (
   expect((await Promise.all([send(), send()])).map(({ status }) => status)).toEqual(['replied', 'blocked']);
 });
 
+test('a charge that never lands holds turns up only until its deadline', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const counters = { get: () => 0, add: () => new Promise<void>(() => undefined) };
+  const { send } = rig([budget({ perSession: 1_000, counters })], replies);
+  await send();
+  await vi.advanceTimersByTimeAsync(15_001);
+  const next = send();
+  await vi.advanceTimersByTimeAsync(15_001);
+  expect((await next).status).toBe('replied');
+});
+
 test('a tool loop is refused its tools, and may still answer', async () => {
   const script = [{ ...bash('a'), usage }, { ...bash('b', 'c'), usage }, 'That is all I have.'];
   const { send, ran, agent } = rig([budget({ perSession: 100, abort: (key) => agent.abort(key) })], script);

@@ -174,6 +174,18 @@ describe('in a turn', () => {
     expect([delivered, result, user].map((part) => !JSON.stringify(part).includes('PLUM'))).toEqual(expected);
   });
 
+  test.each([
+    [{ out: `keys:\nsk-${'a'.repeat(30)}\tPLUM`, n: 'a\nb' }, '{"out":"keys:\\n[redacted]\\t[redacted]","n":"a\\nb"}'],
+    ['["\\u0050LUM", "cut\\nPLUM', '["[redacted]", "cut\\n[redacted]'],
+    [`_ghp_${'a'.repeat(36)}_ get_sk_${'a'.repeat(20)}`, `_[redacted]_ get_sk_${'a'.repeat(20)}`],
+    ['"C:\\dir" and "\\u12', '"C:\\dir" and "\\u12'],
+  ])('neither JSON’s escapes nor italics hide a match in a tool’s output: %j', async (output, expected) => {
+    const plugin = redact({ patterns: ['secrets', /\bPLUM\b/] });
+    const { send, model } = rig([plugin], [bash('cat'), 'Done'], { output });
+    await send();
+    expect(model.requests[1].messages[2].content).toEqual([{ type: 'text', text: expected }]);
+  });
+
   test('a match across two text blocks is not stored', async () => {
     const chunks = [
       { type: 'text', text: 'a PL' },

@@ -14,12 +14,16 @@ test.each([
   ['read', { files: [{ path: 'docs/a' }, {}] }, 'ask'],
   ['read', { files: [] }, 'ask'],
   ['read', {}, 'ask'],
+  ['read', { 'files.path': 'docs/a' }, 'allow'],
+  ['read', { 'files.path': 'docs/a', files: [{ path: 'etc/b' }] }, 'ask'],
+  ['push', { 'options.mode': 'safe', options: { mode: 'force' } }, 'deny'],
   ['push', { force: true }, 'deny'],
 ])('%s with %j: %s', async (toolName, params, expected) => {
   const hooks = createHooks();
   const rules = [
     { tool: 'bash', args: { command: /\brm\b/g }, action: 'deny' },
     { tool: 'push', args: { force: '^true$' }, action: 'deny' },
+    { tool: 'push', args: { 'options.mode': 'force' }, action: 'deny' },
     { tool: 'read', args: { 'files.path': '^docs/' }, action: 'allow' },
     { tool: ['web_*'], action: 'allow' },
   ] as const;

@@ -22,7 +22,8 @@ const TOKENS = [
 // Each is linear in time: an attempt that can still fail has read a bounded stretch, or is the only one in its word.
 // None needs its closing text in order to match, so one that outgrows `maxMatchLength` is still followed to its end.
 const secrets: Pattern[] = [
-  { regExp: new RegExp(`\\b(?:${TOKENS.map(({ source }) => source).join('|')})`) },
+  // Not `\b`, which would pass over a token in Markdown's _italics_.
+  { regExp: new RegExp(`(?<![A-Za-z\\d]_?)(?:${TOKENS.map(({ source }) => source).join('|')})`) },
   { regExp: /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----[^]*?(?:-----END [A-Z ]{1,40}-----|$)/ },
 ];
 const emails: Pattern[] = [{ regExp: /(?<![\w.%+-])[\w.%+-]+@(?:[A-Za-z\d-]{1,63}\.){1,8}[A-Za-z]{2,24}/ }];

@@ -30,6 +30,21 @@ const schema = z.strictObject({
 
 const inText = (rules: Rules, text: string): string => new Redaction(rules).push(text, true);
 
+/** The closing quote is optional, so that no attempt fails after a long read, and one that was cut is still seen. */
+// eslint-disable-next-line no-control-regex -- those are what a JSON string may not hold
+const JSON_STRING = /"([^"\\\0-\x1f]*(?:\\(?:["\\/bfnrt]|u[\da-fA-F]{4})[^"\\\0-\x1f]*)*)("?)/g;
+
+/** A tool's output is often JSON, where the line break before a secret is the letters `\n`, and no word boundary. */
+function inJsonStrings(rules: Rules, text: string): string {
+  if (!text.includes('\\')) return text;
+  return text.replace(JSON_STRING, (literal, body: string, end: string) => {
+    if (!body.includes('\\')) return literal;
+    const meant = JSON.parse(`"${body}"`) as string;
+    const redacted = inText(rules, meant);
+    return redacted === meant ? literal : JSON.stringify(redacted).slice(0, -1) + end;
+  });
+}
+
 function inStream(rules: Rules): MonoTypeOperatorFunction<string> {
   return (text$) =>
     defer(() => {
@@ -43,7 +58,9 @@ function inStream(rules: Rules): MonoTypeOperatorFunction<string> {
 }
 
 function inMessage<Message extends AgentMessage>(rules: Rules, message: Message): Message {
-  const redacted = mapText(message, (text) => inText(rules, text));
+  const redacted = mapText(message, (text) =>
+    inText(rules, message.role === 'toolResult' ? inJsonStrings(rules, text) : text),
+  );
   if (redacted.role !== 'assistant') return redacted;
   const texts = redacted.content.filter(({ type }) => type === 'text');
   const whole = texts.length > 1 ? inText(rules, textOf(message)) : undefined;
