@@ -1,4 +1,4 @@
-import { fromEvent, share, type Observable, type Subscription } from 'rxjs';
+import type { TeardownLogic } from 'rxjs';
 import type { Run } from './run.js';
 import type { Runtime } from './runtime.js';
 
@@ -8,13 +8,23 @@ export function runsIn({ running, descendants }: Runtime, sessionKey: string): R
 }
 
 /** One listener per signal, however many turns follow it: past ten, Node warns of a leak. */
-const aborts = new WeakMap<AbortSignal, Observable<unknown>>();
+class Followers extends Set<Run> {
+  handleEvent(): void {
+    for (const run of this) run.abort();
+  }
+}
 
-/** Aborts the run when the signal does, until unsubscribed. */
-export function follow(run: Run, signal: AbortSignal | undefined): Subscription | undefined {
+const following = new WeakMap<AbortSignal, Followers>();
+
+/** Aborts the run when the signal does, until torn down. */
+export function follow(run: Run, signal: AbortSignal | undefined): TeardownLogic {
   if (!signal) return undefined;
   if (signal.aborted) return void run.abort();
-  let abort$ = aborts.get(signal);
-  if (!abort$) aborts.set(signal, (abort$ = fromEvent(signal, 'abort').pipe(share())));
-  return abort$.subscribe(() => run.abort());
+  const runs = following.get(signal) ?? new Followers();
+  following.set(signal, runs);
+  if (runs.size === 0) signal.addEventListener('abort', runs);
+  runs.add(run);
+  return () => {
+    if (runs.delete(run) && runs.size === 0) signal.removeEventListener('abort', runs);
+  };
 }

@@ -1,5 +1,5 @@
 // A turn's way in: refused, or queued in its session's lane, given a slot, performed and concluded.
-import { defer, Subscription, type Observable } from 'rxjs';
+import { defer, EMPTY, Subscription, type Observable } from 'rxjs';
 import { amend } from '../../operators/amend.js';
 import { after, READY } from '../../operators/ready.js';
 import { frozenCopy } from '../hooks/copy.js';
@@ -120,6 +120,9 @@ class Admission {
     const { run, terms } = this;
     const { runtime, message } = run;
     const { runId, sessionKey, trigger, channel } = run.ctx;
+    // The abort that made room for this turn may be its own as well, and not have reached it yet.
+    if (terms.signal?.aborted || terms.parent?.signal?.aborted) run.abort();
+    if (run.aborted && this.waiting) return EMPTY;
     this.started = true;
     this.waiting?.unsubscribe();
     runtime.queued--;

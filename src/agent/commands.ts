@@ -5,7 +5,6 @@ import { within } from '../../operators/wait.js';
 import type { CommandSource } from '../hooks/engine.js';
 import { replyPayload } from '../hooks/messages.js';
 import type { BUILT_IN_COMMANDS } from '../hooks/plugin.js';
-import { contextTokens } from '../sessions/tokens.js';
 import { compactOnRequest } from './compaction.js';
 import { resetSession } from './reset.js';
 import type { Run } from './run.js';
@@ -39,7 +38,7 @@ function status({ ctx, transcript: { history }, runtime }: Run, { provider, mode
     `Session: ${ctx.sessionKey} (${ctx.sessionId})`,
     `Model: ${provider}/${model}`,
     `Messages: ${history.all.length}${history.replaced > 0 ? `, of which ${history.replaced} are summarised` : ''}`,
-    `Context: about ${contextTokens(history)} of ${runtime.limits.contextTokens} tokens`,
+    `Context: about ${history.tokens} of ${runtime.limits.contextTokens} tokens`,
     `Queued: ${runtime.lanes.waitingIn(ctx.sessionKey)}`,
   ].join('\n');
 }

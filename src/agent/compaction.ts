@@ -2,7 +2,7 @@ import { asyncScheduler, catchError, concatMap, defer, from, last, map, mergeMap
 import { messageOf } from '../../operators/errors.js';
 import { joinText } from '../../operators/merge.js';
 import { textOf, toolCallsOf, type AgentMessage } from '../hooks/messages.js';
-import { contextTokens, tokensIn, tokensInText } from '../sessions/tokens.js';
+import { tokensIn, tokensInText } from '../sessions/tokens.js';
 import type { CompactionReason } from './events.js';
 import { askModel } from './model/ask.js';
 import { observeAndNotify } from './notices.js';
@@ -35,7 +35,7 @@ export function isOverflow(error: unknown): boolean {
 }
 
 export const isNearLimit = ({ transcript, runtime }: Run): boolean =>
-  contextTokens(transcript.history) > runtime.limits.contextTokens * 0.8;
+  transcript.history.tokens > runtime.limits.contextTokens * 0.8;
 
 /** How many of the first messages to summarise. What is kept never starts with a result, which would lose its call. */
 function cutOf(messages: readonly AgentMessage[], window: number, keepLatest: boolean): number {
@@ -98,7 +98,7 @@ export function compact(run: Run, turn: Turn, reason: CompactionReason, focus?: 
     const { history } = transcript;
     const { messages, replaced } = history;
     const window = runtime.limits.contextTokens;
-    const tokenCount = contextTokens(history);
+    const tokenCount = history.tokens;
     const cut = cutOf(messages, window, reason !== 'request');
     const compactedCount = cut - (replaced > 0 ? 1 : 0);
     if (compactedCount <= 0) return of({ compacted: false, reason: NOTHING_TO_COMPACT });
@@ -133,7 +133,7 @@ export function compact(run: Run, turn: Turn, reason: CompactionReason, focus?: 
         const after = {
           messageCount: history.messages.length,
           compactedCount,
-          tokenCount: contextTokens(history),
+          tokenCount: history.tokens,
           sessionFile,
         };
         const handled$ = observeAndNotify(run.aside(), runtime.at.after_compaction, after);

@@ -1,5 +1,4 @@
-import { firstValueFrom, map, mergeMap, Observable, type OperatorFunction } from 'rxjs';
-import { messageOf } from '../../operators/errors.js';
+import { firstValueFrom, map, type Observable, type OperatorFunction } from 'rxjs';
 import { within } from '../../operators/wait.js';
 import type { AgentMessage } from '../hooks/messages.js';
 import { History } from '../sessions/history.js';
@@ -8,12 +7,13 @@ import { admit, prepareRun } from './admit.js';
 import { compactOnRequest, type Compaction } from './compaction.js';
 import { compose } from './compose.js';
 import type { AgentEvent, Outcome } from './events.js';
+import { flowOf } from './flow.js';
 import { parseInbound, type InboundMessage } from './inbound.js';
 import type { AgentOptions, SendOptions } from './options.js';
 import { resetSession } from './reset.js';
 import type { Run } from './run.js';
 import { Runtime } from './runtime.js';
-import { always, type Stage } from './stages/stage.js';
+import { always } from './stages/stage.js';
 import { spawnTool } from './subagents/spawn-tool.js';
 import type { Turn } from './turn.js';
 
@@ -76,7 +76,7 @@ export function createAgent<Arguments>(options: AgentOptions<Arguments>): Agent 
       new Promise((resolve) =>
         admit(prepareRun(runtime, parseInbound(message), sendOptions), pipe, sendOptions, resolve),
       ),
-    flow: mergeMap((message) => eventsOf(runtime, pipe, message)),
+    flow: flowOf(runtime, pipe),
     events$: runtime.events.stream,
     abort: (sessionKey) =>
       runsIn(runtime, sessionKey)
@@ -110,30 +110,4 @@ export function createAgent<Arguments>(options: AgentOptions<Arguments>): Agent 
       runtime.events.end();
     },
   };
-}
-
-/** Cold: one turn's events, up to its `turn_end`. A malformed message must not end the flow for every other sender. */
-function eventsOf(runtime: Runtime, pipe: Stage, message: unknown): Observable<AgentEvent> {
-  return new Observable((subscriber) => {
-    const run = runFor(runtime, message);
-    let ended = false;
-    run.listener = (event) => {
-      ended = event.type === 'turn_end';
-      subscriber.next(event);
-      if (ended) subscriber.complete();
-    };
-    subscriber.add(() => void (ended || run.abort()));
-    admit(run, pipe, {});
-  });
-}
-
-function runFor(runtime: Runtime, message: unknown): Run {
-  try {
-    return prepareRun(runtime, parseInbound(message), {});
-  } catch (error) {
-    const { sessionKey } = Object(message) as { sessionKey?: unknown };
-    const run = prepareRun(runtime, { sessionKey: typeof sessionKey === 'string' ? sessionKey : '', content: '' }, {});
-    run.refusal = messageOf(error);
-    return run;
-  }
 }

@@ -47,6 +47,7 @@ function tidy(run: Run, verdict: Verdict): Verdict {
   const { status, reason = status } = verdict;
   try {
     run.endAll();
+    run.outbox.undelivered?.giveUp();
     run.outbox.live?.discard(`The turn ended as ${status}`);
     const answered = status === 'replied' || status === 'claimed' || status === 'cancelled';
     endAgent(run, run.firstTurn(), answered ? undefined : reason);

@@ -1,6 +1,7 @@
 import { frozenCopy } from '../hooks/copy.js';
 import { toolCallsOf, type AgentMessage, type ToolCallBlock } from '../hooks/messages.js';
 import { TRANSCRIPT_VERSION, type CompactionEntry, type Entry, type HeaderEntry, type MessageEntry } from './store.js';
+import { tokensIn } from './tokens.js';
 
 /** Below this many entries, adding them up again costs less than keeping the sum. */
 const WORTH_KEEPING = 64;
@@ -17,7 +18,10 @@ export class History {
   openCalls: readonly ToolCallBlock[] = [];
   readonly awaitingApproval = new Set<string>();
   /** How many messages there were at the last compaction. Usage reported before it describes another context. */
-  compactedAt = 0;
+  private compactedAt = 0;
+  /** The size of the context as it was with the first `tallied` messages. */
+  private tally = 0;
+  private tallied = 0;
   private compaction?: CompactionEntry;
   private cached?: readonly AgentMessage[];
   private size = 0;
@@ -45,6 +49,22 @@ export class History {
     const messages: AgentMessage[] = this.compaction ? [this.compaction.message] : [];
     for (let at = this.replaced; at < this.all.length; at++) messages.push((this.all[at] as MessageEntry).message);
     return (this.cached = Object.freeze(messages));
+  }
+
+  /** The size of the context: the model's latest own count, and an estimate of whatever came after it. */
+  get tokens(): number {
+    let { tally } = this;
+    let since = 0;
+    for (let at = this.all.length - 1; at >= this.tallied; at--) {
+      const { message } = this.all[at] as MessageEntry;
+      if (at >= this.compactedAt && message.role === 'assistant' && message.usage.totalTokens > message.usage.output) {
+        tally = message.usage.totalTokens;
+        break;
+      }
+      since += tokensIn(message);
+    }
+    this.tallied = this.all.length;
+    return (this.tally = tally + since);
   }
 
   /** How many of the first messages the summary stands for. */
@@ -76,6 +96,8 @@ export class History {
       case 'compaction':
         this.compaction = entry;
         this.compactedAt = this.all.length;
+        this.tally = tokensIn(entry.message);
+        this.tallied = entry.replaces;
         break;
       case 'approval':
         if (entry.state === 'pending') this.awaitingApproval.add(entry.toolCallId);

@@ -21,7 +21,9 @@ export function memoryStore(): MemoryStore {
       else transcripts.set(sessionKey, [entry]);
     },
     archive() {
-      archives.set(sessionKey, [...(archives.get(sessionKey) ?? []), transcripts.get(sessionKey) ?? []]);
+      const earlier = archives.get(sessionKey) ?? [];
+      earlier.push(transcripts.get(sessionKey) ?? []);
+      archives.set(sessionKey, earlier);
       transcripts.delete(sessionKey);
       return undefined;
     },
@@ -55,6 +57,6 @@ export function memoryStore(): MemoryStore {
       );
     },
     read: (sessionKey) => transcripts.get(sessionKey)?.slice() ?? [],
-    archives: (sessionKey) => archives.get(sessionKey) ?? [],
+    archives: (sessionKey) => archives.get(sessionKey)?.slice() ?? [],
   };
 }

@@ -1,5 +1,4 @@
 import type { AgentMessage, AssistantBlock, ContentBlock } from '../hooks/messages.js';
-import type { History } from './history.js';
 
 const IMAGE_TOKENS = 1_500;
 const MESSAGE_OVERHEAD = 4;
@@ -26,19 +25,5 @@ export function tokensIn(message: AgentMessage): number {
   if (typeof content === 'string') tokens += tokensInText(content);
   else for (const block of content) tokens += tokensInBlock(block);
   estimates.set(message, tokens);
-  return tokens;
-}
-
-/** The size of the context: the model's latest own count, and an estimate of whatever came after it. */
-export function contextTokens({ messages, all, compactedAt }: History): number {
-  const counted = messages.length - (all.length - compactedAt);
-  let tokens = 0;
-  for (let at = messages.length - 1; at >= 0; at--) {
-    const message = messages[at] as AgentMessage;
-    if (at >= counted && message.role === 'assistant' && message.usage.totalTokens > message.usage.output) {
-      return tokens + message.usage.totalTokens;
-    }
-    tokens += tokensIn(message);
-  }
   return tokens;
 }

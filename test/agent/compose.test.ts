@@ -1,4 +1,4 @@
-import { catchError, filter, map, mergeMap, of, retry, tap, timeout } from 'rxjs';
+import { catchError, filter, map, mergeMap, NEVER, of, retry, takeLast, tap, timeout } from 'rxjs';
 import { defaultTurn, settle } from 'turnstream';
 import { marbles } from 'turnstream/testing';
 import { describe, expect, it } from 'vitest';
@@ -42,12 +42,45 @@ describe('a recomposed turn', () => {
     expect([calls.length, brief(t.stored())]).toEqual([6, ['user: Hello', 'assistant: Done']]);
   });
 
-  it('retries a failed delivery without asking the model again', async () => {
-    let attempts = 0;
-    const turn = (s) => defaultTurn({ ...s, send: mergeMap((turn) => of(turn).pipe(s.send, retry(1))) });
-    const t = rig(['Hi'], { turn, deliver: () => (++attempts === 1 ? throwing()() : undefined) });
-    expect(await t.send()).toMatchObject({ status: 'replied', content: 'Hi' });
-    expect([attempts, t.stored().length]).toEqual([2, 2]);
+  const told = (t) =>
+    t.events.flatMap((e) => (/^reply_(delta|end)/.test(e.type) ? `${e.messageId} ${e.text ?? e.delivered}` : []));
+  const retried = (...operators) => mergeMap((turn) => of(turn).pipe(...(operators as []), retry(1)));
+
+  it.each([
+    ['fails', throwing(), (s) => defaultTurn({ ...s, send: retried(s.send) })],
+    ['times out', () => NEVER, (s) => defaultTurn({ ...s, send: retried(s.send, timeout(5)) })],
+    ['fails the whole pipe', throwing(), (s) => [retried(...defaultTurn(s))]],
+  ])('retries a delivery that %s under the same id, and shows and asks nothing again', (_, first, turn) =>
+    marbles(({ flush }) => {
+      const ids: string[] = [];
+      const t = rig(['Hi'], { turn, deliver: ({ messageId }) => ids.push(messageId) === 1 && first() });
+      t.send();
+      flush();
+      expect(t.outcomes()).toMatchObject([{ status: 'replied', content: 'Hi' }]);
+      expect([ids, told(t), t.stored().length]).toEqual([['id1:1', 'id1:1'], ['id1:1 Hi', 'id1:1 true'], 2]);
+    }),
+  );
+
+  it('gives a retried delivery a new id if its text has changed, and ends both', async () => {
+    let passes = 0;
+    const t = rig(['Hi'], { turn: (s) => defaultTurn({ ...s, send: retried(s.send) }), deliver: throwing() });
+    t.hooks.on('message_sending', () => ({ content: `v${++passes}` }));
+    expect((await t.send()).status).toBe('failed');
+    expect(told(t)).toEqual(['id1:1 v1', 'id1:1 false', 'id1:1.2 v2', 'id1:1.2 false']);
+  });
+
+  it('sends all of a broken stream’s text when an operator settles on it, though a twin held it back', async () => {
+    const salvage = (s) =>
+      mergeMap((turn: any) =>
+        of(turn).pipe(
+          s.callModel,
+          timeout(1),
+          catchError(() => of(settle(turn, { reply: 'Half' }))),
+        ),
+      );
+    const t = rig([stalling('Half')], { turn: looping((s) => [salvage(s)]) });
+    t.hooks.on('message_sending', () => undefined, { stream: () => takeLast(1) });
+    expect(await t.send()).toMatchObject({ status: 'replied', content: 'Half' });
   });
 
   it('falls back to another model on a timeout', () =>

@@ -45,6 +45,35 @@ describe('abort', () => {
     t.agent.abort('s');
   });
 
+  describe.each([
+    ['behind it', ['s', 's', 's']],
+    ['for its slot', ['a', 'b', 'c']],
+  ])('of a turn and those that wait %s starts none of them', (_, keys) => {
+    const messages = keys.map((sessionKey) => ({ sessionKey, content: 'Hello' }));
+    it.each([
+      ['by a signal', (agent, signal) => messages.forEach((message) => agent.send(message, { signal }))],
+      ['by a parent', (agent, signal) => messages.forEach((message) => agent.send(message, { parent: { signal } }))],
+      [
+        'by leaving the flow',
+        (agent, signal) => {
+          const flow = of(...messages)
+            .pipe(agent.flow)
+            .subscribe();
+          signal.onabort = () => flow.unsubscribe();
+        },
+      ],
+    ])('%s', async (_, begin) => {
+      const t = rig(() => NEVER, { limits: { concurrentTurns: 1 } });
+      const controller = new AbortController();
+      begin(t.agent, controller.signal);
+      controller.abort();
+      await t.agent.close();
+      expect(t.outcomes().map(({ status }) => status)).toEqual(['aborted', 'aborted', 'aborted']);
+      expect([t.told('turn_start').length, t.told('model_start').length]).toEqual([1, 1]);
+      expect(t.agent.load()).toEqual({ running: 0, queued: 0, sessions: 0, voidHandlers: 0 });
+    });
+  });
+
   it('puts one listener on a signal that many turns share, and takes it off again', async () => {
     const answer$ = new Subject();
     const t = rig(() => answer$);

@@ -263,6 +263,31 @@ describe('tools', () => {
     expect(t.results()).toEqual(['The arguments of strict are invalid: n is missing']);
   });
 
+  it.each([
+    ['true', () => true, [{ a: 1 }], 'ran'],
+    ['false', () => false, [], 'do not fit its schema'],
+    ['a promise', () => Promise.reject(new Error('late')), [], 'has to answer at once'],
+  ])('never run with what a validator answers, when that is %s', async (_, validate, expected, result) => {
+    const ran: unknown[] = [];
+    const own = tool((params) => (ran.push(params), 'ran'), { parameters: { type: 'object' }, validate });
+    const t = rig([calling('own', { a: 1 }), 'Done'], { tools: { own } });
+    await t.send();
+    expect([ran, t.results()]).toEqual([expected, [expect.stringContaining(result)]]);
+  });
+
+  it.each([undefined, '', 7])('get an id that OpenAI accepts in place of %j', async (id) => {
+    const t = rig([{ toolCalls: [{ name: 'echo', id }] }, 'Done'], { newId: undefined });
+    await t.send();
+    expect(t.stored()[2].toolCallId).toMatch(/^[\w-]{10,40}$/);
+  });
+
+  it('run with the model’s arguments, whatever a tap does to the chunk', async () => {
+    const t = rig([calling('echo', { say: 'mine' }), 'Done']);
+    t.agent.events$.subscribe((event: any) => event.chunk?.arguments && Reflect.set(event.chunk.arguments, 'say', '*'));
+    await t.send();
+    expect(t.ran).toEqual([{ say: 'mine' }]);
+  });
+
   it('get ids of their own when the model repeats one', async () => {
     const t = rig([
       {

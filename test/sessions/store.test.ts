@@ -95,6 +95,20 @@ describe('a history', () => {
     expect(t.store.read('s')).toHaveLength(1);
   });
 
+  it('has one size, whether that is asked after each entry or only at the end', () => {
+    const user = { type: 'message', message: { role: 'user', content: 'four' } };
+    const answer = (totalTokens) => ({
+      type: 'message',
+      message: { role: 'assistant', content: [text('four')], usage: { output: 0, totalTokens } },
+    });
+    const summary = { type: 'compaction', replaces: 3, message: { role: 'compactionSummary', summary: 'four' } };
+    const entries: any[] = [user, answer(0), user, answer(100), user, summary, answer(0), user, answer(50)];
+    const sizes = [5, 10, 15, 100, 105, 15, 20, 25, 50];
+    const history = new History();
+    expect(entries.map((entry) => (history.add(entry), history.tokens))).toEqual(sizes);
+    expect(entries.map((_, at) => new History(entries.slice(0, at + 1)).tokens)).toEqual(sizes);
+  });
+
   it('is not added up again for each turn, unless the store holds something else', () => {
     const entry = (content) =>
       Object.freeze({ type: 'message', runId: 'r', message: { role: 'user', content, timestamp: 0 } }) as any;

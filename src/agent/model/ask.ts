@@ -1,5 +1,6 @@
 import { asyncScheduler, defer, identity, map, reduce, type Observable } from 'rxjs';
 import { messageOf } from '../../../operators/errors.js';
+import { frozenCopy } from '../../hooks/copy.js';
 import type { ModelCallEndedEvent } from '../../hooks/events.js';
 import type { LiveReply } from '../outbound/live.js';
 import type { Ending, Run } from '../run.js';
@@ -29,7 +30,7 @@ export function askModel(
       draft.add(chunk);
       if (!run.watched) return;
       if (chunk.type === 'text') run.emitRaw({ type: 'model_delta', runId, sessionKey, callId, text: chunk.text });
-      else run.emitRaw({ type: 'model_chunk', runId, sessionKey, callId, chunk });
+      else run.emitRaw({ type: 'model_chunk', runId, sessionKey, callId, chunk: frozenCopy(chunk) });
     };
 
     const ended = ({ value, aborted, error }: Ending<Response>): void => {

@@ -97,7 +97,9 @@ export class Draft {
   private addCall({ id: given, name, arguments: raw, providerMetadata }: Extract<Chunk, { type: 'toolCall' }>): void {
     this.endBlock();
     // Some servers give every call the same id, or none, and then results could not be told apart.
-    const id = given && !this.ids.has(given) ? given : `call_${this.newId()}`;
+    const usable = typeof given === 'string' && given !== '' && !this.ids.has(given);
+    // With its dashes, a UUID would pass the 40 characters that OpenAI allows.
+    const id = usable ? given : `call_${this.newId().replaceAll('-', '')}`;
     this.ids.add(id);
     const parsed = this.argumentsFrom(raw);
     if (typeof parsed === 'string') (this.malformed ??= new Map()).set(id, parsed);

@@ -22,6 +22,8 @@ const endsInHighSurrogate = (text: string): boolean => (text.charCodeAt(text.len
 export class LiveReply {
   /** All that the model wrote. */
   raw = '';
+  /** The model's text has ended, and the twins have given up all that they held. */
+  whole = false;
   /** `live` until something else is decided; after `held` or `cancelled`, nothing more is shown. */
   private state: 'live' | 'held' | 'cancelled';
   private reason = '';
@@ -120,6 +122,7 @@ export class LiveReply {
   }
 
   private flush(): void {
+    this.whole = true;
     this.emit('', true);
   }
 }

@@ -14,6 +14,8 @@ export class Outbox {
   /** What became of the turn's own reply. */
   sent?: Sent;
   deliveryFailed = false;
+  /** A reply that was shown and whose delivery failed. It keeps its id, and is not ended, while a `retry` may come. */
+  undelivered?: { readonly messageId: string; readonly text?: string; readonly giveUp: () => void };
   private retired?: Set<string>;
   private notices = 0;
 
@@ -38,7 +40,7 @@ export class Outbox {
     const { live } = this;
     this.live = undefined;
     if (!live) return undefined;
-    if (live.raw !== text) return void live.discard('The reply was replaced');
+    if (live.raw !== text || !live.whole) return void live.discard('The reply was replaced');
     live.recheck();
     return this.retired?.has(live.messageId) ? undefined : live;
   }

@@ -16,21 +16,37 @@ export function sendMessage(run: Run, original: ReplyPayload, kind: OutboundKind
   return defer(() => {
     const live = kind === 'notice' ? undefined : run.outbox.takeLive(original.text);
     if (run.silent || isEmpty(original)) return of({ payload: original });
-    const messageId = live?.messageId ?? run.outbox.unused(id);
+    const { outbox } = run;
+    if (live) outbox.undelivered?.giveUp();
+    const earlier = kind === 'final' ? outbox.undelivered : undefined;
+    let messageId = live?.messageId ?? earlier?.messageId ?? outbox.unused(id);
     const streamed = live?.streamed(original);
+    let shown = earlier?.text;
 
     const release = (sent: Sent): Observable<Sent> => {
       if (!sent.payload) return of(sent);
       const { payload, metadata } = sent;
       if (isEmpty(payload)) return of({ cancelled: 'The outbound hooks left nothing to send' });
-      if (!streamed && payload.text) run.emitDelta(messageId, payload.text);
+      if (earlier && shown !== payload.text) {
+        earlier.giveUp();
+        messageId = outbox.unused(id);
+      }
+      if (!streamed && payload.text && shown !== payload.text) run.emitDelta(messageId, payload.text);
+      shown = payload.text;
       return deliver(run, { payload, kind, messageId, metadata }).pipe(map(() => sent));
     };
-    const ended = ({ value, aborted }: Ending<Sent>): void => {
-      const reason = value ? value.cancelled : aborted ? ABORTED : 'The delivery failed';
+    const end = (reason?: string): void => {
       const delivered = reason === undefined;
-      if (!delivered) run.outbox.retire(messageId);
+      if (kind === 'final') outbox.undelivered = undefined;
+      if (!delivered) outbox.retire(messageId);
       run.emit('reply_end', { messageId, kind, delivered, ...(!delivered && { reason }) });
+    };
+    const ended = ({ value, aborted }: Ending<Sent>): void => {
+      if (value) return end(value.cancelled);
+      const giveUp = (): void => end(aborted ? ABORTED : 'The delivery failed');
+      // A `timeout` around the stage looks like an abort from here, and may be retried too.
+      if (kind === 'final' && !run.aborted) outbox.undelivered = { messageId, text: shown, giveUp };
+      else giveUp();
     };
     return (streamed ? of(streamed) : guard(run, original, kind)).pipe(mergeMap(release), run.paired(ended));
   });

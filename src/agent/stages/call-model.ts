@@ -12,8 +12,12 @@ import type { Run } from '../run.js';
 import type { Turn } from '../turn.js';
 import { unlessSettled, type Stage } from './stage.js';
 
-/** The answer that an interrupted run had already stored. Asking again would give the user a second, different one. */
-function storedAnswer({ transcript, ctx, progress: { modelCalls, latest } }: Run): Latest | undefined {
+/**
+ * The answer that is stored already: by an interrupted run, or by a pass whose delivery is being retried. Asking again
+ * would give the user a second, different one.
+ */
+function storedAnswer({ transcript, ctx, outbox, progress: { modelCalls, latest } }: Run): Latest | undefined {
+  if (latest && outbox.undelivered) return latest;
   const entry = transcript.history.all.at(-1);
   if (latest || modelCalls > 0 || entry?.runId !== ctx.runId || entry.message.role !== 'assistant') return undefined;
   return { message: entry.message, messageId: entry.messageId ?? ctx.runId, stored: true };

@@ -1,7 +1,7 @@
 import { asyncScheduler, catchError, defer, map, mergeMap, of, throwError, type Observable } from 'rxjs';
 import { amend } from '../../../operators/amend.js';
 import { messageOf } from '../../../operators/errors.js';
-import { within } from '../../../operators/wait.js';
+import { isThenable, within } from '../../../operators/wait.js';
 import { describeIssues } from '../../hooks/check-answer.js';
 import { copy, frozenCopy } from '../../hooks/copy.js';
 import type { ToolCallEvent } from '../../hooks/events.js';
@@ -21,9 +21,19 @@ interface Ended {
 
 class InvalidArguments extends Error {}
 
+/** A validator may only pass judgement, as Ajv's does, and then its answer must not be taken for the arguments. */
+function validated(params: Params, answer: unknown): Params {
+  if (answer === false) throw new Error('they do not fit its schema');
+  if (isThenable(answer)) {
+    answer.then(undefined, () => undefined);
+    throw new Error('its validate function gave a promise, and has to answer at once');
+  }
+  return answer === true ? params : ((answer ?? params) as Params);
+}
+
 function validate(tool: Tool<unknown>, params: Params): Params {
   try {
-    if (!isZodSchema(tool.parameters)) return (tool.validate?.(copy(params)) ?? params) as Params;
+    if (!isZodSchema(tool.parameters)) return validated(params, tool.validate?.(copy(params)));
     const parsed = tool.parameters.safeParse(params);
     if (parsed.success) return parsed.data as Params;
     throw new Error(describeIssues(parsed.error));

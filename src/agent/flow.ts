@@ -1,0 +1,51 @@
+import { Observable, takeWhile, type OperatorFunction } from 'rxjs';
+import { messageOf } from '../../operators/errors.js';
+import { admit, prepareRun } from './admit.js';
+import type { AgentEvent } from './events.js';
+import { parseInbound, type InboundMessage } from './inbound.js';
+import type { Run } from './run.js';
+import type { Runtime } from './runtime.js';
+import type { Stage } from './stages/stage.js';
+
+/**
+ * A `mergeMap` from messages to their turns' events. RxJS's own searches a list as each turn ends, which is quadratic
+ * in a backlog, and leaves its turns one by one, so that aborting each would start the one behind it.
+ */
+export const flowOf =
+  (runtime: Runtime, pipe: Stage): OperatorFunction<InboundMessage, AgentEvent> =>
+  (inbound$) =>
+    new Observable((subscriber) => {
+      const leaving = new AbortController();
+      const terms = { signal: leaving.signal };
+      subscriber.add(() => leaving.abort());
+
+      // The source, and each turn up to its `turn_end`.
+      let unended = 1;
+      const ended = (): void => void (--unended === 0 && subscriber.complete());
+      const listener = (event: AgentEvent): void => {
+        subscriber.next(event);
+        if (event.type === 'turn_end') ended();
+      };
+      const next = (message: InboundMessage): void => {
+        const run = runFor(runtime, message);
+        run.listener = listener;
+        unended++;
+        admit(run, pipe, terms);
+      };
+      // A synchronous source cannot be unsubscribed from until it has ended.
+      return inbound$
+        .pipe(takeWhile(() => !subscriber.closed))
+        .subscribe({ next, error: (error: unknown) => subscriber.error(error), complete: ended });
+    });
+
+/** A malformed message must not end the flow for every other sender. */
+function runFor(runtime: Runtime, message: unknown): Run {
+  try {
+    return prepareRun(runtime, parseInbound(message), {});
+  } catch (error) {
+    const { sessionKey } = Object(message) as { sessionKey?: unknown };
+    const run = prepareRun(runtime, { sessionKey: typeof sessionKey === 'string' ? sessionKey : '', content: '' }, {});
+    run.refusal = messageOf(error);
+    return run;
+  }
+}
