@@ -50,7 +50,9 @@ export class ModelError extends Error {
     const [thrown = {}] = chain;
     const { statusCode = 0, responseBody = '' } = thrown;
     const refused = statusCode >= 400;
-    const said = messageOf(refused ? cause : (chain.at(-1) ?? cause));
+    const root = refused ? cause : (chain.at(-1) ?? cause);
+    // The parser's own message quotes the frame: text that no guard has seen.
+    const said = root instanceof SyntaxError ? 'The response stream held a frame that is not JSON' : messageOf(root);
     super(`${model}: ${refused ? `HTTP ${statusCode}: ` : ''}${said}`, { cause });
     this.retryAfterMs = retryAfterIn(thrown);
     // A rate limit may speak of too many tokens, and compacting would not help.

@@ -1,8 +1,8 @@
-import { messageOf } from '../../operators/errors.js';
 import type { Logger } from '../../operators/types.js';
 import type { Outcome, TurnStatus } from '../agent/events.js';
 import { openApp } from '../node/app.js';
 import type { LoadedConfig } from '../node/config/load.js';
+import { outliveStrayErrors } from '../node/process-log.js';
 import { showActivity, traceLine } from './activity.js';
 import { approver } from './approver.js';
 import type { Keyboard } from './keyboard.js';
@@ -56,11 +56,11 @@ export async function openConversation(
 ): Promise<Conversation> {
   let lastError = '';
   const logger: Logger = {
-    info: (message) => screen.note(message),
+    info: trace ? (message) => screen.note(message) : undefined,
     warn: (message) => screen.note(message, 'yellow'),
     error: (message) => screen.note((lastError = message), 'red'),
   };
-  process.on('unhandledRejection', (error) => logger.error(`A promise was left to fail: ${messageOf(error)}`));
+  outliveStrayErrors(logger);
 
   const replies = new Replies(screen, sessionKey, live);
   const approve = approver(screen, keyboard);

@@ -1,5 +1,5 @@
-import { nearest } from '../hooks/names.js';
 import { loadConfig } from '../node/config/load.js';
+import { suggest } from '../node/config/suggest.js';
 import { discover, managedDir, type Hook } from '../node/directory-hooks/discover.js';
 import { keyOf } from '../node/directory-hooks/hook.js';
 import { installHooks } from '../node/directory-hooks/install.js';
@@ -48,7 +48,7 @@ function find(hooks: readonly Hook[], name: string): Hook {
   if (hook && other) throw new UserError(`${name} is the key of both ${hook.manifest.name} and ${other.manifest.name}`);
   if (hook) return hook;
   const names = hooks.map(({ manifest }) => manifest.name);
-  throw new UserError(`There is no hook ${JSON.stringify(name)}. Did you mean "${nearest(name, names)}"?`);
+  throw new UserError(`There is no hook ${JSON.stringify(name)}. ${suggest(name, names)}`);
 }
 
 const problemsOf = (hooks: readonly Hook[]): string[] =>

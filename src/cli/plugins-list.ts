@@ -1,5 +1,6 @@
 import { loadConfig } from '../node/config/load.js';
 import { reportPlugins, type PluginReport } from '../node/plugins/report.js';
+import { Screen } from './screen.js';
 
 function describePoint({
   hook,
@@ -44,12 +45,13 @@ function describe(plugin: PluginReport): string {
 export async function listPlugins({ config, json }: { config?: string; json?: boolean }): Promise<void> {
   const loaded = await loadConfig(config);
   // What a plugin prints as it loads is no part of the list.
-  console.log = console.info = console.debug = console.error;
+  const screen = new Screen();
   const { plugins, warnings } = await reportPlugins(loaded);
   for (const warning of warnings) console.error(warning);
   const text =
     plugins.map(describe).join('\n\n') || `No plugins. Add one to plugins.load.paths in ${loaded.configFile}`;
   const code = plugins.some(({ status, optional }) => status === 'failed' && !optional) ? 1 : 0;
+  screen.reply(`${json ? JSON.stringify(plugins, null, 2) : text}\n`);
   // A plugin may have started a timer as it registered.
-  process.stdout.write(`${json ? JSON.stringify(plugins, null, 2) : text}\n`, () => process.exit(code));
+  screen.flush(() => process.exit(code));
 }

@@ -11,7 +11,7 @@ const talking = (command: Command): Command =>
     .option('--config <file>', 'the config file (default: turnstream.json5)')
     .option('--session <key>', 'the conversation to continue', sessionKey, 'agent:main:main')
     .option('--model <provider/id>', 'the model, in place of the config’s')
-    .option('--trace', 'print each handler’s part on stderr');
+    .option('--trace', 'print each handler’s part, and plugins’ info lines, on stderr');
 
 export function declare(program: Command): void {
   talking(program.command('run'))

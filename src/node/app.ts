@@ -14,6 +14,7 @@ import { Parts, type PartName } from './config/parts.js';
 import type { Setup } from './feature.js';
 import { jsonlStore } from './jsonl-store.js';
 import { chooseModel } from './models/choose.js';
+import { stderrLogger } from './process-log.js';
 
 export interface AppOptions extends Pick<AgentOptions, 'deliver' | 'approve'> {
   /** `provider/id` in place of the config's, or a model that answers for every provider. */
@@ -45,12 +46,10 @@ export interface App {
 /** The agent is made once, with these. */
 const READ_AT_START = ['model', 'providers', 'systemPrompt', 'limits', 'idleResetMs', 'stateDir'] as const;
 
-const toStderr = (message: string): void => void process.stderr.write(`${message}\n`);
-
 /** Makes the agent that a config describes. If a part fails to open, those before it are closed again. */
 export async function openApp(loaded: LoadedConfig, options: AppOptions = {}): Promise<App> {
   const { config, stateDir } = loaded;
-  const { logger = { info: toStderr, warn: toStderr, error: toStderr }, serving = false, only } = options;
+  const { logger = stderrLogger, serving = false, only } = options;
   const { systemEvents = memorySystemEvents(), counters, deliver, approve } = options;
   const hooks = createHooks({ logger });
   let agent: Agent | undefined;

@@ -30,9 +30,14 @@ export const BUILT_IN_PLUGINS: Record<string, (config: unknown, setup: Setup) =>
     return audit({ write: jsonlFile(file), ...rest });
   },
 
-  async budget(config, { stateDir, abort, counters = fileCounters(join(stateDir, 'counters.db')) }) {
+  async budget(config, { stateDir, logger, abort, counters = fileCounters(join(stateDir, 'counters.db')) }) {
     const { budget } = await import('../plugins/budget.js');
-    const plugin = budget({ counters, abort, ...(config as object) });
+    // An abort carries no reason, so nothing else would say why the turn ended.
+    const stop = (sessionKey: string): void => {
+      if (abort?.(sessionKey))
+        logger.warn(`The turn in ${sessionKey} is aborted: it kept calling tools past the budget`);
+    };
+    const plugin = budget({ counters, abort: stop, ...(config as object) });
     // Counts that cannot be read stop the start, which says more than a refusal of every turn.
     await counters.get('budget');
     return plugin;

@@ -160,3 +160,23 @@ describe('before_model_resolve', () => {
     expect((await turnWith(saying('small'), override)).content).toBe('small');
   });
 });
+
+it('renames the calls of another model that this one might refuse, with their results', async () => {
+  const step = (provider, id) => [
+    { role: 'assistant', provider, model: 'default', content: [{ type: 'toolCall', id, name: 't', arguments: {} }] },
+    { role: 'toolResult', toolCallId: id, toolName: 't', content: [] },
+  ];
+  const foreign = ['functions.t:0', 'call_0', 'call_0', 'x'.repeat(41)].flatMap((id) => step('other', id));
+  const model = fake([[finish()]]);
+  await ask(fromLanguageModel(model), { messages: [...foreign, ...step('default', 'functions.t:0')] });
+  expect(model.calls[0].prompt.map(({ content }) => content[0].toolCallId)).toEqual(
+    ['moved_0_0', 'call_0', 'moved_4_0', 'moved_6_0', 'functions.t:0'].flatMap((id) => [id, id]),
+  );
+});
+
+it('quotes nothing of a frame that is not JSON', async () => {
+  const error = new Error('JSON parsing failed: PLUM', { cause: new SyntaxError('"PLUM" is not valid JSON') });
+  await expect(ask(fromLanguageModel(fake([[{ type: 'error', error }]])))).rejects.toMatchObject({
+    message: 'acme.chat/small: The response stream held a frame that is not JSON',
+  });
+});

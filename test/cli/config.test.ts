@@ -29,6 +29,7 @@ describe('a config', () => {
 
   it.each([
     ['{ modle: "a/b" }', 'FILE: modle: There is no such key. Did you mean "model"?'],
+    ['{ recording: { banana: 1 } }', 'FILE: recording.banana: There is no such key. Use one of: enabled, file.'],
     ['{ limits: { step: 1 } }', 'FILE: limits.step: There is no such key. Did you mean "steps"?'],
     ['{ limits: { steps: 0 } }', 'FILE: limits.steps: It must be a whole number, 1 or more, not 0'],
     ['{ idleResetMs: "secret" }', 'FILE: idleResetMs: Give a number, not text'],
@@ -49,6 +50,30 @@ describe('a config', () => {
     ['[]', 'FILE: Give an object, {...}, not a list'],
   ])('%s names the file, the key and the fix', async (text, line) => {
     expect(await problems(text)).toEqual(['UserError', line]);
+  });
+
+  it.each([
+    [
+      'providers.a.baseUrl',
+      (baseUrl, headers) => ({ providers: { a: { api: 'openai-compatible', baseUrl, headers } } }),
+    ],
+    ['mcpServers.a.url', (url, headers) => ({ mcpServers: { a: { url, headers } } })],
+    ['telemetry.otlpEndpoint', (otlpEndpoint, headers) => ({ telemetry: { otlpEndpoint, headers } })],
+  ])('refuses a password in %s, and a header that cannot be sent, and quotes neither', async (key, config) => {
+    expect(await problems(config('http://me:secret@a.test/', { key: 'sec\nret' }))).toEqual([
+      'UserError',
+      `FILE: ${key}: Take the user name and password out of it, and send them in "headers"`,
+      `FILE: ${key.replace(/\w+$/, 'headers.key')}: Give one line of ASCII text`,
+    ]);
+  });
+
+  it('drops the line break after a key, and refuses one inside it', async () => {
+    const keyed = (apiKey) => ({ providers: { a: { api: 'anthropic', apiKey } } });
+    expect((await load(keyed('dummy\r\n'))).config).toEqual(keyed('dummy'));
+    expect(await problems(keyed('dum\nmy'))).toEqual([
+      'UserError',
+      'FILE: providers.a.apiKey: Give one line of ASCII text',
+    ]);
   });
 
   it('has all its mistakes told at once', async () => {

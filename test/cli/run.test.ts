@@ -120,3 +120,45 @@ describe('turnstream run', () => {
     expect(commands).toEqual(['run', 'chat', 'serve', 'hooks', 'plugins', 'replay', 'help']);
   });
 });
+
+describe('what run keeps to itself, and outlives', () => {
+  it('shows a plugin’s info lines only with --trace', async () => {
+    const cwd = scratch(withPlugin(`api.logger.info('ready'); api.logger.warn('careful');`));
+    expect((await runCli(['run', 'hi'], { cwd })).stderr).toBe('[mine] careful\n');
+    expect((await runCli(['run', 'hi', '--trace'], { cwd })).stderr).toContain('[mine] ready\n');
+  });
+
+  it('finishes its turn when a plugin’s timer throws, and says where', async () => {
+    const cwd = scratch(
+      withPlugin(`api.on('before_agent_reply', () => new Promise((done) => {
+        setTimeout(() => { setImmediate(done); throw new Error('late'); });
+      }));`),
+    );
+    expect(await runCli(['run', 'hi'], { cwd })).toEqual({
+      code: 0,
+      stdout: said('hi'),
+      stderr: expect.stringMatching(/^An error was thrown outside any handler: late, at .*mine\.mjs:\d+:\d+\)?\n$/),
+    });
+  });
+
+  it('does not repeat a key that the server quotes', async () => {
+    const mock = await openAiMock([
+      { status: 503, error: 'Busy for dummy-key', headers: { 'retry-after': '0' } },
+      { status: 401, error: 'Bad key dummy-key' },
+    ]);
+    const cwd = configured(using({ provider: { ...mock.provider, apiKey: 'dummy-key' } }));
+    const { code, stderr } = await runCli(['run', 'hi'], { cwd });
+    expect([code, stderr.match(/\w+ \S*(apiKey|dummy-key)/g)]).toEqual([1, ['for [apiKey', 'key [apiKey']]);
+  });
+
+  it('ends a turn whose model goes on calling tools past the budget', async () => {
+    const mock = await openAiMock(() => ({ toolCalls: [{ name: 'sessions_spawn', arguments: { task: 'More' } }] }));
+    const cwd = configured({ ...using(mock), plugins: { entries: { budget: { config: { perSession: 1 } } } } });
+    const { code, stderr } = await runCli(['run', 'hi'], { cwd });
+    expect([code, stderr, mock.requests.length]).toEqual([
+      130,
+      expect.stringContaining('it kept calling tools past the budget'),
+      2,
+    ]);
+  });
+});

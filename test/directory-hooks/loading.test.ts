@@ -166,3 +166,44 @@ it.each([
 ])('says what is wrong with a HOOK.md: %#', (text, problem) => {
   expect(() => read(text)).toThrow(problem);
 });
+
+const bringing = (id: string, hooks: string[], files: object) => ({
+  [`plugins/${id}/openclaw.plugin.json`]: { id, hooks },
+  [`plugins/${id}/index.js`]: 'export default () => {};',
+  ...files,
+});
+const withPlugins = (files: object, entries = {}, more = {}) =>
+  scratch({ 'c.json': { plugins: { load: { paths: ['plugins'] }, entries }, ...more }, ...files });
+
+it.each([
+  ['with its plugin, the first of a name', {}, undefined, ['A']],
+  ['not when its plugin is off', { a: { enabled: false } }, undefined, ['B']],
+  ['not when its entry is off', {}, { entries: { greet: { enabled: false } } }, []],
+  ['not when all hooks are off', {}, { enabled: false }, []],
+])('runs a hook that a plugin declares: %s', async (_name, entries, internal, greetings) => {
+  const files = {
+    ...bringing('a', ['./hooks', 'agent_end'], greeter('plugins/a/hooks/greet', 'A')),
+    ...bringing('b', ['greet'], greeter('plugins/b/greet', 'B')),
+  };
+  const app = await start(withPlugins(files, entries, internal && { hooks: { internal } }));
+  expect(await app.greetings()).toEqual(greetings);
+});
+
+it('gives a plugin’s hook only its plugin’s permissions, and none outside its folder', async () => {
+  const files = bringing('a', ['hooks', '../../outside'], {
+    ...hook(
+      'plugins/a/hooks/early',
+      { events: ['before_agent_reply'] },
+      `() => ({ handled: true, reply: { text: 'Mine' } })`,
+    ),
+    ...greeter('outside/greet', 'Out'),
+  });
+  const refused = await start(withPlugins(files));
+  expect([(await refused.say('hi')).content, await refused.greetings()]).toEqual(['Hi', []]);
+  expect([...refused.logger.warnings, ...refused.logger.errors]).toEqual([
+    expect.stringMatching(/early does not run.*"a": { hooks: { allowConversationAccess: true/),
+    expect.stringContaining('../../outside leads out of its folder'),
+  ]);
+  const allowed = await start(withPlugins(files, { a: { hooks: { allowConversationAccess: true } } }));
+  expect((await allowed.say('hi')).content).toBe('Mine');
+});

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
+import { withPlugin } from '../cli/plugin.js';
 import { runCli, scratch } from '../support/process.js';
 
 const sample = fileURLToPath(new URL('../samples/recording-v1.jsonl', import.meta.url));
@@ -53,5 +54,16 @@ test('a file that is no recording is refused by its name and line', async () => 
   expect(await runCli(['replay', 'a.txt'], { cwd: scratch({ 'a.txt': 'hello' }) })).toMatchObject({
     code: 1,
     stderr: 'a.txt: Line 1 is not JSON. A recording has one turn on each line\n',
+  });
+});
+
+test('--json prints the report and nothing else, whatever a plugin prints', async () => {
+  const cwd = scratch(withPlugin(`console.log('noise'); api.logger.info('ready');`));
+  const { code, stdout, stderr } = await runCli(['replay', sample, '--json'], { cwd });
+  expect([code, stderr]).toEqual([1, 'noise\n']);
+  expect(JSON.parse(stdout)).toMatchObject({
+    replayed: 2,
+    skipped: [],
+    changed: [{ decisions: [{ pluginId: 'tool-policy', hook: 'before_tool_call', before: { outcome: 'vetoed' } }] }],
   });
 });

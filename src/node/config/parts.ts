@@ -30,7 +30,7 @@ const PARTS: readonly Part[] = [
   { name: 'plugins', section: ({ plugins }) => plugins, load: () => import('../plugins/feature.js') },
   {
     name: 'directory-hooks',
-    section: ({ hooks }) => hooks?.internal,
+    section: ({ hooks, plugins }) => hooks?.internal ?? plugins,
     load: () => import('../directory-hooks/feature.js'),
   },
   { name: 'mcp', section: ({ mcpServers }) => mcpServers, load: () => import('../mcp/feature.js') },

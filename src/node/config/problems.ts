@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { nearest } from '../../hooks/names.js';
 import { UserError } from '../user-error.js';
+import { suggest } from './suggest.js';
 
 export interface Problem {
   readonly path: readonly PropertyKey[];
@@ -37,7 +37,7 @@ export const suggestFix: z.core.$ZodErrorMap = (issue) => {
   }
   if (issue.code !== 'unrecognized_keys' || !(issue.inst instanceof z.ZodObject)) return undefined;
   const known = Object.keys(issue.inst.shape);
-  return issue.keys.map((key) => `There is no such key. Did you mean "${nearest(key, known)}"?`).join('\n');
+  return issue.keys.map((key) => `There is no such key. ${suggest(key, known)}`).join('\n');
 };
 
 /** zod reports an object's unknown keys together, where each deserves its own path. */

@@ -1,12 +1,13 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
-import { nearest } from '../../hooks/names.js';
 import type { LoadedConfig } from '../config/load.js';
+import { suggest } from '../config/suggest.js';
 import { commandLogger } from './bundled/command-logger.js';
 import { sessionMemory } from './bundled/session-memory.js';
 import type { HookEntry } from './config.js';
 import { keyOf, type FoundHook } from './hook.js';
+import { hooksOfPlugins } from './of-plugins.js';
 import { isFolder, scan, scanInstalls } from './scan.js';
 
 /** A hook, and what the config and this machine make of it. */
@@ -36,8 +37,13 @@ function isOnPath(name: string): boolean {
   return PATH.split(delimiter).some((dir) => endings.some((ending) => isProgram(join(dir, name + ending))));
 }
 
-function missingFor({ manifest: { os, always, requires } }: FoundHook, entry: HookEntry, config: object): string[] {
+function missingFor(
+  { manifest: { os, always, requires }, needs }: FoundHook,
+  entry: HookEntry,
+  config: object,
+): string[] {
   const missing = os.length === 0 || os.includes(process.platform) ? [] : [`the system ${os.join(' or ')}`];
+  if (needs) missing.push(needs);
   if (always) return missing;
   const { bins, anyBins, env } = requires;
   const isSet = (path: string): unknown =>
@@ -65,7 +71,8 @@ export function discover(loaded: LoadedConfig): { hooks: Hook[]; warnings: strin
 
   // A later hook of the same name takes the earlier one's place in the order, as a Map's key does.
   const byName = new Map<string, FoundHook>();
-  const trusted = [commandLogger, sessionMemory, ...extraDirs.flatMap((dir) => scan(dir, 'extra'))];
+  const declared = hooksOfPlugins(loaded, (message) => warnings.push(message));
+  const trusted = [commandLogger, sessionMemory, ...declared, ...extraDirs.flatMap((dir) => scan(dir, 'extra'))];
   for (const hook of [...trusted, ...scanInstalls(managedDir(loaded))]) byName.set(hook.manifest.name, hook);
   for (const hook of scan(join(baseDir, 'hooks'), 'workspace')) {
     const { name } = hook.manifest;
@@ -79,14 +86,14 @@ export function discover(loaded: LoadedConfig): { hooks: Hook[]; warnings: strin
   const hooks = [...byName.values()].map((hook): Hook => {
     const named = Object.hasOwn(entries, keyOf(hook));
     const entry = (named && entries[keyOf(hook)]) || {};
-    const wanted = entry.enabled ?? (hook.source !== 'workspace' && (named || all));
+    const wanted = entry.enabled ?? (hook.source !== 'workspace' && (named || all || hook.source === 'plugin'));
     return { ...hook, entry, enabled: master !== false && wanted, missing: missingFor(hook, entry, config) };
   });
 
   const keys = hooks.map(keyOf);
   for (const [key, { enabled }] of Object.entries(entries)) {
     if (keys.includes(key) || enabled === false) continue;
-    warnings.push(`hooks.internal.entries.${key} names no hook. The nearest is "${nearest(key, keys)}"`);
+    warnings.push(`hooks.internal.entries.${key} names no hook. ${suggest(key, keys)}`);
   }
   return { hooks, warnings };
 }

@@ -1,13 +1,15 @@
 import { messageOf } from '../../../operators/errors.js';
 import type { Plugin } from '../../hooks/plugin.js';
 import type { OpenFeature, Setup } from '../feature.js';
+import { declaringPlugins } from '../plugins/select.js';
 import { UserError } from '../user-error.js';
 
 /** Imports the hooks that the config selects. */
 async function load(setup: Setup): Promise<{ plugins: Plugin[]; errors: string[] }> {
   const { config, logger } = setup;
   const loaded = { plugins: [] as Plugin[], errors: [] as string[] };
-  if (!config.hooks?.internal || config.hooks.internal.enabled === false) return loaded;
+  const internal = config.hooks?.internal;
+  if (internal?.enabled === false || (!internal && declaringPlugins(setup).length === 0)) return loaded;
   const [{ discover }, { loadHook }] = await Promise.all([import('./discover.js'), import('./load.js')]);
   const { hooks, warnings } = discover(setup);
   for (const warning of warnings) logger.warn(warning);

@@ -1,6 +1,6 @@
 import type { Manifest } from './manifest.js';
 
-export type Source = 'bundled' | 'extra' | 'managed' | 'workspace';
+export type Source = 'bundled' | 'plugin' | 'extra' | 'managed' | 'workspace';
 
 /** A hook as it was found. None of its code has been imported. */
 export interface FoundHook {
@@ -11,6 +11,8 @@ export interface FoundHook {
   readonly handlerFile?: string;
   /** Why it cannot load. */
   readonly error?: string;
+  /** A permission that its plugin lacks. */
+  readonly needs?: string;
   /** A bundled hook's code. */
   readonly handler?: unknown;
 }

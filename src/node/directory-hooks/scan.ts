@@ -91,6 +91,15 @@ export function scan(dir: string, source: Source): FoundHook[] {
   return own.length > 0 ? own : foldersIn(dir).flatMap((name) => hookOrPack(dir, name, source));
 }
 
+/** The hooks in a folder that a plugin's manifest names. */
+export function scanDeclared(rootDir: string, path: string): FoundHook[] {
+  try {
+    return scan(inside(rootDir, path), 'plugin');
+  } catch (error) {
+    return [{ manifest: manifestOf(basename(rootDir)), source: 'plugin', error: messageOf(error) }];
+  }
+}
+
 /** Each child of the managed folder is one install, which may itself be a collection. */
 export const scanInstalls = (dir: string): FoundHook[] =>
   foldersIn(dir).flatMap((name) => {

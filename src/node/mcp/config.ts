@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { httpHeaders, httpUrl } from '../config/http.js';
 
 /** A program to start, or the address of a streamable HTTP server. */
 export interface McpServerOptions {
@@ -18,16 +19,14 @@ export interface McpServerOptions {
   readonly startTimeoutMs?: number;
 }
 
-const texts = z.record(z.string(), z.string());
-
 const server: z.ZodType<McpServerOptions> = z
   .strictObject({
     command: z.string().min(1).optional(),
     args: z.array(z.string()).optional(),
-    env: texts.optional(),
+    env: z.record(z.string(), z.string()).optional(),
     cwd: z.string().optional(),
-    url: z.url({ protocol: /^https?$/ }).optional(),
-    headers: texts.optional(),
+    url: httpUrl('http://127.0.0.1:3001/mcp').optional(),
+    headers: httpHeaders.optional(),
     type: z.enum(['stdio', 'http', 'streamable-http']).optional(),
     enabled: z.boolean().optional(),
     timeoutMs: z.int32().min(0).optional(),

@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import { headerValue, httpHeaders, httpUrl } from '../config/http.js';
 
-const baseUrl = z.url({ protocol: /^https?$/, error: 'Give an http or https URL, such as "http://127.0.0.1:8080/v1"' });
+const baseUrl = httpUrl('http://127.0.0.1:8080/v1');
 
 const common = {
-  headers: z.record(z.string(), z.string()).optional(),
+  headers: httpHeaders.optional(),
   maxOutputTokens: z.int().positive().optional(),
   temperature: z.number().min(0).optional(),
   maxRetries: z.int().min(0).optional(),
@@ -14,8 +15,8 @@ const common = {
 const provider = z.discriminatedUnion(
   'api',
   [
-    z.strictObject({ api: z.literal('openai-compatible'), baseUrl, apiKey: z.string().optional(), ...common }),
-    z.strictObject({ api: z.literal('anthropic'), baseUrl: baseUrl.optional(), apiKey: z.string().min(1), ...common }),
+    z.strictObject({ api: z.literal('openai-compatible'), baseUrl, apiKey: headerValue.optional(), ...common }),
+    z.strictObject({ api: z.literal('anthropic'), baseUrl: baseUrl.optional(), apiKey: headerValue.min(1), ...common }),
   ],
   { error: ({ input }) => (input instanceof Object ? 'Give "openai-compatible" or "anthropic"' : undefined) },
 );

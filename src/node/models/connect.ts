@@ -1,3 +1,4 @@
+import { from, tap } from 'rxjs';
 import type { Logger } from '../../../operators/types.js';
 import type { Model } from '../../agent/model/types.js';
 import { fromLanguageModel } from '../../ai-sdk/from-language-model.js';
@@ -19,17 +20,28 @@ async function languageModel(provider: ProviderConfig, id: string): Promise<Lang
   return createOpenAICompatible(settings).chatModel(id);
 }
 
+/** Shorter ones are placeholders, such as `ollama`, that an error may well hold for another reason. */
+const SHORTEST_KEY = 8;
+
+/** Some servers quote the key that they refuse, and a failure's message goes to logs, the inbox and callers. */
+function withoutKey(error: Error, { apiKey = '' }: ProviderConfig): string {
+  return apiKey.length < SHORTEST_KEY ? error.message : error.message.replaceAll(apiKey, '[apiKey]');
+}
+
 /** One model of a provider in the config. */
 export async function connect(provider: ProviderConfig, id: string, logger: Logger): Promise<Model> {
   const { api, maxOutputTokens, temperature, maxRetries, options } = provider;
   const model = await languageModel(provider, id);
-  return fromLanguageModel(() => model, {
+  const connected = fromLanguageModel(() => model, {
     maxRetries,
-    onRetry: ({ error, delayMs }) => logger.warn(`${error.message}. Trying again in ${Math.ceil(delayMs / 1000)} s`),
+    onRetry: ({ error, delayMs }) =>
+      logger.warn(`${withoutKey(error, provider)}. Trying again in ${Math.ceil(delayMs / 1000)} s`),
     settings: {
       maxOutputTokens,
       temperature,
       providerOptions: options && { [api === 'anthropic' ? api : COMPATIBLE]: options },
     },
   });
+  const hideKey = (error: Error): void => void (error.message = withoutKey(error, provider));
+  return (request, call) => from(connected(request, call)).pipe(tap({ error: hideKey }));
 }

@@ -22,6 +22,7 @@ const manifest = z.object({
     .optional()
     .catch(undefined),
   configSchema: z.record(z.string(), z.unknown()).optional(),
+  hooks: paths.catch(undefined),
   skills: z.array(z.unknown()).optional().catch(undefined),
 });
 

@@ -1,8 +1,9 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { nearest } from '../../hooks/names.js';
+import type { Logger } from '../../../operators/types.js';
 import { BUILT_IN_PLUGINS } from '../built-in-plugins.js';
-import type { Setup } from '../feature.js';
+import type { LoadedConfig } from '../config/load.js';
+import { suggest } from '../config/suggest.js';
 import type { PluginsConfig } from './config.js';
 import { discover, inCollection, type Found } from './discover.js';
 
@@ -45,7 +46,11 @@ function crowdedOut({ allow, slots }: PluginsConfig, { id, kind }: Found): strin
 }
 
 /** The plugins that a config names, in order of loading: built-in ones, those at its paths, those that OpenClaw has. */
-export function select({ config: { plugins = {} }, baseDir, logger }: Setup): Selected[] {
+export function select({
+  config: { plugins = {} },
+  baseDir,
+  logger,
+}: LoadedConfig & { readonly logger: Pick<Logger, 'warn'> }): Selected[] {
   const { entries = {}, allow = [], deny = [], load } = plugins;
   const atPaths = fromPaths(load?.paths ?? [], baseDir);
   const builtIn: Found[] = [];
@@ -61,11 +66,11 @@ export function select({ config: { plugins = {} }, baseDir, logger }: Setup): Se
       // Code in these folders runs only when the config names it.
       extensions ??= [baseDir, homedir()].flatMap((dir) => inCollection(join(dir, '.openclaw', 'extensions')));
       const there = extensions.find((found) => found.id === id);
-      const near = nearest(id, [...atPaths.map((found) => found.id), ...Object.keys(BUILT_IN_PLUGINS)]);
+      const hint = suggest(id, [...atPaths.map((found) => found.id), ...Object.keys(BUILT_IN_PLUGINS)]);
       if (there) elsewhere.push(there);
       else
         logger.warn(
-          `The config names a plugin "${id}", but none has that id. Did you mean "${near}"? If not, add its path to plugins.load.paths`,
+          `The config names a plugin "${id}", but none has that id. ${hint} Or add its path to plugins.load.paths`,
         );
     }
   }
@@ -77,3 +82,9 @@ export function select({ config: { plugins = {} }, baseDir, logger }: Setup): Se
     return { ...found, entry: entries[found.id] ?? {}, disabled };
   });
 }
+
+/** The enabled plugins whose manifests list hook folders. What else is wrong with a plugin is said as it loads. */
+export const declaringPlugins = (loaded: LoadedConfig): Selected[] =>
+  select({ ...loaded, logger: { warn: () => undefined } }).filter(
+    ({ hooks, disabled, fault }) => hooks?.length && !disabled && !fault,
+  );

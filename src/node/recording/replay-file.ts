@@ -11,6 +11,7 @@ import { openApp } from '../app.js';
 import type { LoadedConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { managedDir } from '../directory-hooks/discover.js';
+import { stderrLogger } from '../process-log.js';
 import { UserError } from '../user-error.js';
 
 export async function readRecording(file: string): Promise<Recording> {
@@ -43,6 +44,7 @@ export async function replayWith(loaded: LoadedConfig, recording: Recording): Pr
     if (existsSync(managedDir(loaded))) await symlink(managedDir(loaded), managedDir(apart), 'junction');
     const app = await openApp(apart, {
       only: ['plugins', 'directory-hooks'],
+      logger: { ...stderrLogger, info: undefined },
       model: noModel,
       store: memoryStore(),
       counters: memoryCounters(),

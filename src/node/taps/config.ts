@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { httpHeaders, httpUrl } from '../config/http.js';
 
 const includeText = z.boolean().optional();
 
@@ -14,8 +15,8 @@ export const tapsConfig = {
     .optional(),
   telemetry: z
     .strictObject({
-      otlpEndpoint: z.url({ protocol: /^https?$/ }),
-      headers: z.record(z.string(), z.string()).optional(),
+      otlpEndpoint: httpUrl('http://127.0.0.1:4318'),
+      headers: httpHeaders.optional(),
       serviceName: z.string().optional(),
     })
     .optional(),
