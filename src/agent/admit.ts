@@ -16,6 +16,8 @@ import type { Stage } from './stages/stage.js';
 export interface Terms extends SendOptions {
   /** The parent does not wait for this turn, and keeps its slot. */
   readonly background?: boolean;
+  /** The turn that spawned this one. Its abort frees slots before it reaches any signal. */
+  readonly spawner?: Run;
   /** Work on a session that is no message's turn, and has no `turn_start` or `turn_end`. */
   readonly chore?: boolean;
 }
@@ -121,7 +123,7 @@ class Admission {
     const { runtime, message } = run;
     const { runId, sessionKey, trigger, channel } = run.ctx;
     // The abort that made room for this turn may be its own as well, and not have reached it yet.
-    if (terms.signal?.aborted || terms.parent?.signal?.aborted) run.abort();
+    if (terms.signal?.aborted || terms.parent?.signal?.aborted || terms.spawner?.aborted) run.abort();
     if (run.aborted && this.waiting) return EMPTY;
     this.started = true;
     this.waiting?.unsubscribe();

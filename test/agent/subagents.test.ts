@@ -141,6 +141,21 @@ describe('a subagent', () => {
     expectValid(t.stored());
   });
 
+  it.each([false, true])(
+    'that waits for a slot is not started by its parent’s abort (background: %s)',
+    async (background) => {
+      const spawn = { name: 'sessions_spawn', arguments: { task: 'x', background } };
+      const script = [{ toolCalls: [spawn, spawn, spawn] }, ...Array(4).fill(stalling())];
+      const t = rig(script, { subagents: true, limits: { concurrentTurns: 1 } });
+      t.send();
+      const asked = t.model.requests.length;
+      t.agent.abort('s');
+      await t.agent.close();
+      expect([asked, t.model.requests.length]).toEqual([2, 2]);
+      expect(t.told('subagent_end').map(({ outcome }) => outcome)).toEqual(['killed', 'killed', 'killed']);
+    },
+  );
+
   it('may still be spawned by a turn that close waits for', async () => {
     const t = family({ Hello: [spawning({ task: 'A' }), 'Done'], A: ['a'] });
     t.hooks.on('before_prompt_build', () => after(0));

@@ -30,7 +30,7 @@ export class Subagent {
     { task, background }: { readonly task: string; readonly background?: boolean },
   ) {
     // A background child outlives its call, and so follows the signal of the whole turn.
-    this.terms = { parent: background ? parent.ctx : call, background };
+    this.terms = { parent: background ? parent.ctx : call, background, spawner: parent };
     this.child = prepareRun(parent.runtime, taskFrom(parent, spawning.childSessionKey, task), this.terms);
     this.child.silent = true;
   }
