@@ -5,5 +5,6 @@ export { createInspector } from './inspector/create-inspector.js';
 export { jsonlStore } from './jsonl-store.js';
 export { connectMcp } from './mcp/connect.js';
 export { loadPlugins } from './plugins/load-plugins.js';
+export { openPostgres } from './postgres/index.js';
 export { openSqlite } from './sqlite/index.js';
 export { transformLoader } from './transforms.js';
