@@ -39,7 +39,10 @@ test.each([
 test('the built package imports each of its dependencies, and nothing else', async () => {
   const entries = ['ai-sdk', 'plugins', 'gateway', 'taps', 'node', 'cli'];
   const imported = new Set((await Promise.all(entries.map(importsOf))).flat().filter((name) => !isBuiltin(name)));
-  expect([...imported].sort()).toEqual(Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }).sort());
+  // The types of @ai-sdk/provider import @types/json-schema, and do not depend on it.
+  expect([...imported, '@types/json-schema'].sort()).toEqual(
+    Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }).sort(),
+  );
 });
 
 test('`require` gives the very module that `import` does, for each entry', async () => {
