@@ -65,13 +65,13 @@ function noticeOf(dir: string): string {
 /** Adds the licence of each package that was bundled. */
 const notices: Plugin = {
   name: 'third-party-notices',
-  setup: ({ onEnd, initialOptions: { outdir = '' } }) =>
-    onEnd(({ metafile, outputFiles }) => {
+  setup: (build) =>
+    build.onEnd(({ metafile, outputFiles }) => {
       const inputs = Object.values(metafile?.outputs ?? {}).flatMap((output) => Object.keys(output.inputs));
       const dirs = new Set(inputs.flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []));
       const texts = new Set([...dirs].sort().map(noticeOf));
       const text = ['The turnstream command includes these packages.', ...texts].join(`\n\n${'-'.repeat(80)}\n\n`);
-      const path = resolve(outdir, 'cli/THIRD-PARTY-NOTICES.txt');
+      const path = resolve(build.initialOptions.outdir ?? '', 'cli/THIRD-PARTY-NOTICES.txt');
       outputFiles?.push({ path, text, contents: Buffer.from(text), hash: '' });
     }),
 };
