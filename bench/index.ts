@@ -4,19 +4,22 @@ import { parseArgs } from 'node:util';
 import { buildForBench } from './build.js';
 import type { Suite } from './suite.js';
 import { backlog } from './suites/backlog.js';
+import { cluster } from './suites/cluster.js';
 import { dispatch } from './suites/dispatch.js';
 import { growth } from './suites/growth.js';
 import { start } from './suites/start.js';
 import { turn } from './suites/turn.js';
 import { webhooks } from './suites/webhooks.js';
 
-const SUITES: Record<string, Suite> = { dispatch, turn, webhooks, start, growth, backlog };
+const SUITES: Record<string, Suite> = { dispatch, turn, webhooks, start, growth, backlog, cluster };
+/** `cluster` needs PostgreSQL, so it runs only when it is named. */
+const USUAL = Object.keys(SUITES).filter((name) => name !== 'cluster');
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { openclaw: { type: 'string' }, check: { type: 'boolean', default: false } },
 });
-const chosen = (positionals.length > 0 ? positionals : Object.keys(SUITES)).map((name) => {
+const chosen = (positionals.length > 0 ? positionals : USUAL).map((name) => {
   const suite = SUITES[name];
   if (!suite) throw new Error(`There is no suite "${name}". There are: ${Object.keys(SUITES).join(', ')}`);
   return suite;

@@ -1,9 +1,18 @@
-import { Observable, type Subscriber } from 'rxjs';
+import { Observable, type Subscriber, type Unsubscribable } from 'rxjs';
 
-interface Ticket {
-  readonly start: () => void;
-  state: 'waiting' | 'running' | 'gone';
-  next?: Ticket;
+/** A place in a queue, waited for or held until it is unsubscribed. It is small, since there may be 100,000. */
+export class Ticket implements Unsubscribable {
+  state: 'new' | 'waiting' | 'running' | 'gone' = 'new';
+  next: Ticket | undefined = undefined;
+
+  constructor(
+    readonly queue: Queue,
+    readonly start: () => void,
+  ) {}
+
+  unsubscribe(): void {
+    this.queue.leave(this);
+  }
 }
 
 /**
@@ -13,30 +22,41 @@ interface Ticket {
 export class Queue {
   running = 0;
   waiting = 0;
-  private head?: Ticket;
-  private tail?: Ticket;
+  private head: Ticket | undefined = undefined;
+  private tail: Ticket | undefined = undefined;
   private draining = false;
 
-  constructor(
-    private readonly capacity: number,
-    private readonly onIdle?: () => void,
-  ) {}
+  constructor(private readonly capacity: number) {}
 
   /** Calls `start` when there is room. The place is kept, or waited for, until `holder` is unsubscribed. */
-  join(holder: Pick<Subscriber<unknown>, 'add'>, start: () => void, urgent = false): void {
-    const ticket: Ticket = { start, state: 'waiting', next: urgent ? this.head : undefined };
+  join(holder: Pick<Subscriber<unknown>, 'add'>, start: () => void): void {
+    const ticket = new Ticket(this, start);
+    holder.add(ticket);
+    this.enter(ticket);
+  }
+
+  /** Starts the ticket when there is room, which may be at once. An `urgent` one goes to the front. */
+  enter(ticket: Ticket, urgent = false): void {
+    if (ticket.state !== 'new') return;
+    ticket.state = 'waiting';
+    ticket.next = urgent ? this.head : undefined;
     if (urgent || !this.tail) this.head = ticket;
     else this.tail.next = ticket;
     if (!ticket.next) this.tail = ticket;
     this.waiting++;
-    holder.add(() => {
-      if (ticket.state === 'running') this.running--;
-      else this.waiting--;
-      ticket.state = 'gone';
-      this.drain();
-    });
     this.drain();
   }
+
+  leave(ticket: Ticket): void {
+    if (ticket.state === 'gone') return;
+    if (ticket.state === 'running') this.running--;
+    if (ticket.state === 'waiting') this.waiting--;
+    ticket.state = 'gone';
+    this.drain();
+  }
+
+  /** Called when nobody holds a place or waits for one. */
+  protected idle?(): void;
 
   private drain(): void {
     if (this.draining) return;
@@ -53,7 +73,21 @@ export class Queue {
       ticket.start();
     }
     this.draining = false;
-    if (this.running === 0) this.onIdle?.();
+    if (this.running === 0) this.idle?.();
+  }
+}
+
+class Lane<Key> extends Queue {
+  constructor(
+    private readonly lanes: Map<Key, Queue>,
+    private readonly key: Key,
+  ) {
+    super(1);
+    lanes.set(key, this);
+  }
+
+  protected override idle(): void {
+    this.lanes.delete(this.key);
   }
 }
 
@@ -73,12 +107,13 @@ export class Lanes<Key> {
     return (this.lanes.get(key)?.running ?? 0) > 0;
   }
 
-  /** Cold: subscribes to `work` once the key's earlier work has ended; `urgent` work goes to the front. */
-  run<Value>(key: Key, work: Observable<Value>, urgent = false): Observable<Value> {
-    return new Observable((subscriber) => {
-      let lane = this.lanes.get(key);
-      if (!lane) this.lanes.set(key, (lane = new Queue(1, () => this.lanes.delete(key))));
-      lane.join(subscriber, () => void work.subscribe(subscriber), urgent);
-    });
+  /** The key's queue, which is to be entered at once. */
+  of(key: Key): Queue {
+    return this.lanes.get(key) ?? new Lane(this.lanes, key);
+  }
+
+  /** Cold: subscribes to `work` once the key's earlier work has ended. */
+  run<Value>(key: Key, work: Observable<Value>): Observable<Value> {
+    return new Observable((subscriber) => this.of(key).join(subscriber, () => void work.subscribe(subscriber)));
   }
 }

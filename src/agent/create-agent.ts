@@ -2,8 +2,8 @@ import { firstValueFrom, map, type Observable, type OperatorFunction } from 'rxj
 import { within } from '../../operators/wait.js';
 import type { AgentMessage } from '../hooks/messages.js';
 import { History } from '../sessions/history.js';
-import { runsIn } from './abort.js';
-import { admit, prepareRun } from './admit.js';
+import { turnsIn } from './abort.js';
+import { Admission } from './admission.js';
 import { compactOnRequest, type Compaction } from './compaction.js';
 import { compose } from './compose.js';
 import type { AgentEvent, Outcome } from './events.js';
@@ -60,27 +60,20 @@ export function createAgent<Arguments>(options: AgentOptions<Arguments>): Agent 
 
   const chore = (sessionKey: string, work: (turn: Turn, run: Run) => Observable<unknown>): Promise<Outcome> =>
     new Promise((resolve) => {
-      const run = prepareRun(runtime, parseInbound({ sessionKey, content: '' }), {});
-      // Nobody wrote, so there is nobody to send a notice to.
-      run.silent = true;
-      admit(
-        run,
-        always((turn) => work(turn, run).pipe(map(() => turn))),
-        { chore: true },
-        resolve,
-      );
+      const stage = always((turn, run) => work(turn, run).pipe(map(() => turn)));
+      new Admission(runtime, parseInbound({ sessionKey, content: '' }), stage, { chore: true }, resolve).enter();
     });
 
   return {
-    send: (message, sendOptions = {}) =>
+    send: (message, { signal, parent, runId } = {}) =>
       new Promise((resolve) =>
-        admit(prepareRun(runtime, parseInbound(message), sendOptions), pipe, sendOptions, resolve),
+        new Admission(runtime, parseInbound(message), pipe, { signal, parent, runId }, resolve).enter(),
       ),
     flow: flowOf(runtime, pipe),
     events$: runtime.events.stream,
     abort: (sessionKey) =>
-      runsIn(runtime, sessionKey)
-        .map((run) => run.abort())
+      turnsIn(runtime, sessionKey)
+        .map((turn) => turn.abort())
         .includes(true),
     async history(sessionKey, { full = false } = {}) {
       const bound = { who: 'The store', timeoutMs: runtime.limits.storeMs, setting: 'limits.storeMs' };

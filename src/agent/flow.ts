@@ -1,9 +1,8 @@
 import { Observable, takeWhile, type OperatorFunction } from 'rxjs';
 import { messageOf } from '../../operators/errors.js';
-import { admit, prepareRun } from './admit.js';
+import { Admission, type Terms } from './admission.js';
 import type { AgentEvent } from './events.js';
 import { parseInbound, type InboundMessage } from './inbound.js';
-import type { Run } from './run.js';
 import type { Runtime } from './runtime.js';
 import type { Stage } from './stages/stage.js';
 
@@ -16,7 +15,6 @@ export const flowOf =
   (inbound$) =>
     new Observable((subscriber) => {
       const leaving = new AbortController();
-      const terms = { signal: leaving.signal };
       subscriber.add(() => leaving.abort());
 
       // The source, and each turn up to its `turn_end`.
@@ -26,11 +24,10 @@ export const flowOf =
         subscriber.next(event);
         if (event.type === 'turn_end') ended();
       };
+      const terms = { signal: leaving.signal, listener };
       const next = (message: InboundMessage): void => {
-        const run = runFor(runtime, message);
-        run.listener = listener;
         unended++;
-        admit(run, pipe, terms);
+        admit(runtime, message, pipe, terms);
       };
       // A synchronous source cannot be unsubscribed from until it has ended.
       return inbound$
@@ -39,13 +36,14 @@ export const flowOf =
     });
 
 /** A malformed message must not end the flow for every other sender. */
-function runFor(runtime: Runtime, message: unknown): Run {
+function admit(runtime: Runtime, given: unknown, pipe: Stage, terms: Terms): void {
+  let message: InboundMessage;
   try {
-    return prepareRun(runtime, parseInbound(message), {});
+    message = parseInbound(given);
   } catch (error) {
-    const { sessionKey } = Object(message) as { sessionKey?: unknown };
-    const run = prepareRun(runtime, { sessionKey: typeof sessionKey === 'string' ? sessionKey : '', content: '' }, {});
-    run.refusal = messageOf(error);
-    return run;
+    const { sessionKey } = Object(given) as { sessionKey?: unknown };
+    const standIn = { sessionKey: typeof sessionKey === 'string' ? sessionKey : '', content: '' };
+    return new Admission(runtime, standIn, pipe, terms).reject(messageOf(error));
   }
+  new Admission(runtime, message, pipe, terms).enter();
 }

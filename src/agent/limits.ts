@@ -41,7 +41,7 @@ export interface Limits {
 }
 
 export const DEFAULT_LIMITS: Limits = {
-  concurrentTurns: 10_000,
+  concurrentTurns: 2_500,
   queuedPerSession: 10_000,
   queuedTotal: 100_000,
   steps: 100,

@@ -1,7 +1,7 @@
-import type { Run } from './run.js';
+import type { Admission } from './admission.js';
 
 /** Why a turn may not be queued now, if it may not. */
-export function refusalOf({ runtime, ctx: { sessionKey, lineage } }: Run): string | undefined {
+export function refusalOf({ runtime, message: { sessionKey }, lineage }: Admission): string | undefined {
   const { limits, lanes, slots } = runtime;
   // A turn that `close` waits for may still need children of its own.
   if (runtime.closed && !lineage.some((key) => runtime.running.has(key))) return 'The agent is closed';

@@ -1,5 +1,6 @@
 import { asyncScheduler, AsyncSubject, defer, EMPTY, takeUntil, tap, type MonoTypeOperatorFunction } from 'rxjs';
 import { amend } from '../../operators/amend.js';
+import type { Ticket } from '../../operators/queue.js';
 import type { HookContext, TurnContext } from '../hooks/context.js';
 import type { Route } from '../hooks/events.js';
 import type { Station } from '../hooks/station.js';
@@ -48,8 +49,6 @@ export class Run {
   /** Hears this turn's events, without the raw ones. */
   listener?: (event: AgentEvent) => void;
 
-  /** Why its message is malformed, or past a limit. */
-  refusal?: string;
   /** A subagent's: its text goes to its parent, and nothing is delivered. */
   silent = false;
   /** This is a `/stop` that aborted something on arrival. */
@@ -67,10 +66,11 @@ export class Run {
     readonly message: InboundMessage,
     runId: string,
     lineage: readonly string[],
+    slot?: Ticket,
   ) {
     const { sessionKey, from, to = from ?? sessionKey, channel, accountId, threadId, senderId = from } = message;
     this.route = { to, channel, accountId, threadId };
-    this.slot = new Slot(runtime.slots);
+    this.slot = new Slot(runtime.slots, slot);
     this.ctx = {
       signal: this.controller.signal,
       agentId: runtime.agentId,

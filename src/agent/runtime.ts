@@ -1,4 +1,4 @@
-import { Subject, type Observable, type Subscription } from 'rxjs';
+import { Subject, type Observable } from 'rxjs';
 import { messageOf } from '../../operators/errors.js';
 import { Lanes, Queue } from '../../operators/queue.js';
 import type { Logger } from '../../operators/types.js';
@@ -8,10 +8,10 @@ import { engineOf, type Engine, type Stations } from '../hooks/engine.js';
 import { checkTool, type Tool } from '../hooks/tool.js';
 import { memoryStore } from '../sessions/memory-store.js';
 import type { Store } from '../sessions/store.js';
+import type { Admission } from './admission.js';
 import type { AgentEvent } from './events.js';
 import { limitsFrom, type Limits } from './limits.js';
 import { checkOptions, type AgentOptions } from './options.js';
-import type { Run } from './run.js';
 
 /** What the turns of one agent share. */
 export class Runtime {
@@ -27,9 +27,9 @@ export class Runtime {
   readonly lanes = new Lanes<string>();
   readonly slots: Queue;
   /** By session key: the turn that has the lane. */
-  readonly running = new Map<string, Run>();
+  readonly running = new Map<string, Admission>();
   /** By session key: its subagents that have not ended, and theirs. */
-  readonly descendants = new Map<string, Set<Run>>();
+  readonly descendants = new Map<string, Set<Admission>>();
   /** Emits each time that nothing at all is left to wait for. */
   readonly idle$ = new Subject<void>();
   /** Turns that were accepted and have not started. */
@@ -50,23 +50,31 @@ export class Runtime {
     this.limits = limitsFrom(options.limits);
     this.store = options.store ?? memoryStore();
     this.agentId = options.agentId ?? 'main';
-    this.newId = options.newId ?? (() => crypto.randomUUID());
+    // Node joins a UUID from twenty strings, and keeps them all until something reads it.
+    this.newId = options.newId ?? (() => crypto.randomUUID().toLowerCase());
     this.tools = new Map(Object.entries(options.tools ?? {}));
     for (const [name, tool] of this.tools) checkTool(name, tool);
     this.events = new Broadcast('events$', this.logger);
     this.slots = new Queue(this.limits.concurrentTurns);
   }
 
-  /** Runs work that no turn waits for, and that `close` does. */
-  detach<Value>(work$: Observable<Value>, voidHandlers = 0, next?: (value: Value) => void): Subscription {
+  /** `close` waits from a `begin` until its `end`. */
+  begin(): void {
     this.busy++;
+  }
+
+  end(): void {
+    if (--this.busy === 0) this.idle$.next();
+  }
+
+  /** Runs work that no turn waits for, and that `close` does. */
+  detach(work$: Observable<unknown>, voidHandlers = 0): void {
+    this.begin();
     this.voidHandlers += voidHandlers;
-    const subscription = work$.subscribe({ next, error: (error: unknown) => this.logger.error(messageOf(error)) });
-    subscription.add(() => {
+    work$.subscribe({ error: (error: unknown) => this.logger.error(messageOf(error)) }).add(() => {
       this.voidHandlers -= voidHandlers;
-      if (--this.busy === 0) this.idle$.next();
+      this.end();
     });
-    return subscription;
   }
 
   warnOnce(message: string): void {

@@ -1,26 +1,23 @@
-import { Observable, Subscription } from 'rxjs';
-import type { Queue } from '../../operators/queue.js';
+import { Observable } from 'rxjs';
+import { Ticket, type Queue } from '../../operators/queue.js';
 import { READY } from '../../operators/ready.js';
 
 /** A turn's place among those that work at once. It is given up while the turn waits for a person or a child. */
 export class Slot {
-  private place?: Subscription;
-  private held = false;
   private loans = 0;
   private waiters: (() => void)[] = [];
 
-  constructor(private readonly queue: Queue) {}
+  constructor(
+    private readonly queue: Queue,
+    private place?: Ticket,
+  ) {}
 
-  /** Asks for the slot, and emits once the turn may work. One that had it before goes ahead of those that never did. */
-  ready(returning = true): Observable<undefined> {
+  /** Asks for the slot back, ahead of turns that never had one, and emits once the turn may work. */
+  ready(): Observable<undefined> {
     // While one of its calls waits, the others go on without a slot: taking it back could starve the child.
-    const mayWork = (): boolean => this.held || this.loans > 0;
+    const mayWork = (): boolean => this.place?.state === 'running' || this.loans > 0;
     if (!mayWork() && !this.place) {
-      const grant = (): void => {
-        this.held = true;
-        this.wake();
-      };
-      this.queue.join((this.place = new Subscription()), grant, returning);
+      this.queue.enter((this.place = new Ticket(this.queue, () => this.wake())), true);
     }
     return mayWork()
       ? READY
@@ -38,7 +35,6 @@ export class Slot {
   release(): void {
     const { place } = this;
     this.place = undefined;
-    this.held = false;
     place?.unsubscribe();
   }
 

@@ -8,6 +8,7 @@ import type {
 } from '@ai-sdk/provider';
 import type { ModelRequest } from '../agent/model/types.js';
 import { textOf, type AssistantMessage, type ContentBlock, type ToolResultMessage } from '../hooks/messages.js';
+import { isOwn, portable } from './portable.js';
 import type { LanguageModel } from './types.js';
 
 type Version = LanguageModel['specificationVersion'];
@@ -28,32 +29,6 @@ function userParts(blocks: readonly ContentBlock[], version: Version): UserPart[
       return { type: 'file', mediaType: block.mimeType, data: data as string };
     });
   return parts.length > 0 ? parts : [{ type: 'text', text: '(empty)' }];
-}
-
-const isOwn = ({ provider, model }: AssistantMessage, request: ModelRequest): boolean =>
-  provider === request.provider && model === request.model;
-
-/**
- * Gives a new id to each call that another model made, if this one might refuse it. Anthropic takes only letters,
- * digits, `_` and `-`, and no id twice; OpenAI takes at most 40 characters.
- */
-function withAcceptedIds(request: ModelRequest): ModelRequest['messages'] {
-  const used = new Set<string>();
-  const latest = new Map<string, string>();
-  return request.messages.map((message, at) => {
-    if (message.role === 'toolResult')
-      return { ...message, toolCallId: latest.get(message.toolCallId) ?? message.toolCallId };
-    if (message.role !== 'assistant') return message;
-    const content = message.content.map((block, index) => {
-      if (block.type !== 'toolCall') return block;
-      const accepted = isOwn(message, request) || (/^[\w-]{1,40}$/.test(block.id) && !used.has(block.id));
-      const id = accepted ? block.id : `moved_${at}_${index}`;
-      used.add(id);
-      latest.set(block.id, id);
-      return { ...block, id };
-    });
-    return { ...message, content };
-  });
 }
 
 /** Thinking and signatures go back only to the model that made them, since another would refuse them. */
@@ -87,7 +62,7 @@ function resultMessages(results: readonly ToolResultMessage[], version: Version)
 /** A request in the AI SDK's terms. */
 export function callFor(request: ModelRequest, version: Version): Pick<LanguageModelV3CallOptions, 'prompt' | 'tools'> {
   const { systemPrompt } = request;
-  const messages = withAcceptedIds(request);
+  const messages = portable(request);
   const prompt: LanguageModelV3Message[] = systemPrompt ? [{ role: 'system', content: systemPrompt }] : [];
   const results: ToolResultMessage[] = [];
   messages.forEach((message, at) => {

@@ -26,7 +26,9 @@ for (const stream of [process.stdout, process.stderr]) {
 try {
   await program.parseAsync();
 } catch (error) {
-  console.error(error instanceof UserError ? error.message : error);
+  // The system's refusals, such as of a folder that cannot be written, name their path and are no bug of ours.
+  const plain = error instanceof UserError || (error instanceof Error && 'syscall' in error);
+  console.error(plain ? error.message : error);
   // Whatever had started before the failure may still hold the process open.
   process.stderr.write('', () => process.exit(1));
 }

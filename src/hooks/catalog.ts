@@ -69,6 +69,7 @@ export const catalog = {
       make: (reason, pluginId) => ({ outcome: 'block', reason, pluginId }),
     },
     onError: 'block',
+    isolate: (event) => amend(event),
     changes: () => false,
   }),
   llm_input: voidPoint<E.LlmInputEvent>({ about: 'What the model is about to be sent. Once per turn.' }),

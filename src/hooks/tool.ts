@@ -10,7 +10,7 @@ export interface Tool<Arguments = Params> {
   readonly description: string;
   /** A zod schema, or JSON Schema together with `validate`. */
   readonly parameters: z.ZodType<Arguments> | JsonSchema;
-  /** For JSON Schema: gives the arguments to run with, or throws to say what is wrong with them. */
+  /** For JSON Schema: gives the arguments to run with, or throws to say what is wrong. It may not be asynchronous. */
   validate?(params: Params): Arguments;
   /** Replaces `limits.toolMs`. 0 means no deadline. */
   readonly timeoutMs?: number;

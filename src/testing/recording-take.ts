@@ -1,7 +1,7 @@
 import { asyncScheduler } from 'rxjs';
 import type { AgentEvent } from '../agent/events.js';
 import type { InboundMessage } from '../agent/inbound.js';
-import type { ToolCallEvent } from '../hooks/events.js';
+import type { LlmInputEvent, ToolCallEvent } from '../hooks/events.js';
 import type { AgentMessage } from '../hooks/messages.js';
 import type { DetailedTrace } from '../hooks/trace.js';
 import { asStored } from '../sessions/conform.js';
@@ -23,6 +23,7 @@ export class Take {
   deliveryFailed?: true;
   /** Subagents whose result may still go out in this turn's name. */
   children = 0;
+  private resumed?: true;
   private outcome?: RecordedTurn['outcome'];
   private readonly time = new Date(asyncScheduler.now()).toISOString();
   private readonly steps: RecordedStep[] = [];
@@ -36,10 +37,16 @@ export class Take {
 
   /** The turn, once nothing more can happen in it. */
   get finished(): RecordedTurn | undefined {
-    const { time, runId, message, history = [], tools, steps, decisions, outcome, deliveryFailed } = this;
+    const { time, runId, message, history = [], tools, steps, decisions, outcome, deliveryFailed, resumed } = this;
     if (!outcome || this.children > 0) return undefined;
     const version = RECORDING_VERSION;
-    return { version, time, runId, message, outcome, decisions, tools, steps, history, deliveryFailed };
+    return { version, time, runId, message, outcome, decisions, tools, steps, history, deliveryFailed, resumed };
+  }
+
+  prompted({ tools = [], historyMessages }: LlmInputEvent): void {
+    this.tools = tools.map(({ name }) => name);
+    // Unless a compaction has shortened the history, the one message more is the turn's own prompt.
+    if (this.steps.length === 0 && (this.history?.length ?? 0) > historyMessages.length) this.resumed = true;
   }
 
   hear(event: AgentEvent): void {

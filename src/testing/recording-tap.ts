@@ -37,7 +37,7 @@ export function record(agent: Pick<Agent, 'events$'>, hooks: Pick<Hooks, 'trace$
       install(engine, function recorder({ on }) {
         on('agent_turn_prepare', ({ messages }, ctx) => update(ctx, (take) => (take.history = messages)));
         on('before_compaction', ({ messages }, ctx) => update(ctx, (take) => (take.history ??= messages)));
-        on('llm_input', ({ tools = [] }, ctx) => update(ctx, (take) => (take.tools = tools.map(({ name }) => name))));
+        on('llm_input', (event, ctx) => update(ctx, (take) => take.prompted(event)));
         on('message_sent', ({ success }, ctx) => update(ctx, (take) => success || (take.deliveryFailed = true)));
         on('subagent_ended', (_event, ctx) => update(ctx, (take) => take.children--));
       }),

@@ -52,6 +52,8 @@ export interface RecordedTurn {
   readonly decisions: readonly RecordedDecision[];
   readonly outcome: Pick<Outcome, 'status' | 'content'>;
   readonly deliveryFailed?: boolean;
+  /** It went on from an interrupted turn, whose steps are not here. */
+  readonly resumed?: boolean;
 }
 
 export interface Recording {

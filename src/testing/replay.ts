@@ -50,7 +50,9 @@ function withoutTools(hooks: ReplayOptions['hooks']): ReplayOptions['hooks'] {
   return view;
 }
 
-function reasonToSkip({ message, outcome, deliveryFailed }: RecordedTurn, { commands }: Engine): string | undefined {
+function reasonToSkip(turn: RecordedTurn, { commands }: Engine): string | undefined {
+  const { message, outcome, deliveryFailed, resumed } = turn;
+  if (resumed) return 'it was resumed after an interruption';
   if (outcome.status === 'aborted') return 'it was aborted';
   if (deliveryFailed) return 'a delivery failed';
   // A command acts on real state, as a tool does. `/compact` touches only the history.

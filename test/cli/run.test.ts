@@ -116,8 +116,8 @@ describe('turnstream run', () => {
   });
 
   it('has every command in its help', async () => {
-    const commands = (await runCli(['--help'])).stdout.match(/(?<=^ {2})[a-z]+/gm);
-    expect(commands).toEqual(['run', 'chat', 'serve', 'hooks', 'plugins', 'replay', 'help']);
+    const commands = (await runCli(['--help'])).stdout.match(/(?<=^ {2})[a-z][a-z-]+/gm);
+    expect(commands).toEqual(['run', 'chat', 'serve', 'hooks', 'plugins', 'replay', 'copy-state', 'help']);
   });
 });
 

@@ -3,6 +3,7 @@ import { createHooks } from '../../src/index.js';
 import { redact, toolPolicy } from '../../src/plugins/index.js';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
+import { memoryStore } from '../../src/sessions/memory-store.js';
 import { record } from '../../src/testing/recording-tap.js';
 import { parseRecording } from '../../src/testing/recording.js';
 import { replay } from '../../src/testing/replay.js';
@@ -240,4 +241,20 @@ describe('the file', () => {
   ])('%j is refused', (text, message) => expect(() => parseRecording(text)).toThrow(message));
 
   test('an empty one does not pass', () => expect(against([], parseRecording(''))).rejects.toThrow('holds no turn'));
+});
+
+test('a resumed turn is skipped, and one that only repeats a message is not', async () => {
+  const store = memoryStore();
+  const message = { sessionKey: 's', content: 'Hello' };
+  await rig([], ['Done'], { store }).agent.send(message, { runId: 'r' });
+  const { agent, hooks } = rig([], ['Again'], { store });
+  let text = '';
+  record(agent, hooks).subscribe((turn) => (text += `${JSON.stringify(turn)}\n`));
+  for (const runId of ['r', 'next']) await agent.send(message, { runId });
+  await agent.close();
+  expect(await against([], parseRecording(text))).toEqual({
+    replayed: 1,
+    changed: [],
+    skipped: [{ runId: 'r', reason: 'it was resumed after an interruption' }],
+  });
 });

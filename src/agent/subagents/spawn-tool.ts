@@ -20,7 +20,7 @@ function checkRoom({ limits, descendants }: Runtime, { sessionKey, lineage }: To
   if (lineage.length >= limits.depth) {
     throw new Error(`Subagents may not nest deeper than ${limits.depth} (limits.depth).`);
   }
-  const children = [...(descendants.get(sessionKey) ?? [])].filter(({ ctx }) => ctx.lineage.at(-1) === sessionKey);
+  const children = [...(descendants.get(sessionKey) ?? [])].filter((child) => child.lineage.at(-1) === sessionKey);
   if (children.length >= limits.subagents) {
     throw new Error(`${limits.subagents} subagents are already running (limits.subagents).`);
   }
@@ -33,7 +33,7 @@ function answerOf(outcome: Outcome): string {
 
 function spawn(runtime: Runtime, pipe: Stage, params: Spawn, ctx: ToolContext): Observable<unknown> {
   const { agentId, at } = runtime;
-  const parent = runtime.running.get(ctx.sessionKey) as Run;
+  const parent = runtime.running.get(ctx.sessionKey)?.run as Run;
   checkRoom(runtime, ctx);
   const childSessionKey = `agent:${agentId}:subagent:${runtime.newId()}`;
   const spawning = {
@@ -50,8 +50,8 @@ function spawn(runtime: Runtime, pipe: Stage, params: Spawn, ctx: ToolContext): 
       if (result?.status === 'error') throw new Error(result.error || `The subagent was refused by ${stoppedBy}.`);
       // Again, since a sibling may have started while the handlers thought.
       checkRoom(runtime, ctx);
-      const subagent = new Subagent(parent, ctx, spawning, params);
-      subagent.start(pipe);
+      const subagent = new Subagent(parent, pipe, ctx, spawning, params);
+      subagent.start();
       return params.background ? of({ status: 'accepted', childSessionKey }) : subagent.outcome$.pipe(map(answerOf));
     }),
   );

@@ -2,7 +2,7 @@ import { asyncScheduler, AsyncSubject, EMPTY, tap } from 'rxjs';
 import type { ToolContext } from '../../hooks/context.js';
 import type { SubagentSpawningEvent } from '../../hooks/events.js';
 import type { Station } from '../../hooks/station.js';
-import { admit, prepareRun, type Terms } from '../admit.js';
+import { Admission, type Terms } from '../admission.js';
 import type { Outcome } from '../events.js';
 import type { InboundMessage } from '../inbound.js';
 import type { Run } from '../run.js';
@@ -20,36 +20,40 @@ function taskFrom({ message, route, progress }: Run, sessionKey: string, content
 export class Subagent {
   /** Hot: emits the child's outcome once. */
   readonly outcome$ = new AsyncSubject<Outcome>();
-  private readonly child: Run;
+  private readonly child: Admission;
   private readonly terms: Terms;
 
   constructor(
     private readonly parent: Run,
+    pipe: Stage,
     private readonly call: ToolContext,
     private readonly spawning: SubagentSpawningEvent,
     { task, background }: { readonly task: string; readonly background?: boolean },
   ) {
     // A background child outlives its call, and so follows the signal of the whole turn.
     this.terms = { parent: background ? parent.ctx : call, background, spawner: parent };
-    this.child = prepareRun(parent.runtime, taskFrom(parent, spawning.childSessionKey, task), this.terms);
-    this.child.silent = true;
+    const message = taskFrom(parent, spawning.childSessionKey, task);
+    this.child = new Admission(parent.runtime, message, pipe, this.terms, (result) => this.end(result));
   }
 
-  start(pipe: Stage): void {
+  start(): void {
     const { parent, child, spawning } = this;
     const { at, descendants } = parent.runtime;
-    const { runId, sessionKey: childSessionKey, lineage } = child.ctx;
-    for (const ancestor of lineage) descendants.set(ancestor, (descendants.get(ancestor) ?? new Set()).add(child));
+    const { runId, lineage } = child;
+    const { childSessionKey } = spawning;
     parent.emit('subagent_start', { childRunId: runId, childSessionKey, toolCallId: this.call.toolCallId });
     this.tell(at.subagent_progress, { phase: 'started', runId, childSessionKey, requester: spawning.requester });
     this.tell(at.subagent_spawned, { ...spawning, runId });
-    admit(child, pipe, this.terms, (result) => this.end(result));
+    // Only now, or a handler above that aborts the session would end the child before it was told to have started.
+    for (const ancestor of lineage) descendants.set(ancestor, (descendants.get(ancestor) ?? new Set()).add(child));
+    child.enter();
   }
 
   private end(result: Outcome): void {
     const { parent, child, spawning } = this;
     const { at, descendants } = parent.runtime;
-    const { runId, sessionKey: childSessionKey, lineage } = child.ctx;
+    const { runId, lineage } = child;
+    const { childSessionKey } = spawning;
     const outcome = outcomeOf(result);
     for (const ancestor of lineage) {
       const others = descendants.get(ancestor);

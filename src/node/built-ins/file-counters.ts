@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type Database from 'libsql';
 import { messageOf } from '../../../operators/errors.js';
@@ -9,6 +9,8 @@ const VERSION = 1;
 async function connect(file: string): Promise<Database.Database> {
   const { default: Sqlite } = await import('libsql');
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  // SQLite would make it readable by all, and it holds session keys.
+  if (!existsSync(file)) appendFileSync(file, '', { mode: 0o600 });
   const database = new Sqlite(file);
   database.exec('PRAGMA busy_timeout = 5000');
   const [{ user_version: version }] = database.prepare('PRAGMA user_version').all([]) as [{ user_version: number }];

@@ -6,6 +6,7 @@ import type { Backend } from '../../gateway/backend.js';
 import { createGateway, type Gateway, type GatewayRoutes } from '../../gateway/create-gateway.js';
 import { openApp, type App } from '../app.js';
 import { loadConfig, type LoadedConfig } from '../config/load.js';
+import { outliveStrayErrors, stderrLogger as logger } from '../process-log.js';
 import { INBOX_FILE, openSqlite } from '../sqlite/index.js';
 import { transformLoader } from '../transforms.js';
 import { UserError } from '../user-error.js';
@@ -14,9 +15,6 @@ import { keptToken } from './token.js';
 
 /** After the drain: how long handlers, background subagents and plugins are given to end. */
 const CLOSE_MS = 10_000;
-
-const toStderr = (message: string): void => void process.stderr.write(`${message}\n`);
-const logger = { info: toStderr, warn: toStderr, error: toStderr };
 
 function routesOf({ config: { hooks, channels, heartbeat }, baseDir }: LoadedConfig): GatewayRoutes {
   const webhooks = { ...hooks };
@@ -73,6 +71,7 @@ export async function serve(configFile?: string): Promise<void> {
   });
   const { deliver, approve } = gateway;
   const { store, systemEvents, counters } = backend;
+  outliveStrayErrors(logger);
   const app = await openApp(loaded, { serving: true, logger, deliver, approve, store, systemEvents, counters });
   const listener = await listen(gateway.fetch, host, port).catch(async (error: unknown) => {
     await app.close();
@@ -96,8 +95,6 @@ export async function serve(configFile?: string): Promise<void> {
   process.on('SIGHUP', () => {
     if (!stopping) changes = changes.then(() => reload(configFile, loaded, gateway, app));
   });
-  // A promise that a plugin dropped must not end every other session's turn.
-  process.on('unhandledRejection', (error) => logger.error(`Unhandled rejection: ${messageOf(error)}`));
   await changes;
   process.stdout.write(`Listening on ${listener.url}\n`);
 

@@ -1,0 +1,22 @@
+import { expect, test } from 'vitest';
+import { portable } from '../../src/ai-sdk/portable.js';
+
+const request = (messages: any[]) => ({ provider: 'p', model: 'm', systemPrompt: '', tools: [], messages });
+
+test('half of a surrogate pair is replaced, and a whole one is kept', () => {
+  expect(portable(request([{ role: 'user', content: 'a\ud83d b 😀' }]))[0].content).toBe('a\ufffd b 😀');
+});
+
+test.each([
+  ['a b', 'a_b'],
+  ['', '_'],
+])('the made-up tool name %j becomes %j, in the call and in its result', (name, sent) => {
+  const call = {
+    role: 'assistant',
+    provider: 'p',
+    model: 'm',
+    content: [{ type: 'toolCall', id: 'c', name, arguments: {} }],
+  };
+  const result = { role: 'toolResult', toolCallId: 'c', toolName: name, content: [] };
+  expect(portable(request([call, result]))).toMatchObject([{ content: [{ name: sent }] }, { toolName: sent }]);
+});
