@@ -1,4 +1,4 @@
-import { concat, EMPTY, from, mergeMap, Observable, of, toArray } from 'rxjs';
+import { concat, EMPTY, mergeMap, Observable, of, toArray } from 'rxjs';
 import type { MonoTypeOperatorFunction } from 'rxjs';
 import { Call } from './call.js';
 import type { Dispatch } from './dispatch.js';
@@ -12,18 +12,33 @@ export function fanOut<Event>(
   event: Event,
   dispatch: Dispatch<Event, unknown>,
 ): Observable<never> {
-  const errors$ = from(handlers).pipe(
-    mergeMap((handler) =>
-      dispatch.admits(handler, event) ? errorOf(new Call(handler, event, dispatch).start()) : EMPTY,
-    ),
-  );
+  const errors$ = startAll(handlers, event, dispatch).pipe(mergeMap(errorOf));
   // Under `catchErrors: false` a failure waits for the other handlers, instead of cancelling them.
   return dispatch.policy.catchErrors ? (errors$ as Observable<never>) : errors$.pipe(toArray(), mergeMap(failWithAll));
 }
 
+/** Starts each handler, and emits the calls that there is more to hear of: one that has returned needs no stream. */
+function startAll<Event>(
+  handlers: readonly Handler<Event, unknown>[],
+  event: Event,
+  dispatch: Dispatch<Event, unknown>,
+): Observable<Call<Event, unknown>> {
+  return new Observable((subscriber) => {
+    for (const handler of handlers) {
+      if (subscriber.closed) return;
+      if (!dispatch.admits(handler, event)) continue;
+      const call = new Call(handler, event, dispatch).start();
+      if (call.pending || call.error) subscriber.next(call);
+      // The handler itself may have caused an abort.
+      if (subscriber.closed as boolean) call.cancel();
+    }
+    subscriber.complete();
+  });
+}
+
 /** Completes when the call has ended, after emitting its error if failures are not caught. */
 function errorOf<Event>(call: Call<Event, unknown>): Observable<unknown> {
-  if (!call.pending) return call.error ? of(call.error) : EMPTY;
+  if (!call.pending) return of(call.error);
   return new Observable((subscriber) => {
     call.onEnd = ({ error }) => {
       if (error) subscriber.next(error);

@@ -79,7 +79,7 @@ const PROBES: readonly Probe[] = [
 
 const AGENT_PROBES = [
   ['Turns for one session, without end', 'queuedPerSession'],
-  ['New sessions without end, with limits lowered to 1,000 at once and 10,000 queued', 'queuedTotal'],
+  ['New sessions without end', 'queuedTotal'],
   ['Void handlers that never end', 'voidHandlers'],
   ['An image of 80,000,000 characters', 'imageChars'],
 ] as const;

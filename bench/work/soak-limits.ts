@@ -5,9 +5,7 @@ import { report } from '../timing.js';
 
 const hooks = createHooks();
 const limit = process.argv[2] ?? '';
-// At their defaults, these two allow more turns than a small heap can hold.
-const limits = limit === 'queuedTotal' ? { concurrentTurns: 1000, queuedTotal: 10_000 } : {};
-const agent = createAgent({ hooks, limits, model: () => NEVER });
+const agent = createAgent({ hooks, model: () => NEVER });
 
 /** Sends until a turn ends, which with this model can only be a refusal. */
 async function flood(sessions: number): Promise<Outcome> {

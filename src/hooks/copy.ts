@@ -1,3 +1,5 @@
+type Fields = Record<string, unknown>;
+
 function clone(value: unknown, freeze: boolean): unknown {
   if (typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) {
@@ -6,14 +8,26 @@ function clone(value: unknown, freeze: boolean): unknown {
   }
   const prototype: unknown = Object.getPrototypeOf(value);
   if (prototype !== Object.prototype && prototype !== null) return value instanceof Date ? new Date(value) : value;
-  const fields: Record<string, unknown> = {};
+  return freeze ? frozenFields(value as Fields) : copiedFields(value as Fields);
+}
+
+function copiedFields(value: Fields): Fields {
+  // The spread defines a `__proto__` key as data, and so does an assignment once the key is there.
+  const fields = { ...value };
+  for (const key in value) if (typeof value[key] === 'object') fields[key] = clone(value[key], false);
+  return fields;
+}
+
+/** Built key by key, since freezing what a spread made is several times as slow. */
+function frozenFields(value: Fields): Readonly<Fields> {
+  const fields: Fields = {};
   for (const key in value) {
-    const item = clone((value as Record<string, unknown>)[key], freeze);
+    const item = clone(value[key], true);
     // Assigning to this one key would set the prototype.
     if (key !== '__proto__') fields[key] = item;
-    else Object.defineProperty(fields, key, { value: item, enumerable: true, writable: true, configurable: true });
+    else Object.defineProperty(fields, key, { value: item, enumerable: true });
   }
-  return freeze ? Object.freeze(fields) : fields;
+  return Object.freeze(fields);
 }
 
 /** A deep copy of plain data, in a twentieth of `structuredClone`'s time. Instances of classes are shared. */

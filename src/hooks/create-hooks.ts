@@ -103,9 +103,9 @@ export function createHooks({ logger = console, catchErrors = true, points = {} 
         const station = engine.station(name);
         const signal = ctx?.signal as AbortSignal | undefined;
         signal?.throwIfAborted();
-        if (station.rules.mode === 'sync') return resolve(decideNow(station, event, ctx).result);
+        if (station.mode === 'sync') return resolve(decideNow(station, event, ctx).result);
         const ruling$: Observable<Ruling<unknown, unknown>> =
-          station.rules.mode === 'void' ? station.observe(event, ctx) : station.decide(event, ctx);
+          station.mode === 'void' ? station.observe(event, ctx) : station.decide(event, ctx);
         let result: unknown;
         const subscription = ruling$.subscribe({
           next: (ruling) => (result = ruling.result),
@@ -123,14 +123,13 @@ export function createHooks({ logger = console, catchErrors = true, points = {} 
       }),
     dispatchSync(name: string, event: unknown, ctx?: DispatchContext) {
       const station = engine.station(name);
-      if (station.rules.mode !== 'sync') throw new TypeError(`${name} is not a Sync point: use await hooks.dispatch()`);
+      if (station.mode !== 'sync') throw new TypeError(`${name} is not a Sync point: use await hooks.dispatch()`);
       return decideNow(station, event, ctx).result;
     },
     stage(name: string, { context, key }: StageOptions<unknown> = {}): OperatorFunction<unknown, unknown> {
       const station = engine.station(name);
-      if (station.rules.mode === 'void')
-        return alongside((event) => defer(() => station.observe(event, context?.(event))));
-      if (station.rules.mode === 'sync') return map((event) => decideNow(station, event, context?.(event)));
+      if (station.mode === 'void') return alongside((event) => defer(() => station.observe(event, context?.(event))));
+      if (station.mode === 'sync') return map((event) => decideNow(station, event, context?.(event)));
       return inOrder((event) => station.decide(event, context?.(event)), key);
     },
     list: (name?: string) =>

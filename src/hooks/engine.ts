@@ -5,7 +5,7 @@ import { nearest } from './names.js';
 import type { Rules } from './point.js';
 import { Station } from './station.js';
 import type { Command, Tools } from './tool.js';
-import { Tracing } from './trace.js';
+import { Tracer, Tracing } from './trace.js';
 import type { EventOf, ResultOf } from './types.js';
 
 export type Stations = { readonly [Name in keyof Catalog]: Station<EventOf<Name>, ResultOf<Name>> };
@@ -39,7 +39,7 @@ export class Engine {
     const rows = new Map<string, Rules>(Object.entries(catalog));
     for (const [name, given] of Object.entries(points)) if (given) rows.set(name, rowFrom(name, rows.get(name), given));
     for (const [name, rules] of rows) {
-      const tracer = this.tracing.tracerFor(name, rules);
+      const tracer = new Tracer(name, rules, this.tracing);
       const policy = { name, logger, catchErrors, veto: rules.veto?.make, tracer };
       this.stations.set(name, new Station(rules, policy, Object.hasOwn(catalog, name)));
     }

@@ -67,10 +67,15 @@ export function toListener(
 
   const plain = toHandler({ name: hook, veto: rules.veto }, handler, { pluginId, priority, timeoutMs, onError });
   const { isolate, subject } = rules;
+  const call = plain.handler;
   const names = matcher && new Set(matcher.map((name) => name.trim().toLowerCase()));
+  // Field by field: a spread would give each listener a shape of its own, and slow every read of it.
   return {
-    ...plain,
-    handler: isolate && !final ? (event, ctx) => plain.handler(isolate(event), ctx) : plain.handler,
+    pluginId: plain.pluginId,
+    priority: plain.priority,
+    timeoutMs: plain.timeoutMs,
+    onError: plain.onError,
+    handler: isolate && !final ? (event, ctx) => call(isolate(event), ctx) : call,
     matches: names && ((event) => names.has(subject?.(event)?.toLowerCase() ?? '')),
     check: answerCheck(rules, { who: `${hook} handler from ${plain.pluginId}`, final, logger }),
     hook,

@@ -79,7 +79,9 @@ export const syncPoint = <Event, Result>(
 /** The usual veto: a flag that is exactly `true`, and a field for the reason. */
 export function flagVeto<Result>(flag: keyof Result & string, reasonField?: keyof Result & string): Veto<Result> {
   return {
-    is: (answer) => answer[flag] === true,
+    // A read by a variable key is slow where many keys pass, and every stored message's answers come this way.
+    is:
+      flag === 'block' ? (answer) => (answer as { block?: unknown }).block === true : (answer) => answer[flag] === true,
     reason: (answer) => (reasonField ? (answer[reasonField] as string | undefined) : undefined),
     make: (reason) =>
       ({ [flag]: true, ...(reasonField && reason !== undefined && { [reasonField]: reason }) }) as Result,

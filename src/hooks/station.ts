@@ -9,7 +9,7 @@ import type { Handler, Policy, Ruling } from '../../operators/types.js';
 import { fanOut } from '../../operators/void.js';
 import { frozenCopy } from './copy.js';
 import type { Listener } from './listener.js';
-import type { Rules } from './point.js';
+import type { Mode, Rules } from './point.js';
 
 /** What the owner of an effect adds to a dispatch. */
 export interface Checks<Event, Result> {
@@ -18,6 +18,8 @@ export interface Checks<Event, Result> {
   /** Gives exactly what will take effect, after the last rewrite and before the final handlers. It may throw. */
   readonly seal?: (event: Event) => Event;
 }
+
+const NO_CHECKS = {};
 
 /** The veto is laid on after the merge, so no merge function can lose it or give it another handler's reason. */
 function withVeto({ merge = mergeLastDefined, apply, until, veto }: Rules): ModifyingRules<unknown, unknown> {
@@ -36,6 +38,7 @@ function withVeto({ merge = mergeLastDefined, apply, until, veto }: Rules): Modi
 export class Station<Event = unknown, Result = unknown> {
   /** Replaced and never mutated, so a dispatch keeps the list it began with. */
   listeners: readonly Listener[] = [];
+  readonly mode: Mode;
   private ordinary: readonly Listener[] = [];
   private finals: readonly Listener[] = [];
   private readonly ordinaryRules: ModifyingRules<unknown, unknown>;
@@ -46,6 +49,7 @@ export class Station<Event = unknown, Result = unknown> {
     readonly policy: Policy<unknown, unknown>,
     readonly builtIn: boolean,
   ) {
+    this.mode = rules.mode;
     this.ordinaryRules = withVeto(rules);
     // A final handler is owed its look whatever the stop predicate says, and leaves the sealed event as it is.
     this.finalRules = withVeto({ ...rules, apply: undefined, until: undefined });
@@ -79,12 +83,12 @@ export class Station<Event = unknown, Result = unknown> {
   }
 
   /** Cold, for a Modifying or Claiming point: emits the ruling once. */
-  decide(event: Event, context?: object, checks: Checks<Event, Result> = {}): Observable<Ruling<Event, Result>> {
+  decide(event: Event, context?: object, checks?: Checks<Event, Result>): Observable<Ruling<Event, Result>> {
     const { ordinary, finals } = this;
-    const { refine, seal } = checks as Checks<unknown, unknown>;
+    const { refine, seal } = (checks ?? NO_CHECKS) as Checks<unknown, unknown>;
     const dispatch = new Dispatch(this.policy, context, refine);
     let ruling$: Observable<Ruling<unknown, unknown>>;
-    if (this.rules.mode === 'claiming') {
+    if (this.mode === 'claiming') {
       ruling$ = claim(ordinary as readonly Handler<unknown, Claim>[], event, dispatch as Dispatch<unknown, Claim>);
     } else {
       ruling$ = modify(ordinary, { event, result: undefined }, dispatch, this.ordinaryRules);

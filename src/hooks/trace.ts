@@ -1,7 +1,7 @@
 import { asyncScheduler } from 'rxjs';
 import type { Claim } from '../../operators/claiming.js';
 import { mergeLastDefined } from '../../operators/merge.js';
-import type { Logger, Policy, Report } from '../../operators/types.js';
+import type { Logger, Report } from '../../operators/types.js';
 import { Broadcast } from './broadcast.js';
 import type { HookContext } from './context.js';
 import type { Rules } from './point.js';
@@ -64,7 +64,7 @@ function rewrittenBy({ mode, merge = mergeLastDefined, apply }: Rules, report: R
   return apply?.(event, mode === 'sync' ? answer : merge(undefined, answer, { event, pluginId: handler.pluginId }));
 }
 
-/** Turns the modes' reports into traces, while anyone is listening. */
+/** The two streams of traces. */
 export class Tracing {
   readonly brief: Broadcast<Trace>;
   readonly detailed: Broadcast<DetailedTrace>;
@@ -73,33 +73,40 @@ export class Tracing {
     this.brief = new Broadcast('trace$', logger);
     this.detailed = new Broadcast('trace$', logger);
   }
+}
 
-  tracerFor(hook: string, rules: Rules): Policy<unknown, unknown>['tracer'] {
-    const { brief, detailed } = this;
-    return {
-      get observed() {
-        return brief.observed || detailed.observed;
-      },
-      report(report, { runId, sessionKey, toolCallId }: Partial<HookContext>) {
-        const { handler, startedAt, event, answer } = report;
-        const outcome = outcomeOf(rules, report);
-        const reason = outcome === 'vetoed' ? rules.veto?.reason(answer) : report.reason;
-        const trace: Trace = {
-          hook,
-          pluginId: handler.pluginId,
-          priority: handler.priority,
-          outcome,
-          ...(reason !== undefined && { reason }),
-          ...(report.ending !== 'answered' && answer !== undefined && { failedClosed: true }),
-          startedAt,
-          durationMs: asyncScheduler.now() - startedAt,
-          runId,
-          sessionKey,
-          ...(toolCallId !== undefined && { toolCallId }),
-        };
-        brief.emit(trace);
-        if (detailed.observed) detailed.emit({ ...trace, event, answer, rewritten: rewrittenBy(rules, report) });
-      },
+/** Turns one point's reports into traces, while anyone is listening. */
+export class Tracer {
+  constructor(
+    private readonly hook: string,
+    private readonly rules: Rules,
+    private readonly tracing: Tracing,
+  ) {}
+
+  get observed(): boolean {
+    return this.tracing.brief.observed || this.tracing.detailed.observed;
+  }
+
+  report(report: Report<unknown, unknown>, { runId, sessionKey, toolCallId }: Partial<HookContext>): void {
+    const { hook, rules, tracing } = this;
+    const { handler, startedAt, event, answer } = report;
+    const outcome = outcomeOf(rules, report);
+    const reason = outcome === 'vetoed' ? rules.veto?.reason(answer) : report.reason;
+    const trace: Trace = {
+      hook,
+      pluginId: handler.pluginId,
+      priority: handler.priority,
+      outcome,
+      ...(reason !== undefined && { reason }),
+      ...(report.ending !== 'answered' && answer !== undefined && { failedClosed: true }),
+      startedAt,
+      durationMs: asyncScheduler.now() - startedAt,
+      runId,
+      sessionKey,
+      ...(toolCallId !== undefined && { toolCallId }),
     };
+    tracing.brief.emit(trace);
+    if (!tracing.detailed.observed) return;
+    tracing.detailed.emit({ event, answer, rewritten: rewrittenBy(rules, report), ...trace });
   }
 }
