@@ -1,8 +1,10 @@
 import { asyncScheduler } from 'rxjs';
 
-/** This many requests between two claims are a burst. */
-const BURST_REQUESTS = 8;
-const TRICKLE = 2;
+/** This many requests within one window are a burst: more than the turns could keep up with. */
+const BURST_REQUESTS = 32;
+const WINDOW_MS = 50;
+/** During a burst, one job is claimed this often. */
+const TRICKLE_MS = 200;
 const LONGEST_YIELD_MS = 5000;
 const CALM_MS = 1000;
 
@@ -12,21 +14,25 @@ const CALM_MS = 1000;
  */
 export class Burst {
   private requests = 0;
+  private windowAt = -Infinity;
+  private trickledAt = -Infinity;
   private began = -Infinity;
   private seen = -Infinity;
 
   noteRequest(): void {
-    this.requests++;
+    const now = asyncScheduler.now();
+    if (now - this.windowAt > WINDOW_MS) [this.windowAt, this.requests] = [now, 0];
+    if (++this.requests < BURST_REQUESTS) return;
+    if (now - this.seen > CALM_MS) this.began = now;
+    this.seen = now;
   }
 
   /** How many of `room` jobs to claim now. */
   share(room: number): number {
-    const busy = this.requests >= BURST_REQUESTS;
-    this.requests = 0;
-    if (!busy) return room;
     const now = asyncScheduler.now();
-    if (now - this.seen > CALM_MS) this.began = now;
-    this.seen = now;
-    return now - this.began < LONGEST_YIELD_MS ? Math.min(room, TRICKLE) : room;
+    if (now - this.seen > WINDOW_MS || now - this.began >= LONGEST_YIELD_MS) return room;
+    if (now - this.trickledAt < TRICKLE_MS) return 0;
+    this.trickledAt = now;
+    return Math.min(room, 1);
   }
 }

@@ -1,4 +1,5 @@
 import { filter, firstValueFrom, fromEvent, merge, takeUntil } from 'rxjs';
+import { amend } from '../../operators/amend.js';
 import type { Ending } from './backend.js';
 import { heartbeatMessage, mainSession } from './heartbeat.js';
 import { IntakeError, type Completion, type Intake } from './intake.js';
@@ -18,9 +19,9 @@ export function intakeFor(jobs: Jobs, { channels, defaultChannel, heartbeat }: R
     async accept(given) {
       const runIds = await jobs.add(
         given.map(({ message, deliver, ...rest }) => ({
-          ...rest,
           runId: newRunId(),
-          message: { ...message, channel: deliver ? (message.channel ?? defaultChannel) : undefined },
+          ...rest,
+          message: amend(message, { channel: deliver ? (message.channel ?? defaultChannel) : undefined }),
         })),
       );
       return runIds.map((runId) => ({ runId }));

@@ -104,9 +104,9 @@ describe('the worker', () => {
       for (let count = 0; count < requests; count++) burst.noteRequest();
       return burst.share(100);
     };
-    expect(after(0, 7)).toBe(100);
-    expect(Array.from({ length: 7 }, () => after(1000, 8))).toEqual([2, 2, 2, 2, 2, 100, 100]);
-    expect([after(2000, 8), after(1, 0)]).toEqual([2, 100]);
+    expect(after(0, 31)).toBe(100);
+    expect(Array.from({ length: 7 }, () => after(1000, 32))).toEqual([1, 1, 1, 1, 1, 100, 100]);
+    expect([after(2000, 32), after(1, 0), after(51, 0)]).toEqual([1, 0, 100]);
   });
 
   it('prunes old runs', async () => {

@@ -1,3 +1,4 @@
+import { receiptFor } from '../receipt.js';
 import { messageOf } from '../../../operators/errors.js';
 import { HttpError } from '../body.js';
 import { agentAction, wakeAction } from './built-in.js';
@@ -26,7 +27,7 @@ export async function serveBuiltIn({ request, path, payload }: Post, settings: S
   const key = givenKey(headers, payload);
   const keyOf = key === undefined ? undefined : byContent(path, key);
   const receipt = await submit([action], { hook: path, source: 'Webhook', headers, keyOf }, settings);
-  if (!receipt?.runId || payload.waitForCompletion !== true) return Response.json(receipt);
+  if (!receipt?.runId || payload.waitForCompletion !== true) return receiptFor(request, receipt);
   // The job is safe even if the wait is cut short, and an error status would have the sender post it again.
   const completion = await settings.intake.completion(receipt.runId, request.signal).catch(() => undefined);
   return Response.json({ ...receipt, completion });
@@ -62,5 +63,5 @@ export async function serveMapping(
   const keyOf = keysFor(mapping, post, sender, now);
   const receipt = await submit(actions, { hook: mapping.id, source, headers: request.headers, keyOf }, settings);
   if (sender.wantsEmptyAnswer) return new Response(null);
-  return receipt ? Response.json(receipt) : new Response(null, { status: 204 });
+  return receipt ? receiptFor(post.request, receipt) : new Response(null, { status: 204 });
 }

@@ -1,9 +1,11 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { messageOf } from '../../../operators/errors.js';
 import type { Gateway } from '../../gateway/create-gateway.js';
+import { writeReceiptWith } from '../../gateway/receipt.js';
 import { UserError } from '../user-error.js';
 
 /** Longer than a load balancer's usual minute, so that it is never this side that closes a connection in use. */
@@ -17,9 +19,19 @@ export interface Listener {
   close(): Promise<void>;
 }
 
+function withWriter(request: Request, outgoing: ServerResponse): Request {
+  writeReceiptWith(request, (json) => {
+    outgoing.setHeader('content-type', 'application/json').end(json);
+    return RESPONSE_ALREADY_SENT;
+  });
+  return request;
+}
+
 export async function listen(fetch: Gateway['fetch'], host: string, port: number): Promise<Listener> {
   // Plugins share this process, and expect the real `Request` and `Response`.
-  const answer = getRequestListener(fetch, { overrideGlobalObjects: false });
+  const answer = getRequestListener((request, env) => fetch(withWriter(request, env.outgoing as ServerResponse), env), {
+    overrideGlobalObjects: false,
+  });
   const server = createServer(
     { keepAliveTimeout: KEEP_ALIVE_MS },
     (request, response) => void answer(request, response),
