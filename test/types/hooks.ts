@@ -78,3 +78,9 @@ createAgent({
     },
   },
 });
+
+/* eslint-disable @typescript-eslint/require-await -- an async function's literal answer must keep its type */
+hooks.on('before_agent_run', async () => ({ outcome: 'block', reason: 'no' }));
+hooks.on('before_agent_finalize', async ({ stopHookActive }) => (stopHookActive ? undefined : { action: 'revise' }));
+// @ts-expect-error an async function on a Sync point
+hooks.on('before_message_write', async () => ({ block: true }));
