@@ -131,8 +131,8 @@ export class Worker {
         return runner.announce(claim.job, ending);
       } catch (error) {
         onFault(error);
-        // Transcripts and a guard's counts share this storage, so this fault may be why the turn ended so.
-        if (ending?.status === 'failed' || ending?.status === 'blocked') ending = undefined;
+        // Transcripts may share this storage, so this fault may be why the turn failed.
+        if (ending?.status === 'failed') ending = undefined;
         await firstValueFrom(timer(POLL_MS));
       }
     }

@@ -1,9 +1,10 @@
 import { createHooks, textOf } from 'turnstream';
 import { budget } from 'turnstream/plugins';
-import { expect, it, vi } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { z } from 'zod';
 import { eventually, framesOf, lastText, startGateway } from '../gateway/support.js';
 import { recordingLogger } from '../support/logger.js';
+import { newDatabase, programs, scratchServer } from './postgres.js';
 import { AWKWARD, backendOn, database, inSession, NEVER } from './support.js';
 
 /** Only `working` takes jobs, so all that is asked of `front` has to cross the database. */
@@ -102,13 +103,27 @@ it('fires each heartbeat once between two gateways', async () => {
   expect(turns).toBeLessThanOrEqual(beats());
 });
 
-it('takes up a turn again that the budget blocked because the database was down', async () => {
-  const backend = await backendOn(await database());
-  const down = new Error('Connection terminated');
-  vi.spyOn(backend.counters, 'get').mockRejectedValueOnce(down);
-  vi.spyOn(backend.inbox, 'settle').mockRejectedValueOnce(down);
+it.skipIf(!programs())('takes up a turn again that the budget blocked because the database was down', async () => {
+  const server = await scratchServer();
+  onTestFinished(() => server.close());
+  const backend = await backendOn((await newDatabase(server.url)).url);
   const hooks = createHooks({ logger: recordingLogger() });
+  const read = vi.spyOn(backend.counters, 'get');
+  let crashed: Promise<unknown> | undefined;
+  hooks.on('before_prompt_build', async () => void (await (crashed ??= server.crash())));
   hooks.use(budget({ perSession: 1000, counters: backend.counters }));
-  const { say } = await startGateway({ backend, hooks, script: ['Back'], agent: { store: backend.store } });
-  expect(await say('Hello')).toMatchObject({ status: 'replied', content: 'Back' });
+  const { hook, settled } = await startGateway({ backend, hooks, script: ['Back'], agent: { store: backend.store } });
+  const { runId } = await hook(inSession('Hello'));
+  await eventually(() => expect(read.mock.settledResults[0]?.type).toBe('rejected'));
+  await server.start();
+  expect(await settled(runId)).toMatchObject({ status: 'replied', content: 'Back' });
+});
+
+it("keeps a veto's reason when the first try to record it fails", async () => {
+  const backend = await backendOn(await database());
+  vi.spyOn(backend.inbox, 'settle').mockRejectedValueOnce(new Error('Connection terminated'));
+  const hooks = createHooks();
+  hooks.on('before_agent_run', () => ({ outcome: 'block', reason: 'Not today' }));
+  const { say } = await startGateway({ backend, hooks, agent: { store: backend.store } });
+  expect(await say('Hello')).toMatchObject({ status: 'blocked', reason: 'Not today' });
 });
