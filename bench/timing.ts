@@ -4,27 +4,33 @@ export const checking = process.env.BENCH_CHECK === '1';
 export const median = (values: readonly number[]): number =>
   values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
 
-/** Microseconds per call: the median of 21 batches of about 25 ms, after a warm-up of a second. */
-export async function microseconds(work: () => unknown): Promise<number> {
-  const batch = async (size: number): Promise<number> => {
+const BATCH_MS = 25;
+
+/** Gives the function that runs `work` for about 25 ms, and gives the microseconds per call. */
+function batchOf(work: () => unknown): () => Promise<number> {
+  let size = 1;
+  return async () => {
     const start = performance.now();
     for (let done = 0; done < size; done++) {
       const result = work();
       if (result instanceof Promise) await result;
     }
     const each = (performance.now() - start) / size;
-    // A real process lets its event loop turn, and work that was put off until then must not pile up.
-    await new Promise(setImmediate);
-    return each;
+    size = Math.ceil(Math.min(size * 4, BATCH_MS / each));
+    return each * 1000;
   };
-  if (checking) return (await batch(2)) * 1000;
+}
 
-  let size = 1;
-  for (const end = performance.now() + 1000; performance.now() < end;)
-    size = Math.ceil(Math.min(size * 4, 25 / (await batch(size))));
-  const samples: number[] = [];
-  while (samples.length < 21) samples.push(await batch(size));
-  return median(samples) * 1000;
+/** Lets `contest` time these pieces of work, a batch at a time. */
+export function enter(cases: Readonly<Record<string, () => unknown>>): void {
+  const batches = new Map(Object.entries(cases).map(([name, work]) => [name, batchOf(work)]));
+  process.on('message', (name: string) => {
+    void batches
+      .get(name)?.()
+      .then((microseconds) => process.send?.(microseconds));
+  });
+  process.on('disconnect', () => process.exit(0));
+  process.send?.([...batches.keys()]);
 }
 
 export function heapBytes(): number {

@@ -1,12 +1,12 @@
-import { measure, table, type Suite } from '../suite.js';
+import { contest } from '../contest.js';
+import { table, type Suite } from '../suite.js';
 
 type Figures = Record<string, number>;
 
 export const dispatch: Suite = async (bench) => {
   const peers = bench.check ? [] : [...(bench.openclaw ? ['openclaw'] : []), 'hookable', 'tapable'];
-  const ours = await measure<Figures>(bench, 'dispatch', 'turnstream', 10);
-  const theirs: Figures[] = [];
-  for (const peer of peers) theirs.push(await measure<Figures>(bench, 'dispatch', peer, 10, bench.openclaw ?? ''));
+  const contenders = ['turnstream', ...peers].map((name) => [name, 10, bench.openclaw ?? '']);
+  const [ours = {}, ...theirs] = await contest(bench, 'dispatch', contenders);
 
   const cases = Object.entries(ours);
   const speedUp = (peer: Figures): number =>

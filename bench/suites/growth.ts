@@ -1,4 +1,5 @@
-import { measure, table, type Suite } from '../suite.js';
+import { contest } from '../contest.js';
+import { table, type Suite } from '../suite.js';
 
 const JOBS = [
   ['handlers', 'One dispatch, by handlers', 10],
@@ -11,8 +12,10 @@ const JOBS = [
 export const growth: Suite = async (bench) => {
   const rows = [];
   for (const [job, title, size] of JOBS) {
-    const usual = await measure(bench, 'growth', job, bench.check ? size / 10 : size);
-    const tenfold = bench.check ? NaN : await measure(bench, 'growth', job, size * 10);
+    const contenders = (bench.check ? [size / 10] : [size, size * 10]).map((given) => [job, given]);
+    const [usual = NaN, tenfold = NaN] = (await contest(bench, 'growth', contenders)).map(
+      ({ work = NaN }) => work / 1000,
+    );
     rows.push([title, size, usual, tenfold, tenfold / usual]);
   }
   table('Growth', [['Job', 'Size', 'ms', 'ms at ten times the size', 'Ratio'], ...rows]);

@@ -1,13 +1,16 @@
+import { contest } from '../contest.js';
 import { measure, table, type Suite } from '../suite.js';
 
 export const turn: Suite = async (bench) => {
   const rows: [string, number, number][] = [];
-  for (const contender of bench.check ? ['turnstream'] : ['turnstream', 'pi', 'ai-sdk']) {
-    rows.push([
-      contender,
-      await measure(bench, 'turn', contender, 'time'),
-      await measure(bench, 'turn', contender, 'heap'),
-    ]);
+  const contenders = bench.check ? ['turnstream'] : ['turnstream', 'pi', 'ai-sdk'];
+  const times = await contest(
+    bench,
+    'turn',
+    contenders.map((name) => [name, 'time']),
+  );
+  for (const [at, name] of contenders.entries()) {
+    rows.push([name, times[at]?.turn ?? NaN, await measure(bench, 'turn', name, 'heap')]);
   }
   const [, ourTime = NaN, ourHeap = NaN] = rows[0] ?? [];
   table('A turn with one tool call and 200 chunks, and the heap of one that waits on its model', [

@@ -1,9 +1,9 @@
-// Arguments: the contender, the number of handlers, and where OpenClaw is. Prints microseconds per dispatch, by case.
+// Arguments: the contender, the number of handlers, and where OpenClaw is.
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { microseconds, report } from '../timing.js';
+import { enter } from '../timing.js';
 
 const [contender = '', count = '10', openclawDir = ''] = process.argv.slice(2);
 
@@ -132,7 +132,7 @@ const CONTENDERS: Record<string, (which: Case, handlers: Handler[]) => Promise<F
   },
 };
 
-const figures: Record<string, number> = {};
+const cases: Record<string, () => unknown> = {};
 for (const which of CASES) {
   for (const style of which.mode === 'sync' ? ['sync'] : ['sync', 'async']) {
     let calls = 0;
@@ -146,7 +146,7 @@ for (const which of CASES) {
     const result = (await fire(which.event())) as Fields;
     assert.equal(calls, handlers.length);
     for (const [field, value] of Object.entries(which.expected ?? {})) assert.deepEqual(result[field], value);
-    figures[`${which.hook}, ${style}`] = await microseconds(() => fire(which.event()));
+    cases[`${which.hook}, ${style}`] = () => fire(which.event());
   }
 }
-report(figures);
+enter(cases);

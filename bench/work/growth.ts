@@ -1,4 +1,4 @@
-// Arguments: a job and its size. Prints the milliseconds that the whole job takes.
+// Arguments: a job and its size.
 import assert from 'node:assert/strict';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -7,7 +7,7 @@ import { count, filter, lastValueFrom, map, range, Subject } from 'rxjs';
 import { createAgent, createHooks, type Chunk, type Model } from 'turnstream';
 import { jsonlStore } from 'turnstream/node';
 import { redact } from 'turnstream/plugins';
-import { microseconds, report } from '../timing.js';
+import { enter } from '../timing.js';
 
 const [job = '', given = ''] = process.argv.slice(2);
 const size = Number(given);
@@ -76,4 +76,4 @@ const JOBS: Record<string, () => Promise<() => unknown> | (() => unknown)> = {
 
 const work = await JOBS[job]?.();
 assert(work, `No job is called ${job}`);
-report((await microseconds(work)) / 1000);
+enter({ work });

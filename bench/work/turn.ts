@@ -1,10 +1,10 @@
-// Arguments: the contender, and `time` or `heap`. Prints microseconds per turn, or bytes per turn that waits on its model.
+// Arguments: the contender, and `time` or `heap`. For `heap`, prints the bytes per turn that waits on its model.
 import assert from 'node:assert/strict';
 import type { LanguageModelV3, LanguageModelV3StreamPart } from '@ai-sdk/provider';
 import type { AssistantMessage } from '@earendil-works/pi-ai';
 import type { Chunk } from 'turnstream';
 import { z } from 'zod';
-import { checking, heapBytes, microseconds, report } from '../timing.js';
+import { checking, enter, heapBytes, report } from '../timing.js';
 
 const [contender = '', what = 'time'] = process.argv.slice(2);
 const waits = what === 'heap';
@@ -162,5 +162,5 @@ if (waits) {
 } else {
   await turn();
   assert.deepEqual([toolRuns, shown], [1, WORDS.join('')]);
-  report(await microseconds(() => ((shown = ''), turn())));
+  enter({ turn: () => ((shown = ''), turn()) });
 }
