@@ -37,7 +37,7 @@ export interface Command {
 
 export const isZodSchema = (parameters: Tool<unknown>['parameters']): parameters is z.ZodType => '_zod' in parameters;
 
-/** Refuses a tool that a provider would refuse, or whose arguments nothing would check. */
+/** Refuses a tool that no provider would take, or whose arguments nothing would check. */
 export function checkTool(name: string, tool: Partial<Tool<unknown>>): void {
   const refuse = (problem: string): never => {
     throw new TypeError(`Cannot offer the tool ${JSON.stringify(name)}: ${problem}`);

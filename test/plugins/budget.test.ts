@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, readFileSync } from 'node:fs';
+import { copyFileSync, existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'libsql';
 import { budget } from '../../src/plugins/index.js';
@@ -93,6 +93,7 @@ test('counts in a file are shared, under any name, and reading makes no file', a
   expect([await a.get('x'), existsSync(file)]).toEqual([0, false]);
   await Promise.all([a.add("x'\0a", 2), b.add("x'\0a", 3), b.add("x'\0b", 7)]);
   expect(await a.get("x'\0a")).toBe(5);
+  expect(statSync(file).mode & 0o777).toBe(0o600);
 });
 
 test('the sample of version 1 opens, and a later version is refused untouched', async () => {

@@ -3,14 +3,8 @@ import type { AgentEvent } from '../../agent/events.js';
 import type { DiagnosticEvent } from './sdk.js';
 import type { AgentStreamEvent } from './types.js';
 
-export interface ModelName {
-  readonly provider: string;
-  readonly model: string;
-}
-
 interface Turn {
   seq: number;
-  model?: ModelName;
   callStartedAt: number;
   /** What has been shown of the current message. */
   text: string;
@@ -26,11 +20,6 @@ export class Activity {
   follow(events$: Observable<AgentEvent>): () => void {
     const subscription = events$.subscribe((event) => this.hear(event));
     return () => subscription.unsubscribe();
-  }
-
-  /** The model that a running turn last called. */
-  modelOf(runId = ''): ModelName | undefined {
-    return this.turns.get(runId)?.model;
   }
 
   /** Emits once the turns that are running now have ended. Undefined if there are none. */
@@ -56,9 +45,7 @@ export class Activity {
       case 'turn_start':
         return tell('lifecycle', { phase: 'start', startedAt: ts });
       case 'model_start':
-        turn.callStartedAt = ts;
-        if (event.purpose === 'turn') turn.model = { provider: event.provider, model: event.model };
-        return;
+        return void (turn.callStartedAt = ts);
       case 'model_end': {
         const { provider, model, usage } = event;
         if (!usage) return;

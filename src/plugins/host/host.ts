@@ -3,7 +3,7 @@ import type { Hooks } from '../../hooks/create-hooks.js';
 import type { Params } from '../../hooks/messages.js';
 import type { PluginApi } from '../../hooks/plugin.js';
 import type { SystemEvents } from '../system-events.js';
-import type { Activity, ModelName } from './activity.js';
+import type { Activity } from './activity.js';
 import type { HookPolicy } from './types.js';
 
 /** What all the plugins of one config share. Whatever needs files or a heavy library is handed in. */
@@ -17,7 +17,7 @@ export interface Host {
   readonly config: Params;
   readonly stateDir: string;
   readonly workspaceDir: string;
-  readonly defaultModel?: ModelName;
+  readonly defaultModel?: { readonly provider: string; readonly model: string };
   /** False where the config switches `type:action` events off. */
   readonly internalEvents: boolean;
   /** The session's transcript, where that is a file. */

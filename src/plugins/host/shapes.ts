@@ -10,8 +10,8 @@ export type AnyHandler = (event: unknown, ctx: HookContext) => unknown;
 
 /** The context with OpenClaw's further names, as a plain object that the plugin may write to. */
 export function openClawContext<Context extends HookContext>(host: Host, ctx: Context): Context {
-  const { signal, channel, metadata, runId } = ctx;
-  const { provider, model } = host.activity.modelOf(runId) ?? host.defaultModel ?? {};
+  const { signal, channel, metadata } = ctx;
+  const { provider, model } = host.defaultModel ?? {};
   return {
     workspaceDir: host.workspaceDir,
     messageProvider: channel,
