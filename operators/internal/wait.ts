@@ -37,7 +37,8 @@ export abstract class Wait extends Cancellable {
   pending = true;
   private own?: AbortController;
   private combined?: AbortSignal;
-  private abortReason?: Error;
+  /** Makes the signal's reason, once the answer will not be taken. Like a signal, an error costs more than a call. */
+  private abortReason?: () => unknown;
   private source?: Subscription;
   private timer?: Subscription;
 
@@ -51,7 +52,7 @@ export abstract class Wait extends Cancellable {
   get signal(): AbortSignal {
     if (this.combined) return this.combined;
     const own = (this.own = new AbortController());
-    if (this.abortReason) own.abort(this.abortReason);
+    if (this.abortReason) own.abort(this.abortReason());
     return (this.combined = this.outerSignal ? AbortSignal.any([own.signal, this.outerSignal]) : own.signal);
   }
 
@@ -70,7 +71,7 @@ export abstract class Wait extends Cancellable {
 
   /** Cancels the wait, if it is still pending. */
   unsubscribe(): void {
-    if (this.pending) this.end('aborted', new DOMException('The work that asked was aborted', 'AbortError'));
+    this.end('aborted', undefined);
   }
 
   private await(answer: PromiseLike<unknown>): void {
@@ -119,8 +120,8 @@ export abstract class Wait extends Cancellable {
       // A teardown that throws must not keep the wait from ending.
     }
     if (status === 'timed_out' || status === 'aborted') {
-      this.abortReason = value as Error;
-      this.own?.abort(value);
+      this.abortReason = () => value ?? new DOMException('The work that asked was aborted', 'AbortError');
+      this.own?.abort(this.abortReason());
     }
     this.onEnd(status, value);
   }

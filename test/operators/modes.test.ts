@@ -109,6 +109,16 @@ describe('modifyingHook', () => {
     });
   });
 
+  test.each(['before', 'after'])('a signal that is first read %s an abort gives the reason', (when) => {
+    let context;
+    const handler = (_: unknown, ctx: any) => ((context = ctx), when === 'before' && ctx.signal, NEVER);
+    of(1)
+      .pipe(modifyingHook([handler]))
+      .subscribe()
+      .unsubscribe();
+    expect(context.signal.reason).toMatchObject({ name: 'AbortError', message: 'The work that asked was aborted' });
+  });
+
   test('a late answer or rejection is ignored, and the signal has aborted', async () => {
     let late: any;
     const handler = (_: unknown, { signal }: any) => new Promise((_, reject) => (late = { signal, reject }));
