@@ -1,11 +1,9 @@
 import type { LanguageModelV3 } from '@ai-sdk/provider';
-import { catchError, defer, mergeMap, throwError, type Observable } from 'rxjs';
+import { catchError, defer, throwError, type Observable } from 'rxjs';
 import type { Chunk, Model, ModelInfo, ModelName, ModelOptions, ModelRequest } from '../messages/model.js';
 import { chunksFrom } from './answer/chunks.js';
-import { ModelError } from './answer/failure.js';
 import { demandIn, type Demand } from './demands.js';
 import { finder, makerOf, type Found } from './models.js';
-import { withPings } from './pings.js';
 import { costOf, sellerNamed, windowOf } from './prices.js';
 import { settingsFor, speaksResponses } from './request/settings.js';
 import { MOST_TOOLS, translate } from './request/translate.js';
@@ -39,11 +37,9 @@ function ask(
     abortSignal: call.signal,
   };
   const price = costOf.bind(undefined, sellerOf(model, options), model.modelId);
-  const reading = { ...translation, responses: speaksResponses(model), warn, price };
+  const reading = { ...translation, label, signal: call.signal, responses: speaksResponses(model), warn, price };
   // What is read of a V4 stream has the shape that it has in V3.
-  return defer(() => (model as LanguageModelV3).doStream(settings)).pipe(
-    mergeMap(({ stream }) => chunksFrom(stream, reading)),
-    catchError((error: unknown) => throwError(() => new ModelError(label, error))),
+  return chunksFrom(() => (model as LanguageModelV3).doStream(settings), reading).pipe(
     retryUnheard(options),
     catchError((error: unknown) => {
       const demand = demandIn(error);
@@ -75,7 +71,7 @@ export function fromLanguageModel(source: LanguageModel | ResolveModel, options:
       const key = `${found.name.provider}/${found.name.model}`;
       const demands = learnt.get(key) ?? new Set();
       learnt.set(key, demands);
-      return ask(found, request, call, options, demands).pipe(withPings(call.signal));
+      return ask(found, request, call, options, demands);
     });
 
   function describe(asked: ModelName): ModelInfo | undefined {

@@ -1,4 +1,4 @@
-import { Observable, type MonoTypeOperatorFunction } from 'rxjs';
+import type { Subscriber } from 'rxjs';
 import type { Chunk } from '../messages/model.js';
 
 /** Says only that the model is still at work, which the agent would otherwise take for silence. */
@@ -33,23 +33,16 @@ export function fetchWithPings(inner?: typeof fetch): typeof fetch {
   };
 }
 
-/** Adds the pings that `fetchWithPings` sees for the call with this signal. */
-export function withPings(signal: AbortSignal): MonoTypeOperatorFunction<Chunk> {
-  return (chunks$) =>
-    new Observable((subscriber) => {
-      let thinking = false;
-      const next = (chunk: Chunk): void => {
-        // A text chunk would end the thinking block, and part the start of its text from its signature.
-        if (chunk === SIGN_OF_LIFE) return subscriber.next(thinking ? STILL_THINKING : chunk);
-        thinking = chunk.type === 'thinking' && !chunk.providerMetadata;
-        subscriber.next(chunk);
-      };
-      listeners.set(signal, () => next(SIGN_OF_LIFE));
-      subscriber.add(() => listeners.delete(signal));
-      return chunks$.subscribe({
-        next,
-        error: (error: unknown) => subscriber.error(error),
-        complete: () => subscriber.complete(),
-      });
-    });
+/** Gives the way to pass a call's chunks to `subscriber`, who also gets the pings that `fetchWithPings` sees for it. */
+export function withPings(signal: AbortSignal, subscriber: Subscriber<Chunk>): (chunk: Chunk) => void {
+  let thinking = false;
+  const pass = (chunk: Chunk): void => {
+    // A text chunk would end the thinking block, and part the start of its text from its signature.
+    if (chunk === SIGN_OF_LIFE) return subscriber.next(thinking ? STILL_THINKING : chunk);
+    thinking = chunk.type === 'thinking' && !chunk.providerMetadata;
+    subscriber.next(chunk);
+  };
+  listeners.set(signal, () => pass(SIGN_OF_LIFE));
+  subscriber.add(() => listeners.delete(signal));
+  return pass;
 }

@@ -11,10 +11,14 @@ const SELLERS = new Map([
   ['vertex', 'google'],
 ]);
 
+/** Each model call asks twice, and for a name that it lacks the table tries every seller's rules. */
+const sells = new Map<string, boolean>();
+
 /** Only by its exact name: the table would take `my-openai-server` for OpenAI. */
 export function sellerNamed(name: string): string | undefined {
   const providerId = SELLERS.get(name) ?? name;
-  return findProvider({ providerId })?.id === providerId ? providerId : undefined;
+  if (!sells.has(providerId)) sells.set(providerId, findProvider({ providerId })?.id === providerId);
+  return sells.get(providerId) ? providerId : undefined;
 }
 
 export const sellerAt = (providerApiUrl: string): string | undefined => findProvider({ providerApiUrl })?.id;

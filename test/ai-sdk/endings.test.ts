@@ -1,11 +1,9 @@
 import { createOpenAI } from '@ai-sdk/openai';
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
-import { lastValueFrom, of, toArray } from 'rxjs';
 import { createAgent } from 'turnstream';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { ModelError } from '../../src/ai-sdk/answer/failure.js';
 import { fetchWithPings, fromLanguageModel } from '../../src/ai-sdk/index.js';
-import { SIGN_OF_LIFE, withPings } from '../../src/ai-sdk/pings.js';
 import { httpMock } from '../support/http-mock.js';
 import { SERVICES } from '../support/services.js';
 import { agentOn, calling, NOW, talkTo } from './rig.js';
@@ -134,12 +132,6 @@ describe('pings', () => {
       return agentOn(model(mock), { limits: { modelSilenceMs: 1200 } }).reply();
     });
     expect(await Promise.all(replies)).toEqual(['ok', 'ok', 'ok']);
-  });
-
-  it('do not split a thinking block', async () => {
-    const chunks$ = of({ type: 'thinking', text: 'Hm' } as const, SIGN_OF_LIFE);
-    const chunks = await lastValueFrom(chunks$.pipe(withPings(new AbortController().signal), toArray()));
-    expect(chunks[1]).toEqual({ type: 'thinking', text: '' });
   });
 });
 

@@ -42,6 +42,29 @@ describe('fromLanguageModel', () => {
     ]);
   });
 
+  it('does not let a ping split a thinking block', async () => {
+    const ping = { type: 'raw', rawValue: { type: 'ping' } };
+    const parts = [{ type: 'reasoning-delta', id: '0', delta: 'Hm' }, ping, text('Yes'), ping, finish()];
+    expect((await ask(fromLanguageModel(fake([parts])))).slice(0, -1)).toEqual([
+      { type: 'thinking', text: 'Hm' },
+      { type: 'thinking', text: '' },
+      { type: 'text', text: 'Yes' },
+      { type: 'text', text: '' },
+    ]);
+  });
+
+  it('cancels a stream that opens after the call was left', async () => {
+    const cancel = vi.fn();
+    const model = fromLanguageModel({
+      ...fake([]),
+      doStream: async () => ({ stream: new ReadableStream({ cancel }) }),
+    });
+    from(model(REQUEST, { signal: new AbortController().signal }))
+      .subscribe()
+      .unsubscribe();
+    await vi.waitFor(() => expect(cancel).toHaveBeenCalledOnce());
+  });
+
   it('puts a block’s metadata on the chunk that ends it, and passes over unknown parts', async () => {
     const parts = [
       { type: 'reasoning-start', id: '0', providerMetadata: { acme: { item: 1 } } },

@@ -1,21 +1,24 @@
-import type { LanguageModelV3StreamPart, LanguageModelV3Usage } from '@ai-sdk/provider';
+import type { LanguageModelV3, LanguageModelV3StreamPart, LanguageModelV3Usage } from '@ai-sdk/provider';
 import { asyncScheduler, noop, Observable } from 'rxjs';
 import type { ProviderMetadata } from '../../messages/messages.js';
 import type { Chunk } from '../../messages/model.js';
 import type { Usage } from '../../messages/usage.js';
 import { digest } from '../digest.js';
 import { fieldsOf, listOf } from '../json.js';
-import { SIGN_OF_LIFE } from '../pings.js';
+import { SIGN_OF_LIFE, withPings } from '../pings.js';
 import type { Translation } from '../request/translate.js';
 import { OURS, signedBy } from '../stamp.js';
 import { RawChat } from './raw-chat.js';
 import { stopReasonOf } from './ending.js';
-import { cutShort } from './failure.js';
+import { cutShort, ModelError } from './failure.js';
 
 type Part<Type extends string> = Extract<LanguageModelV3StreamPart, { type: Type }>;
 type BlockPart = Part<`${'text' | 'reasoning'}-${'start' | 'delta' | 'end'}`>;
 
 export interface Reading extends Pick<Translation, 'offer' | 'stamp'> {
+  /** Names the model in an error. */
+  readonly label: string;
+  readonly signal: AbortSignal;
   readonly responses: boolean;
   readonly warn: (warning: string) => void;
   readonly price: (usage: Partial<Usage>) => number | undefined;
@@ -141,26 +144,33 @@ class Reader {
   }
 }
 
-/** A provider's stream as chunks, up to its finish. Parts that have no chunk, such as sources, are left out. */
-export const chunksFrom = (stream: ReadableStream<LanguageModelV3StreamPart>, reading: Reading): Observable<Chunk> =>
+/**
+ * Cold: one request to a provider, as chunks up to its finish, or a `ModelError`. Parts that have no chunk, such as
+ * sources, are left out.
+ */
+export const chunksFrom = (
+  request: () => ReturnType<LanguageModelV3['doStream']>,
+  reading: Reading,
+): Observable<Chunk> =>
   new Observable((subscriber) => {
-    const parts = stream.getReader();
-    const reader = new Reader(reading);
-    const reads = Array.from({ length: READS_AHEAD }, () => parts.read());
+    const pass = withPings(reading.signal, subscriber);
+    const reads: Promise<ReadableStreamReadResult<LanguageModelV3StreamPart>>[] = [];
     // Not `from` over an async generator, whose promises for each part cost a tenth of a reply's CPU.
     async function pump(): Promise<void> {
+      const parts = (await request()).stream.getReader();
+      // A stream that has failed refuses to be cancelled, with the error that has been passed on.
+      subscriber.add(() => void parts.cancel().catch(noop));
+      const reader = new Reader(reading);
       while (!subscriber.closed) {
-        reads.push(parts.read());
+        while (reads.length <= READS_AHEAD) reads.push(parts.read());
         const { done, value: part } = await (reads.shift() as (typeof reads)[number]);
         if (done) throw cutShort();
-        for (const chunk of reader.read(part)) subscriber.next(chunk);
+        for (const chunk of reader.read(part)) pass(chunk);
         if (part.type === 'finish') subscriber.complete();
       }
     }
     void pump()
-      .catch((error: unknown) => subscriber.closed || subscriber.error(error))
+      .catch((error: unknown) => subscriber.closed || subscriber.error(new ModelError(reading.label, error)))
       // When a stream fails, so does each read that waits.
       .finally(() => Promise.allSettled(reads));
-    // A stream that has failed refuses to be cancelled, with the error that has been passed on.
-    return () => void parts.cancel().catch(noop);
   });
