@@ -1,5 +1,6 @@
 import { asyncScheduler } from 'rxjs';
 import { frozenCopy } from '../../../hooks/copy.js';
+import { GrowingText } from '../../../messages/growing-text.js';
 import type { AssistantBlock, AssistantMessage, Params } from '../../../messages/messages.js';
 import type { Chunk, ModelRequest } from '../../../messages/model.js';
 import { addUsage, type Usage } from '../../../messages/usage.js';
@@ -19,7 +20,7 @@ export class AnswerBuilder {
   private readonly ids = new Set<string>();
   private malformed?: Map<string, string>;
   private open?: 'text' | 'thinking';
-  private text = '';
+  private text = new GrowingText();
   private size = 0;
 
   constructor(
@@ -34,7 +35,7 @@ export class AnswerBuilder {
         if (typeof chunk.text !== 'string') break;
         if (this.open !== chunk.type) this.endBlock();
         this.open = chunk.type;
-        this.text += chunk.text;
+        this.text.add(chunk.text);
         this.grow(chunk.text.length);
         if (chunk.providerMetadata) this.endBlock(chunk);
         return;
@@ -79,12 +80,13 @@ export class AnswerBuilder {
   }
 
   private endBlock({ providerMetadata }: Pick<Chunk, 'providerMetadata'> = {}): void {
-    const { open, text } = this;
+    const { open } = this;
+    const text = this.text.toString();
     const metadata = providerMetadata && { providerMetadata };
     if (open === 'text' && text) this.blocks.push({ type: open, text, ...metadata });
     if (open === 'thinking' && (text || metadata)) this.blocks.push({ type: open, thinking: text, ...metadata });
     this.open = undefined;
-    this.text = '';
+    this.text = new GrowingText();
   }
 
   private addCall({ id: given, name, arguments: raw, providerMetadata }: Extract<Chunk, { type: 'toolCall' }>): void {

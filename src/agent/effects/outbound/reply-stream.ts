@@ -6,7 +6,8 @@ import type { RegisteredHandler } from '../../../hooks/handler.js';
 import type { Points } from '../../../hooks/registry.js';
 import { alike } from '../../../hooks/trace.js';
 import type { TurnContext } from '../../../messages/context.js';
-import type { AssistantMessage, ReplyPayload } from '../../../messages/messages.js';
+import { GrowingText } from '../../../messages/growing-text.js';
+import { textOf, type AssistantMessage, type ReplyPayload } from '../../../messages/messages.js';
 import type { TextSink } from '../model/model-calls.js';
 import type { Scope } from '../scope.js';
 import type { Delivery } from './deliver.js';
@@ -37,13 +38,12 @@ export class ReplyStream implements TextSink {
   /** Only while `live` is anything shown. `cancelled` is a veto, or a twin's failure. */
   private state: 'live' | 'held' | 'cancelled' | 'withdrawn';
   private cancelReason = '';
-  /** All that the model wrote. */
-  private raw = '';
-  private shown = '';
+  private begun = false;
+  private readonly shown = new GrowingText();
   /** A high surrogate that waits for its other half. */
   private half = '';
-  /** The model's text has ended, and the twins have given up all that they held. */
-  private whole = false;
+  /** All that the model wrote, once that has ended and the twins have given up all that they held. */
+  private whole?: string;
   /** Somebody has been told of this message, and is owed its `reply_end`. */
   private announced = false;
   /** Whether it is the reply is known only once the model has finished. Until then, a guard is told that it is. */
@@ -68,31 +68,32 @@ export class ReplyStream implements TextSink {
   write(text: string): void {
     if (text === '') return;
     this.recheck(this.scope);
-    if (this.state === 'held' && this.raw === '') {
+    if (this.state === 'held' && !this.begun) {
       const by = holdersIn(this.scope.points).map(({ hook, pluginId }) => ({ hook, pluginId }));
       this.announced = true;
       this.scope.emitter.emit('reply_held', { messageId: this.messageId, by });
     }
-    this.raw += text;
+    this.begun = true;
     this.pass(this.silence ? this.silence.write(text) : text);
   }
 
   get showedText(): boolean {
-    return this.shown !== '';
+    return !this.shown.empty;
   }
 
   flush(answer: AssistantMessage): Observable<unknown> {
     return new Observable((subscriber) => {
       if (answer.content.some(({ type }) => type === 'toolCall')) this.kind = 'interim';
+      const text = textOf(answer);
       const flushed = (): void => {
         if (!this.writing) return;
         if (this.uncaught) return subscriber.error(this.uncaught);
-        this.whole = true;
+        this.whole = text;
         this.show('', true);
         subscriber.next(undefined);
         subscriber.complete();
       };
-      const rest = this.silence ? this.silence.end(this.raw) : '';
+      const rest = this.silence ? this.silence.end(text) : '';
       if (rest === undefined) this.withdraw('It held a silence token');
       else this.pass(rest);
       if (!this.throughTwins) return flushed();
@@ -109,7 +110,7 @@ export class ReplyStream implements TextSink {
 
   /** Whether this is the stream of `text`, all of it. */
   wrote(text: string): boolean {
-    return this.whole && this.raw === text;
+    return this.whole === text;
   }
 
   /** Withdraws what was shown, unless it has passed the very handlers that would see it now, told what they would be. */
@@ -131,7 +132,7 @@ export class ReplyStream implements TextSink {
   /** The twins ran instead of their handlers, so what they let through is the message. Undefined if it was not live. */
   guarded(payload: ReplyPayload, metadata: Delivery['metadata']): Guarded | undefined {
     if (this.state === 'cancelled') return { cancelled: this.cancelReason };
-    return this.state === 'live' ? { payload: { ...payload, text: this.shown }, metadata } : undefined;
+    return this.state === 'live' ? { payload: { ...payload, text: this.shown.toString() }, metadata } : undefined;
   }
 
   /** Shows no more, and tells whoever was shown text, or was told of its hold, to discard it. */
@@ -192,7 +193,7 @@ export class ReplyStream implements TextSink {
     this.half = '';
     if (!last && endsInHighSurrogate(text)) [text, this.half] = [text.slice(0, -1), text.slice(-1)];
     if (text === '') return;
-    this.shown += text;
+    this.shown.add(text);
     this.announced = true;
     this.scope.emitter.emitReplyDelta(this.messageId, text);
   }

@@ -19,6 +19,7 @@ import type { MessageSendingEvent } from '../../../hooks/events.js';
 import type { RegisteredHandler, StreamTwin } from '../../../hooks/handler.js';
 import type { MessageSendingResult } from '../../../hooks/results.js';
 import type { HookContext } from '../../../messages/context.js';
+import { GrowingText } from '../../../messages/growing-text.js';
 import { bySentence } from './sentences.js';
 
 /**
@@ -36,21 +37,21 @@ export function twinOf(
     const startedAt = dispatch.now();
     const inputEnded$ = new Subject<void>();
     // Kept only for the trace.
-    const heard: string[] = [];
-    const said: string[] = [];
-    const about = () => ({ handler: twin, event: { to, content: heard.join('') }, startedAt });
+    const heard = new GrowingText();
+    const said = new GrowingText();
+    const about = () => ({ handler: twin, event: { to, content: heard.toString() }, startedAt });
     const stalled$ = inputEnded$.pipe(switchMap(() => within({ who: 'its stream twin', timeoutMs }, () => NEVER)));
     const heard$ = input$.pipe(
-      tap({ next: (text) => dispatch.traced && heard.push(text), complete: () => inputEnded$.next() }),
+      tap({ next: (text) => dispatch.traced && heard.add(text), complete: () => inputEnded$.next() }),
     );
     return defer(() => heard$.pipe((twin.stream as StreamTwin)(ownContext(dispatch.context) as HookContext))).pipe(
       takeUntil(stalled$),
       tap<string>({
         next: (text: unknown) => {
           if (typeof text !== 'string') throw new TypeError(`its stream twin emitted ${typeof text}, not text`);
-          if (dispatch.traced) said.push(text);
+          if (dispatch.traced) said.add(text);
         },
-        complete: () => dispatch.report({ status: 'answered', answer: { content: said.join('') }, ...about() }),
+        complete: () => dispatch.report({ status: 'answered', answer: { content: said.toString() }, ...about() }),
         unsubscribe: () => dispatch.report({ status: 'aborted', ...about() }),
       }),
       // Not passed on as an error, which a later twin could catch.
