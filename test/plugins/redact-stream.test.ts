@@ -24,9 +24,13 @@ function sources(depth: number): fc.Arbitrary<string> {
 }
 const joined = (...parts: fc.Arbitrary<string>[]) => fc.tuple(...parts).map((texts) => texts.join(''));
 
-const pattern = fc
-  .tuple(fc.array(sources(2), { minLength: 1, maxLength: 4 }), fc.subarray(['i', 'm', 's', 'u']))
-  .map(([parts, flags]) => new RegExp(parts.join(''), flags.join('')));
+const source = fc.array(sources(2), { minLength: 1, maxLength: 4 }).map((parts) => parts.join(''));
+const flags = fc.subarray(['i', 'm', 's', 'u']).map((letters) => letters.join(''));
+const pattern = fc.tuple(source, flags).map(([source, flags]) => new RegExp(source, flags));
+/** With the same flags. Each needs a character, since a piece is never skipped where one could match nothing. */
+const group = fc
+  .tuple(fc.array(joined(fc.constantFrom(...ATOMS), source), { minLength: 2, maxLength: 4 }), flags)
+  .map(([sources, flags]) => sources.map((source) => new RegExp(source, flags)));
 const textOf = (parts: string[], maxLength: number) =>
   fc.array(fc.constantFrom(...parts), { maxLength, size: 'max' }).map((chosen) => chosen.join(''));
 const PLAIN = ['a', 'b', 'c', 'A', 'ab', 'aaaa', ' ', '\n', '1', '😀', '\ud83d', 'ä'];
@@ -56,6 +60,19 @@ describe('for random patterns, texts and cuts', () => {
         const windowed = new Redaction({ ...rules, patterns: [{ regExp: new RegExp(pattern, `${pattern.flags}g`) }] });
         const { streamed } = redactor({ ...rules, patterns: [pattern] });
         expect(streamed(cutAt(text, sizes))).toBe(windowed.push(text, true));
+      }),
+      runs,
+    );
+  });
+
+  test('patterns that are searched together find what they find apart', () => {
+    const text = textOf([...PLAIN, ...PLAIN, ...ENCODED, 'a'.repeat(20), '-'.repeat(9)], 60);
+    fc.assert(
+      fc.property(group, fc.integer({ min: 2, max: 80 }), text, sizes, (patterns, maxMatchLength, text, sizes) => {
+        const rules = { replacement: '#', maxMatchLength };
+        const apart = patterns.map((pattern) => ({ regExp: new RegExp(pattern, `${pattern.flags}g`) }));
+        const { streamed } = redactor({ ...rules, patterns });
+        expect(streamed(cutAt(text, sizes))).toBe(new Redaction({ ...rules, patterns: apart }).push(text, true));
       }),
       runs,
     );
@@ -91,8 +108,11 @@ describe('what is held back', () => {
     [/<[^]*?>/, ['a <b ', 'c> d, ', '<'], ['a ', 'a # d, ', 'a # d, ']],
     [/key(?= \d)/, ['key ', 'x, key ', '1, '], ['', 'key x, ', 'key x, # 1, ']],
     [/😁/u, ['. \ud83d', '\ude00 '], ['. ', '. 😀 ']],
+    [/%41-😁/u, ['. %41-\ud83d', '\ude01 '], ['. ', '. # ']],
   ])('under %s is what could still match', (pattern, pieces, expected) => {
-    expect(redactor({ patterns: [pattern], replacement: '#' }).shownAfter(pieces)).toEqual(expected);
+    for (const patterns of [[pattern], [pattern, new RegExp('ZZ', pattern.flags)]]) {
+      expect(redactor({ patterns, replacement: '#' }).shownAfter(pieces)).toEqual(expected);
+    }
   });
 
   test.each([
@@ -107,6 +127,21 @@ describe('what is held back', () => {
   });
 });
 
+function charactersSearched(streamed, pieces) {
+  const { exec } = RegExp.prototype;
+  let total = 0;
+  RegExp.prototype.exec = function (text) {
+    total += text.length;
+    return exec.call(this, text);
+  };
+  try {
+    streamed(pieces);
+  } finally {
+    RegExp.prototype.exec = exec;
+  }
+  return total;
+}
+
 test.each([
   ['prose', {}, '', 'word '],
   ['one long word', {}, '', 'x'],
@@ -115,20 +150,25 @@ test.each([
   ['an open match, under a high limit', { patterns: [/<[^]*?>/], maxMatchLength: 1e6 }, '<', 'word '],
 ])('the text that is searched grows in step with %s', (_name, options, start, unit) => {
   const { streamed } = redactor(options);
-  const { exec } = RegExp.prototype;
-  const read = (length) => {
-    const pieces = cutAt(start + unit.repeat(length / unit.length), [7]);
-    let total = 0;
-    RegExp.prototype.exec = function (text) {
-      total += text.length;
-      return exec.call(this, text);
-    };
-    try {
-      streamed(pieces);
-    } finally {
-      RegExp.prototype.exec = exec;
-    }
-    return total;
-  };
+  const read = (length) => charactersSearched(streamed, cutAt(start + unit.repeat(length / unit.length), [7]));
   expect(read(50_000) / read(5_000)).toBeLessThan(13);
+});
+
+test('prose is searched once for all the patterns that have the same flags', () => {
+  const read = (count) => {
+    const patterns = Array.from({ length: count }, (_, at) => new RegExp(`ZZ${at}-\\d+`));
+    return charactersSearched(redactor({ patterns }).streamed, cutAt('word '.repeat(200), [7]));
+  };
+  expect(read(20) / read(2)).toBeLessThan(1.1);
+});
+
+test('a lookbehind that is longer than the limit streams as it does in the whole text', () => {
+  const { streamed, whole } = redactor({ patterns: [/(?<!a.{6})b/, /ZZ/], maxMatchLength: 4, replacement: '#' });
+  expect(whole('a------b--')).toBe('a------#--');
+  expect(streamed([...'a------b--'])).toBe('a------#--');
+});
+
+test('patterns that give a capture the same name each find their matches', () => {
+  const { streamed } = redactor({ patterns: [/A(?<id>\d)/, /B(?<id>\d)/], replacement: '#' });
+  expect(streamed([...'A1, B2, C3'])).toBe('#, #, C3');
 });

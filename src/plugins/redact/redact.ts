@@ -4,6 +4,7 @@ import { mapText, textOf, type AgentMessage } from '../../messages/messages.js';
 import type { Plugin } from '../../hooks/plugin.js';
 import { checkOptions, oneOrMore, textOrRegExp, toRegExp } from '../options.js';
 import { compile, type Given } from './compile.js';
+import { grouped } from './group.js';
 import { SHIPPED } from './patterns.js';
 import { Redaction, type Rules } from './redaction.js';
 
@@ -104,7 +105,7 @@ export function redact(options?: RedactOptions): Plugin {
   const { where, patterns: given, replacement, maxMatchLength } = checkOptions('redact', schema, options);
   const streams = where.includes('delivery') || where.includes('stream');
   const { patterns, warnings } = compile(given.flat(), { maxMatchLength, streams });
-  const rules: Rules = { patterns, replacement, maxMatchLength };
+  const rules: Rules = { patterns: grouped(patterns, maxMatchLength), replacement, maxMatchLength };
   // After other rewrites, so that what they add is covered too.
   const guard = { priority: -1_000, onError: 'block' } as const;
 

@@ -1,24 +1,15 @@
 import { ENCODINGS } from '../text/encodings.js';
 import { endsInHalf } from '../text/partial.js';
 import { Decoder } from './decoder.js';
-import { Search, type Pattern, type Span } from './search.js';
+import { GroupSearch, type Group } from './group.js';
+import { Search, searchIn, type Finder, type Pattern, type Span } from './search.js';
 import { Writer } from './writer.js';
 
 export interface Rules {
   /** Their expressions are global. */
-  readonly patterns: readonly Pattern[];
+  readonly patterns: readonly (Pattern | Group)[];
   readonly replacement: string;
   readonly maxMatchLength: number;
-}
-
-/** Gives each search the piece, and gives the position up to which all of them are settled. */
-function searchIn(searches: readonly Search[], piece: string, last: boolean, found: Span[]): number {
-  let settled = Infinity;
-  for (const search of searches) {
-    search.push(piece, last, found);
-    settled = Math.min(settled, search.settled);
-  }
-  return settled;
 }
 
 /**
@@ -27,9 +18,9 @@ function searchIn(searches: readonly Search[], piece: string, last: boolean, fou
  */
 export class Redaction {
   private readonly decoders = ENCODINGS.map((encoding) => new Decoder(encoding));
-  private readonly inDecoded: readonly Search[];
+  private readonly inDecoded: readonly Finder[];
   /** Absent while decoding has changed nothing, since one search then serves for both. */
-  private inWritten?: readonly Search[];
+  private inWritten?: readonly Finder[];
   /** How much text the two had in common. */
   private shared = 0;
   private spans: Span[] = [];
@@ -39,9 +30,11 @@ export class Redaction {
   private written = 0;
   private settled = 0;
 
-  constructor(rules: Rules) {
-    this.inDecoded = rules.patterns.map((pattern) => new Search(pattern, rules.maxMatchLength));
-    this.writer = new Writer(rules.replacement);
+  constructor({ patterns, replacement, maxMatchLength }: Rules) {
+    this.inDecoded = patterns.map((one) =>
+      'members' in one ? new GroupSearch(one, maxMatchLength) : new Search(one, maxMatchLength),
+    );
+    this.writer = new Writer(replacement);
   }
 
   /** Takes the next piece, and gives the output that it settles. */

@@ -16,16 +16,35 @@ export type Span = readonly [from: number, to: number];
 const MARGIN = 8;
 
 /** Undecided text up to this length is read again with each piece. */
-const SHORT = 64;
+export const SHORT = 64;
+
+/** Finds matches in a text that comes in pieces. Positions count from the start of the whole text. */
+export interface Finder {
+  /** Every match that starts before this position has been given. */
+  readonly settled: number;
+  /** Takes the next piece, and adds the matches that it settles to `found`. */
+  push(piece: string, last: boolean, found: Span[]): void;
+  /** One that has read the same text, and goes on by itself. */
+  fork(): Finder;
+}
+
+/** Gives each search the piece, and gives the position up to which all of them are settled. */
+export function searchIn(searches: readonly Finder[], piece: string, last: boolean, found: Span[]): number {
+  let settled = Infinity;
+  for (const search of searches) {
+    search.push(piece, last, found);
+    settled = Math.min(settled, search.settled);
+  }
+  return settled;
+}
 
 /**
  * One pattern's search of a text that comes in pieces. The text is divided into strides, and a match that starts in a
  * stride sees a window: the stride, with `reach` characters on either side. Windows depend on the text alone, never on
  * where it was cut, so every cutting finds the same matches, whatever the pattern does. The partial pattern only tells
- * sooner what the window would. Positions count from the start of the whole text.
+ * sooner what the window would.
  */
-export class Search {
-  /** Every match that starts before this position has been given. */
+export class Search implements Finder {
   settled = 0;
   private text = '';
   /** The position of `text`, whose start is dropped as the strides pass. */
@@ -41,12 +60,17 @@ export class Search {
     private readonly reach: number,
   ) {}
 
-  /** A search that has read the same text, and goes on by itself. */
   fork(): Search {
     return Object.assign(new Search(this.pattern, this.reach), this);
   }
 
-  /** Takes the next piece, and adds the matches that it settles to `found`. */
+  /** Passes over text in which no match starts before `position`. `tail`, from `base`, is the end of the text so far. */
+  skipTo(position: number, tail: string, base: number): void {
+    this.settled = Math.max(this.settled, position);
+    this.text = tail;
+    this.base = base;
+  }
+
   push(piece: string, last: boolean, found: Span[]): void {
     this.text += piece;
     this.ended = last;
