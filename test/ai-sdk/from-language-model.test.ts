@@ -53,6 +53,15 @@ describe('fromLanguageModel', () => {
     ]);
   });
 
+  it('fails the call when what the provider threw cannot be read', async () => {
+    const odd = Object.defineProperty(new Error('No'), 'statusCode', {
+      get: () => {
+        throw new Error('Unreadable');
+      },
+    });
+    await expect(ask(fromLanguageModel(fake([odd]), { maxRetries: 0 }))).rejects.toThrow('Unreadable');
+  });
+
   it('cancels a stream that opens after the call was left', async () => {
     const cancel = vi.fn();
     const model = fromLanguageModel({

@@ -170,7 +170,9 @@ export const chunksFrom = (
       }
     }
     void pump()
-      .catch((error: unknown) => subscriber.closed || subscriber.error(new ModelError(reading.label, error)))
+      .catch((error: unknown) => Promise.reject(new ModelError(reading.label, error)))
+      // Apart, since reading what a provider threw can throw too.
+      .catch((error: unknown) => subscriber.closed || subscriber.error(error))
       // When a stream fails, so does each read that waits.
       .finally(() => Promise.allSettled(reads));
   });
