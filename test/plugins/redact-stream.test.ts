@@ -1,5 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { compile } from '../../src/plugins/redact/compile.js';
+import { grouped } from '../../src/plugins/redact/group.js';
 import { Redaction } from '../../src/plugins/redact/redaction.js';
 import { cutAt, redactor } from './redactor.js';
 
@@ -65,14 +67,22 @@ describe('for random patterns, texts and cuts', () => {
     );
   });
 
-  test('patterns that are searched together find what they find apart', () => {
+  test('patterns that are searched together find what they find apart, and hold no more back', () => {
     const text = textOf([...PLAIN, ...PLAIN, ...ENCODED, 'a'.repeat(20), '-'.repeat(9)], 60);
     fc.assert(
       fc.property(group, fc.integer({ min: 2, max: 80 }), text, sizes, (patterns, maxMatchLength, text, sizes) => {
         const rules = { replacement: '#', maxMatchLength };
         const apart = patterns.map((pattern) => ({ regExp: new RegExp(pattern, `${pattern.flags}g`) }));
-        const { streamed } = redactor({ ...rules, patterns });
-        expect(streamed(cutAt(text, sizes))).toBe(new Redaction({ ...rules, patterns: apart }).push(text, true));
+        const { streamed, shownAfter } = redactor({ ...rules, patterns });
+        const pieces = cutAt(text, sizes);
+        expect(streamed(pieces)).toBe(new Redaction({ ...rules, patterns: apart }).push(text, true));
+        const given = patterns.map((regExp) => ({ regExp }));
+        const each = new Redaction({ ...rules, ...compile(given, { maxMatchLength, streams: true }) });
+        let shownApart = '';
+        for (const [at, shown] of shownAfter(pieces).entries()) {
+          shownApart += each.push(pieces[at]);
+          expect(shown.slice(0, shownApart.length)).toBe(shownApart);
+        }
       }),
       runs,
     );
@@ -113,6 +123,11 @@ describe('what is held back', () => {
     for (const patterns of [[pattern], [pattern, new RegExp('ZZ', pattern.flags)]]) {
       expect(redactor({ patterns, replacement: '#' }).shownAfter(pieces)).toEqual(expected);
     }
+  });
+
+  test('does not start at the quote that closed a match', () => {
+    const { shownAfter } = redactor({ patterns: [/"[^"]*"/, /password.{0,10}\d+/], replacement: '#' });
+    expect(shownAfter(['Type "password" in', ' the box', ' below, ']).at(-1)).toBe('Type # in the box below, ');
   });
 
   test.each([
@@ -160,6 +175,13 @@ test('prose is searched once for all the patterns that have the same flags', () 
     return charactersSearched(redactor({ patterns }).streamed, cutAt('word '.repeat(200), [7]));
   };
   expect(read(20) / read(2)).toBeLessThan(1.1);
+});
+
+test('many patterns make several groups, each small enough for V8 to optimise', () => {
+  const names = Array.from({ length: 300 }, (_, at) => ({ regExp: new RegExp(`(?<!\\p{L})name${at}\\p{L}*`, 'iu') }));
+  const groups: any[] = grouped(compile(names, { maxMatchLength: 256, streams: true }).patterns, 256);
+  expect(groups.flatMap(({ members }) => members)).toHaveLength(300);
+  expect(Math.max(...groups.map(({ partial }) => partial.source.length))).toBeLessThan(20 * 1024);
 });
 
 test('a lookbehind that is longer than the limit streams as it does in the whole text', () => {

@@ -10,9 +10,17 @@ export interface Group {
   readonly lookback: number;
 }
 
-function partialOfAny(members: readonly Pattern[], flags: string): RegExp | undefined {
+/** V8 does not optimise a source of over 20 KB, which then runs fifteen times as slowly as its parts. */
+const LONGEST_SOURCE = 16_000;
+
+/** Undefined if they are better searched apart, or have to be. */
+function groupOf(members: readonly Pattern[]): Group | undefined {
+  const [first, second] = members;
+  if (!first || !second) return undefined;
+  const any = members.map(({ regExp }) => `(?:${regExp.source})`).join('|');
   try {
-    return partialOf(new RegExp(members.map(({ regExp }) => `(?:${regExp.source})`).join('|'), flags)).partial;
+    const { partial } = partialOf(new RegExp(any, first.regExp.flags));
+    return partial && { members, partial, lookback: Math.max(...members.map(({ lookback = 0 }) => lookback)) };
   } catch {
     // Two of them give a capture the same name.
     return undefined;
@@ -21,24 +29,33 @@ function partialOfAny(members: readonly Pattern[], flags: string): RegExp | unde
 
 /** The patterns, in groups where they can be. */
 export function grouped(patterns: readonly Pattern[], reach: number): (Pattern | Group)[] {
-  const local = patterns.filter(({ lookback = Infinity }) => lookback <= reach);
-  const groups = [...new Set(local.map(({ regExp }) => regExp.flags))].flatMap((flags) => {
-    const members = local.filter(({ regExp }) => regExp.flags === flags);
-    const partial = members.length > 1 && partialOfAny(members, flags);
-    return partial ? { members, partial, lookback: Math.max(...members.map(({ lookback = 0 }) => lookback)) } : [];
-  });
-  return [...groups, ...patterns.filter((pattern) => !groups.some(({ members }) => members.includes(pattern)))];
+  const sets: { members: Pattern[]; flags?: string; size: number }[] = [];
+  for (const pattern of patterns) {
+    const { partial, lookback = Infinity } = pattern;
+    const flags = lookback <= reach ? partial?.flags : undefined;
+    const size = partial?.source.length ?? 0;
+    const set = flags && sets.find((one) => one.flags === flags && one.size + size <= LONGEST_SOURCE);
+    if (set) {
+      set.members.push(pattern);
+      set.size += size;
+    } else {
+      sets.push({ members: [pattern], flags, size });
+    }
+  }
+  return sets.flatMap<Pattern | Group>(({ members }) => groupOf(members) ?? members);
 }
 
 /** A group's search. It finds no match by itself: it skips what holds none, and leaves the rest to its members. */
 export class GroupSearch implements Finder {
   settled = 0;
   private searches: readonly Search[];
+  /** The furthest that any member is settled. */
+  private furthest = 0;
+  /** Pieces have been skipped since the members last searched. */
+  private behind = false;
   /** The end of the text, and its position. */
   private tail = '';
   private base = 0;
-  /** The members were not given the last piece. */
-  private skipped = false;
 
   constructor(
     private readonly group: Group,
@@ -53,25 +70,36 @@ export class GroupSearch implements Finder {
   }
 
   push(piece: string, last: boolean, found: Span[]): void {
-    const { tail, base, searches } = this;
-    const text = tail + piece;
-    const clear = last ? undefined : this.clearTo(text);
-    if (clear === undefined && this.skipped) for (const search of searches) search.skipTo(this.settled, tail, base);
-    this.skipped = clear !== undefined;
-    this.settled = clear ?? searchIn(searches, piece, last, found);
-    this.base = Math.max(base, Math.max(this.settled, base + text.length - SHORT) - this.group.lookback);
+    const { base } = this;
+    const text = this.tail + piece;
+    if (last || !this.skip(text)) this.search(piece, last, found);
+    // No skip starts further back than SHORT.
+    const nextStart = Math.max(this.settled, base + text.length - SHORT);
+    this.base = Math.max(base, nextStart - this.group.lookback);
     this.tail = text.slice(this.base - base);
   }
 
-  /** The position before which no match starts, or undefined if the members must look. */
-  private clearTo(text: string): number | undefined {
+  /** Settles the text up to where a match may be starting. Says whether it could do that without the members. */
+  private skip(text: string): boolean {
     const { partial } = this.group;
     const from = this.settled - this.base;
     // In a longer text a member sees only its window, and may match because that ends.
-    if (text.length - from > Math.min(SHORT, this.reach) || endsInHalf(text)) return undefined;
+    if (text.length - from > Math.min(SHORT, this.reach) || endsInHalf(text)) return false;
     partial.lastIndex = from;
     const match = partial.exec(text);
-    if (!match) return this.base + text.length;
-    return match.index >= from && partial.lastIndex === text.length ? this.base + match.index : undefined;
+    const start = this.base + (match?.index ?? text.length);
+    const decided = match !== null && partial.lastIndex < text.length;
+    // What starts inside a member's last match may be no start to that member, as with a closing quote.
+    if (decided || start < this.furthest) return false;
+    this.settled = this.furthest = start;
+    return (this.behind = true);
+  }
+
+  private search(piece: string, last: boolean, found: Span[]): void {
+    const { searches } = this;
+    if (this.behind) for (const search of searches) search.skipTo(this.settled, this.tail, this.base);
+    this.behind = false;
+    this.settled = searchIn(searches, piece, last, found);
+    this.furthest = Math.max(...searches.map(({ settled }) => settled));
   }
 }

@@ -105,7 +105,7 @@ export function redact(options?: RedactOptions): Plugin {
   const { where, patterns: given, replacement, maxMatchLength } = checkOptions('redact', schema, options);
   const streams = where.includes('delivery') || where.includes('stream');
   const { patterns, warnings } = compile(given.flat(), { maxMatchLength, streams });
-  const rules: Rules = { patterns: grouped(patterns, maxMatchLength), replacement, maxMatchLength };
+  const rules: Rules = { patterns, replacement, maxMatchLength };
   // After other rewrites, so that what they add is covered too.
   const guard = { priority: -1_000, onError: 'block' } as const;
 
@@ -114,9 +114,10 @@ export function redact(options?: RedactOptions): Plugin {
     register(api) {
       for (const warning of warnings) api.logger.warn(`redact: the pattern ${warning}`);
       if (streams) {
+        const forPieces = { ...rules, patterns: grouped(patterns, maxMatchLength) };
         api.on('message_sending', ({ content }) => ({ content: inText(rules, content) }), {
           ...guard,
-          stream: () => inStream(rules),
+          stream: () => inStream(forPieces),
         });
       }
       if (where.includes('toolResults')) {

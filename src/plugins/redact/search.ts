@@ -66,7 +66,7 @@ export class Search implements Finder {
 
   /** Passes over text in which no match starts before `position`. `tail`, from `base`, is the end of the text so far. */
   skipTo(position: number, tail: string, base: number): void {
-    this.settled = Math.max(this.settled, position);
+    this.settled = position;
     this.text = tail;
     this.base = base;
   }
