@@ -118,7 +118,10 @@ describe('a user’s pattern, whole and streamed', () => {
     [{ patterns: ['ACC-dddd'] }, /\\d\\d\\d\\d was probably meant/],
     [{ patterns: ['passwords*='] }, /\\s\* was probably meant/],
     [{ patterns: ['^https*://w+'] }, /\\w\+ was probably meant/],
-    [{ patterns: ['/srv/ui'] }, /expression "srv" with the flags "ui", and not as the path \/srv\/ui/],
+    [
+      { patterns: ['/srv/ui'] },
+      /expression "srv" with the flags "ui", and not as the path \/srv\/ui\. For the path, write "\(\?:\/srv\/ui\)"/,
+    ],
     [{ patterns: [/k-[a-f]{300}/] }, /needs at least 302 characters.*Raise maxMatchLength/],
   ])('%j gets a warning', (options, warning) => {
     expect(redactor(options).warnings).toEqual([expect.stringMatching(warning)]);

@@ -132,7 +132,14 @@ describe('a rule that does not mean what its author thinks', () => {
   test.each([
     [[on('\brm\b')], /^tool-policy: rules\[0\]\.args\.command: .*backspace character where \\b was probably meant/],
     [[on('rms+-rf')], /\\s\+ was probably meant/],
-    [[on('/srv/ui', 'allow')], /expression "srv" with the flags "ui", and not as the path \/srv\/ui/],
+    [
+      [on('/srv/ui', 'allow')],
+      /expression "srv" with the flags "ui", and not as the path \/srv\/ui\. For the path, write { under: "\/srv\/ui" }/,
+    ],
+    ...['^/srv/ui', '^/srv/ui/', /^\/srv\/ui\/.*$/, '^/srv/ui.+'].map((pattern) => [
+      [on(pattern, 'allow')],
+      /also allows \/srv\/ui\/\.\.\/secret\. For a folder, write { under: "\/srv\/ui" }/,
+    ]),
     [[on('/home/ada/')], /expression "home\/ada" with no flags, and not as the path \/home\/ada\//],
     [[on('^docs/*.md')], /any number of slashes/],
     [[on('git status', 'allow')], /allows every value that holds a match anywhere/],
@@ -157,6 +164,13 @@ describe('a rule that does not mean what its author thinks', () => {
     expect(early).toEqual([expect.stringContaining(`tool-policy: rules[0] ${warning}`)]);
     expect(logger.warnings).toEqual(early);
   });
+
+  test.each([on('^/srv/ui'), on('^/help', 'allow'), on('^/srv/ui/a\\.txt$', 'allow'), on('^/srv/ui/\\w+$', 'allow')])(
+    '%j is not taken for a folder that can be left',
+    (rule) => {
+      expect(start([rule]).logger.warnings).toEqual([]);
+    },
+  );
 
   test('sound rules get none', async () => {
     const parameters = z.object({

@@ -16,7 +16,7 @@ interface Use {
 
 function warningsAbout({ regExp, given }: Given, { maxMatchLength, streams }: Use): string[] {
   if (given === undefined) return [];
-  const warnings = doubtsAbout(given);
+  const warnings = doubtsAbout(given, (path) => JSON.stringify(`(?:${path})`));
   const tree = treeOf(regExp);
   const shortest = tree ? shortestMatch(tree) : 0;
   if (shortest > maxMatchLength) {

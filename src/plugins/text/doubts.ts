@@ -2,8 +2,11 @@ import { literalIn } from '../options.js';
 
 const quoted = (text: string): string => JSON.stringify(text);
 
+/** What to write for a path that was taken for an expression. */
+type ForPath = (path: string) => string;
+
 /** `/plum/i` is what it seems, and `/srv/ui` is not. */
-function pathOrLiteral(given: string): string | undefined {
+function pathOrLiteral(given: string, forPath: ForPath): string | undefined {
   const literal = literalIn(given);
   if (!literal) return undefined;
   const { source, flags } = literal;
@@ -11,7 +14,7 @@ function pathOrLiteral(given: string): string | undefined {
   if (!hasSlash && (!/^[\p{L}\p{M}\d_. -]+$/u.test(source) || /^(?:i|g|gi)$/.test(flags))) return undefined;
   return (
     `is read as the expression ${quoted(source)} with ${flags ? `the flags ${quoted(flags)}` : 'no flags'}, ` +
-    `and not as the path ${given}. For the path, write ${quoted(`^${given}`)}. ` +
+    `and not as the path ${given}. For the path, write ${forPath(given)}. ` +
     `For the expression, write ${quoted(`/(?:${source.replace(/(?<!\\)\//g, '\\/')})/${flags}`)}`
   );
 }
@@ -37,9 +40,9 @@ const glob = (given: string): string | undefined =>
     : undefined;
 
 /** The ways in which a pattern that was given as a string probably does not mean what its author thinks. */
-export const doubtsAbout = (given: RegExp | string): string[] =>
+export const doubtsAbout = (given: RegExp | string, forPath: ForPath): string[] =>
   typeof given === 'string'
     ? [pathOrLiteral, lostBackslash, glob]
-        .flatMap((doubt) => doubt(given) ?? [])
+        .flatMap((doubt) => doubt(given, forPath) ?? [])
         .map((why) => `${quoted(given)} ${why}`)
     : [];

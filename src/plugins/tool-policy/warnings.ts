@@ -7,13 +7,23 @@ import { isAnchored, treeOf } from '../text/syntax.js';
 import { canHave } from './argument.js';
 import type { Condition, Rule } from './rule.js';
 
+/** The folder in `^/srv/ui`, `^/srv/` or `^/srv/.*$`. One name with no slash after it may be a chat command. */
+function folderIn({ source }: RegExp): string | undefined {
+  const start = source.replace(/\.[*+]\$?$/, '').replace(/\\(?=[/.])/g, '');
+  return /^\^\/[\w.-]+\/[\w./-]*$/.test(start) ? start.slice(1).replace(/\/$/, '') : undefined;
+}
+
+const under = (folder: string): string => `{ under: ${JSON.stringify(folder)} }`;
+
 function aboutCondition(condition: Condition, { action }: Rule): string[] {
   if (!('regExp' in condition)) return [];
   const { given, regExp } = condition;
-  const doubts = doubtsAbout(given);
+  const doubts = doubtsAbout(given, under);
+  if (doubts.length > 0 || action !== 'allow') return doubts;
+  const folder = folderIn(regExp);
+  if (folder) return [`${String(regExp)} also allows ${folder}/../secret. For a folder, write ${under(folder)}`];
   const tree = treeOf(regExp);
-  const anchored = !tree || isAnchored(tree, 'start') || isAnchored(tree, 'end');
-  if (doubts.length > 0 || action !== 'allow' || anchored) return doubts;
+  if (!tree || isAnchored(tree, 'start') || isAnchored(tree, 'end')) return [];
   if (tree.alternatives.length > 1) {
     return [
       `${String(regExp)} allows more than it seems to, since an anchor holds for one alternative only. Write ^(?:a|b)$`,
