@@ -1,9 +1,11 @@
 import type { LanguageModelV3 } from '@ai-sdk/provider';
-import { catchError, defer, throwError, type Observable } from 'rxjs';
+import { catchError, Observable, throwError } from 'rxjs';
 import type { Chunk, Model, ModelInfo, ModelName, ModelOptions, ModelRequest } from '../messages/model.js';
-import { chunksFrom } from './answer/chunks.js';
+import { readStream } from './answer/chunks.js';
+import { ModelError } from './answer/failure.js';
 import { demandIn, type Demand } from './demands.js';
 import { finder, makerOf, type Found } from './models.js';
+import { Outlet } from './pings.js';
 import { costOf, sellerNamed, windowOf } from './prices.js';
 import { settingsFor, speaksResponses } from './request/settings.js';
 import { MOST_TOOLS, translate } from './request/translate.js';
@@ -13,14 +15,18 @@ import type { LanguageModel, LanguageModelOptions, ResolveModel } from './types.
 const sellerOf = (model: LanguageModel, { pricedAs }: LanguageModelOptions): string | undefined =>
   pricedAs === false ? undefined : (pricedAs ?? sellerNamed(makerOf(model)));
 
-/** One call, with its retries. `demands` grows by what the server turns out to want. */
+/**
+ * One call, with its retries. `demands` grows by what the server turns out to want. Only how it ends comes through
+ * the pipe, so that the hundreds of chunks need not pass operators that are there for errors.
+ */
 function ask(
   { model, name }: Found,
   request: ModelRequest,
   call: ModelOptions,
   options: LanguageModelOptions,
   demands: Set<Demand>,
-): Observable<Chunk> {
+  outlet: Outlet,
+): Observable<never> {
   const label = `${request.provider === 'default' ? model.provider : request.provider}/${model.modelId}`;
   const warn = (warning: string): void => call.warn?.(`${label}: ${warning}`);
   const met = new Set(demands);
@@ -37,14 +43,15 @@ function ask(
     abortSignal: call.signal,
   };
   const price = costOf.bind(undefined, sellerOf(model, options), model.modelId);
-  const reading = { ...translation, label, signal: call.signal, responses: speaksResponses(model), warn, price };
+  const reading = { ...translation, responses: speaksResponses(model), warn, price };
   // What is read of a V4 stream has the shape that it has in V3.
-  return chunksFrom(() => (model as LanguageModelV3).doStream(settings), reading).pipe(
-    retryUnheard(options),
+  return readStream(() => (model as LanguageModelV3).doStream(settings), reading, outlet).pipe(
+    catchError((error: unknown) => throwError(() => new ModelError(label, error))),
+    retryUnheard(options, outlet),
     catchError((error: unknown) => {
       const demand = demandIn(error);
-      if (!demand || met.has(demand)) return throwError(() => error);
-      return ask({ model, name }, request, call, options, demands.add(demand));
+      if (!demand || met.has(demand) || outlet.heard) return throwError(() => error);
+      return ask({ model, name }, request, call, options, demands.add(demand), outlet);
     }),
   );
 }
@@ -66,12 +73,12 @@ export function fromLanguageModel(source: LanguageModel | ResolveModel, options:
   const learnt = new Map<string, Set<Demand>>();
 
   const answer: Model = (request, call) =>
-    defer(() => {
+    new Observable<Chunk>((subscriber) => {
       const found = find(request);
       const key = `${found.name.provider}/${found.name.model}`;
       const demands = learnt.get(key) ?? new Set();
       learnt.set(key, demands);
-      return ask(found, request, call, options, demands);
+      return ask(found, request, call, options, demands, new Outlet(call.signal, subscriber)).subscribe(subscriber);
     });
 
   function describe(asked: ModelName): ModelInfo | undefined {

@@ -33,16 +33,25 @@ export function fetchWithPings(inner?: typeof fetch): typeof fetch {
   };
 }
 
-/** Gives the way to pass a call's chunks to `subscriber`, who also gets the pings that `fetchWithPings` sees for it. */
-export function withPings(signal: AbortSignal, subscriber: Subscriber<Chunk>): (chunk: Chunk) => void {
-  let thinking = false;
-  const pass = (chunk: Chunk): void => {
+/** The way out for one call's chunks, through all its retries. It adds the pings that `fetchWithPings` sees. */
+export class Outlet {
+  /** More than signs of life has gone out, and cannot be taken back. */
+  heard = false;
+  private thinking = false;
+
+  constructor(
+    signal: AbortSignal,
+    private readonly subscriber: Subscriber<Chunk>,
+  ) {
+    listeners.set(signal, () => this.pass(SIGN_OF_LIFE));
+    subscriber.add(() => listeners.delete(signal));
+  }
+
+  pass(chunk: Chunk): void {
     // A text chunk would end the thinking block, and part the start of its text from its signature.
-    if (chunk === SIGN_OF_LIFE) return subscriber.next(thinking ? STILL_THINKING : chunk);
-    thinking = chunk.type === 'thinking' && !chunk.providerMetadata;
-    subscriber.next(chunk);
-  };
-  listeners.set(signal, () => pass(SIGN_OF_LIFE));
-  subscriber.add(() => listeners.delete(signal));
-  return pass;
+    if (chunk === SIGN_OF_LIFE) return this.subscriber.next(this.thinking ? STILL_THINKING : chunk);
+    this.heard = true;
+    this.thinking = chunk.type === 'thinking' && !chunk.providerMetadata;
+    this.subscriber.next(chunk);
+  }
 }

@@ -1,7 +1,6 @@
-import { defer, retry, tap, throwError, timer, type MonoTypeOperatorFunction } from 'rxjs';
-import type { Chunk } from '../messages/model.js';
+import { retry, throwError, timer, type MonoTypeOperatorFunction } from 'rxjs';
 import type { ModelError } from './answer/failure.js';
-import { SIGN_OF_LIFE } from './pings.js';
+import type { Outlet } from './pings.js';
 import type { LanguageModelOptions } from './types.js';
 
 const FIRST_DELAY_MS = 500;
@@ -13,21 +12,17 @@ const backoff = (attempt: number): number =>
   Math.round(Math.min(FIRST_DELAY_MS * 2 ** (attempt - 1), LONGEST_DELAY_MS) * (1 - Math.random() / 4));
 
 /** Tries again after a passing failure, but never once a chunk is out: it could not be taken back. */
-export function retryUnheard({ maxRetries = 3, onRetry }: LanguageModelOptions): MonoTypeOperatorFunction<Chunk> {
-  return (chunks$) =>
-    defer(() => {
-      let heard = false;
-      return chunks$.pipe(
-        tap((chunk) => (heard ||= chunk !== SIGN_OF_LIFE)),
-        retry({
-          count: maxRetries,
-          delay: (error: ModelError, attempt) => {
-            const delayMs = error.retryAfterMs ?? backoff(attempt);
-            if (heard || !error.passing || delayMs > LONGEST_DELAY_MS) return throwError(() => error);
-            onRetry?.({ error, attempt, delayMs });
-            return timer(delayMs);
-          },
-        }),
-      );
-    });
+export function retryUnheard(
+  { maxRetries = 3, onRetry }: LanguageModelOptions,
+  outlet: Outlet,
+): MonoTypeOperatorFunction<never> {
+  return retry({
+    count: maxRetries,
+    delay: (error: ModelError, attempt) => {
+      const delayMs = error.retryAfterMs ?? backoff(attempt);
+      if (outlet.heard || !error.passing || delayMs > LONGEST_DELAY_MS) return throwError(() => error);
+      onRetry?.({ error, attempt, delayMs });
+      return timer(delayMs);
+    },
+  });
 }

@@ -62,6 +62,13 @@ describe('fromLanguageModel', () => {
     await expect(ask(fromLanguageModel(fake([odd]), { maxRetries: 0 }))).rejects.toThrow('Unreadable');
   });
 
+  it('meets a server’s demand by asking again, unless text has gone out', async () => {
+    const demand = { type: 'error', error: refusal(400, { message: 'toolConfig field must be defined' }) };
+    const again = [text('Hello'), finish()];
+    expect((await ask(fromLanguageModel(fake([[demand], again]))))[0]).toEqual({ type: 'text', text: 'Hello' });
+    await expect(ask(fromLanguageModel(fake([[text('Hel'), demand], again])))).rejects.toThrow('toolConfig');
+  });
+
   it('cancels a stream that opens after the call was left', async () => {
     const cancel = vi.fn();
     const model = fromLanguageModel({

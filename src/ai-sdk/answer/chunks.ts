@@ -5,20 +5,17 @@ import type { Chunk } from '../../messages/model.js';
 import type { Usage } from '../../messages/usage.js';
 import { digest } from '../digest.js';
 import { fieldsOf, listOf } from '../json.js';
-import { SIGN_OF_LIFE, withPings } from '../pings.js';
+import { SIGN_OF_LIFE, type Outlet } from '../pings.js';
 import type { Translation } from '../request/translate.js';
 import { OURS, signedBy } from '../stamp.js';
 import { RawChat } from './raw-chat.js';
 import { stopReasonOf } from './ending.js';
-import { cutShort, ModelError } from './failure.js';
+import { cutShort } from './failure.js';
 
 type Part<Type extends string> = Extract<LanguageModelV3StreamPart, { type: Type }>;
 type BlockPart = Part<`${'text' | 'reasoning'}-${'start' | 'delta' | 'end'}`>;
 
 export interface Reading extends Pick<Translation, 'offer' | 'stamp'> {
-  /** Names the model in an error. */
-  readonly label: string;
-  readonly signal: AbortSignal;
   readonly responses: boolean;
   readonly warn: (warning: string) => void;
   readonly price: (usage: Partial<Usage>) => number | undefined;
@@ -145,15 +142,15 @@ class Reader {
 }
 
 /**
- * Cold: one request to a provider, as chunks up to its finish, or a `ModelError`. Parts that have no chunk, such as
- * sources, are left out.
+ * Cold: passes a provider's stream to `outlet` as chunks, and completes at its finish. Parts that have no chunk, such
+ * as sources, are left out.
  */
-export const chunksFrom = (
+export const readStream = (
   request: () => ReturnType<LanguageModelV3['doStream']>,
   reading: Reading,
-): Observable<Chunk> =>
+  outlet: Outlet,
+): Observable<never> =>
   new Observable((subscriber) => {
-    const pass = withPings(reading.signal, subscriber);
     const reads: Promise<ReadableStreamReadResult<LanguageModelV3StreamPart>>[] = [];
     // Not `from` over an async generator, whose promises for each part cost a tenth of a reply's CPU.
     async function pump(): Promise<void> {
@@ -165,13 +162,11 @@ export const chunksFrom = (
         while (reads.length <= READS_AHEAD) reads.push(parts.read());
         const { done, value: part } = await (reads.shift() as (typeof reads)[number]);
         if (done) throw cutShort();
-        for (const chunk of reader.read(part)) pass(chunk);
+        for (const chunk of reader.read(part)) outlet.pass(chunk);
         if (part.type === 'finish') subscriber.complete();
       }
     }
     void pump()
-      .catch((error: unknown) => Promise.reject(new ModelError(reading.label, error)))
-      // Apart, since reading what a provider threw can throw too.
       .catch((error: unknown) => subscriber.closed || subscriber.error(error))
       // When a stream fails, so does each read that waits.
       .finally(() => Promise.allSettled(reads));
