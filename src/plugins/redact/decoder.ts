@@ -1,5 +1,6 @@
+import { endsInHalf } from '../../messages/surrogates.js';
 import type { Encoding } from '../text/encodings.js';
-import { endsInHalf, partialOf } from '../text/partial.js';
+import { partialOf } from '../text/partial.js';
 
 /** The input from `from` to `to` became the output from `start` to `end`. */
 interface Edit {

@@ -1,5 +1,6 @@
 // Nearly all of a reply is prose in which nothing starts. One look at a piece can tell that for many patterns at once.
-import { endsInHalf, partialOf } from '../text/partial.js';
+import { endsInHalf } from '../../messages/surrogates.js';
+import { partialOf } from '../text/partial.js';
 import { Search, searchIn, SHORT, type Finder, type Pattern, type Span } from './search.js';
 
 /** Patterns with the same flags, none of which can see the start of its window. */

@@ -1,5 +1,5 @@
+import { endsInHalf } from '../../messages/surrogates.js';
 import { ENCODINGS } from '../text/encodings.js';
-import { endsInHalf } from '../text/partial.js';
 import { Decoder } from './decoder.js';
 import { GroupSearch, type Group } from './group.js';
 import { Search, searchIn, type Finder, type Pattern, type Span } from './search.js';

@@ -1,4 +1,4 @@
-import { endsInHalf } from '../text/partial.js';
+import { endsInHalf } from '../../messages/surrogates.js';
 
 export interface Pattern {
   readonly regExp: RegExp;

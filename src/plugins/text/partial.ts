@@ -99,6 +99,3 @@ export function partialOf(regExp: RegExp): Analysis {
     return { obstacle: 'too many parts' };
   }
 }
-
-/** Whether the text ends in the first half of a surrogate pair, which no pattern can judge yet. */
-export const endsInHalf = (text: string): boolean => (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800;

@@ -8,6 +8,7 @@ import { alike } from '../../../hooks/trace.js';
 import type { TurnContext } from '../../../messages/context.js';
 import { GrowingText } from '../../../messages/growing-text.js';
 import { textOf, type AssistantMessage, type ReplyPayload } from '../../../messages/messages.js';
+import { endsInHalf } from '../../../messages/surrogates.js';
 import type { TextSink } from '../model/model-calls.js';
 import type { Scope } from '../scope.js';
 import type { Delivery } from './deliver.js';
@@ -22,8 +23,6 @@ export const holdersIn = (points: Points): RegisteredHandler[] => [
   ...points.reply_payload_sending.handlers,
   ...points.message_sending.handlers.filter(({ stream }) => !stream),
 ];
-
-const endsInHighSurrogate = (text: string): boolean => (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800;
 
 /** Whether two contexts tell a guard the same of who writes and who is written to. */
 const sameParties = (a: TurnContext, b: TurnContext): boolean =>
@@ -191,7 +190,7 @@ export class ReplyStream implements TextSink {
     if (this.state !== 'live') return;
     let text = this.half + next;
     this.half = '';
-    if (!last && endsInHighSurrogate(text)) [text, this.half] = [text.slice(0, -1), text.slice(-1)];
+    if (!last && endsInHalf(text)) [text, this.half] = [text.slice(0, -1), text.slice(-1)];
     if (text === '') return;
     this.shown.add(text);
     this.announced = true;
