@@ -1,4 +1,4 @@
-export { createAgent, type Agent, type BasicAgent } from './agent/create-agent.js';
+export { createAgent, type Agent } from './agent/create-agent.js';
 export { defaultTurn } from './agent/stages/default-turn.js';
 export type { AgentEvent } from './agent/turn/events.js';
 export type { Outcome } from './agent/turn/outcome.js';

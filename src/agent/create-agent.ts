@@ -85,11 +85,6 @@ export interface Agent {
   close(): Promise<void>;
 }
 
-type Newer = 'ask' | 'sessions' | 'forget' | 'approvals' | 'answer' | 'expireApprovals';
-
-/** What is asked of an agent that is handed in. One made by hand for an earlier release lacks the newer methods. */
-export type BasicAgent = Omit<Agent, Newer> & Partial<Pick<Agent, Newer>>;
-
 /**
  * Makes an agent: a model and tools, behind hooks.
  *

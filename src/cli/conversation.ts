@@ -3,7 +3,7 @@ import type { Outcome, TurnStatus } from '../agent/turn/outcome.js';
 import { agentIdsIn } from '../node/agents/config.js';
 import { openApp } from '../node/app.js';
 import type { LoadedConfig } from '../node/config/load.js';
-import { suggest } from '../node/config/suggest.js';
+import { suggest } from '../../operators/internal/spelling.js';
 import { outliveStrayErrors } from '../node/process-log.js';
 import { UserError } from '../node/user-error.js';
 import { showActivity, traceLine } from './activity.js';

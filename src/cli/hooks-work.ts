@@ -1,5 +1,5 @@
 import { loadConfig } from '../node/config/load.js';
-import { suggest } from '../node/config/suggest.js';
+import { suggest } from '../../operators/internal/spelling.js';
 import { discover, managedDir, type Hook } from '../node/directory-hooks/discover.js';
 import { keyOf } from '../node/directory-hooks/hook.js';
 import { installHooks } from '../node/directory-hooks/install.js';

@@ -1,7 +1,7 @@
 import { Subscription, tap, type Observable } from 'rxjs';
 import * as z from 'zod';
 import type { Logger } from '../../operators/types.js';
-import type { BasicAgent } from '../agent/create-agent.js';
+import type { Agent } from '../agent/create-agent.js';
 import type { AgentOptions } from '../agent/options.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import { describeIssues } from '../messages/schema.js';
@@ -69,7 +69,7 @@ export interface GatewayOptions extends GatewayRoutes, WorkerConfig {
 }
 
 export interface GatewayStart {
-  readonly agent: BasicAgent;
+  readonly agent: Agent;
   /** The agent's. */
   readonly hooks: Pick<Hooks, 'dispatch' | 'list' | 'use'>;
   /** Read for each request. */

@@ -1,4 +1,4 @@
-import type { BasicAgent } from '../agent/create-agent.js';
+import type { Agent } from '../agent/create-agent.js';
 import { textOf, type AgentMessage } from '../messages/messages.js';
 import { sessionsOf } from './listings.js';
 
@@ -17,7 +17,7 @@ function* startedIn(messages: readonly AgentMessage[]): Generator<string> {
 }
 
 /** The keys of the sessions that work for this one: its subagents and its isolated runs. */
-export async function* childrenOf(agent: BasicAgent, parent: string): AsyncGenerator<string> {
+export async function* childrenOf(agent: Agent, parent: string): AsyncGenerator<string> {
   for await (const { sessionKey } of sessionsOf(agent, { parent })) yield sessionKey;
   // A background subagent whose job has not started has no session yet, and only its parent knows its key.
   yield* startedIn(await agent.history(parent, { full: true }));

@@ -1,5 +1,5 @@
 import { sessionCounts } from '../plugins/budget/ledger.js';
-import type { BasicAgent } from '../agent/create-agent.js';
+import type { Agent } from '../agent/create-agent.js';
 import type { Approvals } from './approvals.js';
 import type { Backend } from './backend.js';
 import { childrenOf, isolatedRun } from './family.js';
@@ -27,7 +27,7 @@ export interface Forgotten {
 /** All that keep something of a session. */
 export interface Keepers {
   readonly backend: Backend;
-  readonly agent: BasicAgent;
+  readonly agent: Agent;
   readonly mounts?: readonly Mount[];
 }
 

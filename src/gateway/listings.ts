@@ -1,6 +1,6 @@
 // Whole lists, read a page at a time.
 import type { SessionInfo, SessionQuery } from '../sessions/store.js';
-import type { BasicAgent } from '../agent/create-agent.js';
+import type { Agent } from '../agent/create-agent.js';
 import type { Inbox, RunQuery, RunRecord } from './backend.js';
 import { needs } from './needs.js';
 
@@ -15,10 +15,7 @@ export async function* runsIn(inbox: Inbox, query: Pick<RunQuery, 'status' | 'se
   } while (after !== undefined);
 }
 
-export async function* sessionsOf(
-  agent: BasicAgent,
-  query: Pick<SessionQuery, 'parent'> = {},
-): AsyncGenerator<SessionInfo> {
+export async function* sessionsOf(agent: Agent, query: Pick<SessionQuery, 'parent'> = {}): AsyncGenerator<SessionInfo> {
   let after: string | undefined;
   do {
     const page = await needs('agent', agent, 'sessions').sessions({ ...query, after, limit: LARGEST_PAGE });

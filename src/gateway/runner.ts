@@ -1,6 +1,6 @@
 import { firstValueFrom, timer, type Subscription } from 'rxjs';
 import { messageOf } from '../../operators/internal/errors.js';
-import type { BasicAgent } from '../agent/create-agent.js';
+import type { Agent } from '../agent/create-agent.js';
 import { wasBusy, type Outcome } from '../agent/turn/outcome.js';
 import type { Delivery } from '../agent/effects/outbound/deliver.js';
 import type { AgentEvent, ApprovalRequest } from '../agent/turn/events.js';
@@ -52,7 +52,7 @@ export class Runner {
   private streams = 0;
 
   constructor(
-    private readonly agent: BasicAgent,
+    private readonly agent: Agent,
     private readonly notices: Notices,
     private readonly follow?: (job: Job) => Follower | undefined,
   ) {}

@@ -1,5 +1,5 @@
 import { firstValueFrom, race, timer } from 'rxjs';
-import type { BasicAgent } from '../agent/create-agent.js';
+import type { Agent } from '../agent/create-agent.js';
 import type { Ending, Job } from './backend.js';
 import type { Jobs } from './jobs.js';
 import type { Notices } from './notices.js';
@@ -14,7 +14,7 @@ const STOPPED: Ending = { status: 'aborted', code: 'aborted', reason: 'It was st
 /** A `/stop` cannot queue behind the turn that it is to end, so it goes straight to the gateway that runs that turn. */
 export class Stopper {
   constructor(
-    private readonly agent: BasicAgent,
+    private readonly agent: Agent,
     private readonly worker: Worker,
     private readonly runner: Runner,
     private readonly notices: Notices,

@@ -4,7 +4,7 @@ import type { Handler, Logger } from '../../operators/types.js';
 import type { HookContext } from '../messages/context.js';
 import { answerCheck } from './check-answer.js';
 import type { MessageSendingEvent } from './events.js';
-import { nearest } from './names.js';
+import { nearest } from '../../operators/internal/spelling.js';
 import type { Rules } from './point.js';
 import type { MessageSendingResult } from './results.js';
 import { alike } from './trace.js';

@@ -1,38 +1,4 @@
-function distance(a: string, b: string): number {
-  let row = Array.from({ length: b.length + 1 }, (_, index) => index);
-  for (let i = 0; i < a.length; i++) {
-    const next = [i + 1];
-    for (let j = 0; j < b.length; j++) {
-      next.push(Math.min((row[j] ?? 0) + Number(a[i] !== b[j]), (row[j + 1] ?? 0) + 1, (next[j] ?? 0) + 1));
-    }
-    row = next;
-  }
-  return row[b.length] ?? 0;
-}
-
-/** The known name that takes the fewest edits to reach. */
-export function nearest(name: string, known: readonly string[]): string | undefined {
-  const typed = name.slice(0, 100).toLowerCase();
-  return known
-    .map((candidate) => ({ candidate, edits: distance(typed, candidate.toLowerCase()) }))
-    .sort((a, b) => a.edits - b.edits)[0]?.candidate;
-}
-
-/** The known name that this is a slip for: in its case, its punctuation, a namespace before it, or a letter or two. */
-export function nearMiss(name: string, known: readonly string[]): string | undefined {
-  const bare = (text: string): string =>
-    text
-      .slice(0, 200)
-      .toLowerCase()
-      .replace(/[^a-z0-9]/g, '');
-  const local = (text: string): string => bare(text.split(/[.:/]|__/).at(-1) ?? '');
-  const typed = bare(name);
-  return (
-    known.find((candidate) => bare(candidate) === typed) ??
-    known.find((candidate) => local(candidate) === local(name)) ??
-    known.find((candidate) => distance(local(name), local(candidate)) <= Math.min(2, local(candidate).length / 4))
-  );
-}
+import { nearest } from '../../operators/internal/spelling.js';
 
 /** Whether a name fits a pattern in which `*` stands for any text. Case is ignored. */
 export function fits(name: string, pattern: string): boolean {

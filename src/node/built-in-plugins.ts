@@ -2,7 +2,7 @@ import { join, resolve } from 'node:path';
 import * as z from 'zod';
 import { messageOf } from '../../operators/internal/errors.js';
 import type { Plugin } from '../hooks/plugin.js';
-import { checkOptions } from '../plugins/options.js';
+import { checkOptions } from '../messages/options.js';
 import { COUNTERS_FILE, fileCounters } from './built-ins/file-counters.js';
 import { jsonlFile, refuseNewer } from './built-ins/jsonl-file.js';
 import { readMarkdown } from './built-ins/read-markdown.js';

@@ -1,5 +1,5 @@
 import type { Logger } from '../../operators/types.js';
-import type { BasicAgent } from '../agent/create-agent.js';
+import type { Agent } from '../agent/create-agent.js';
 import type { Mount } from '../gateway/mount.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import type { Counters } from '../plugins/counters.js';
@@ -22,7 +22,7 @@ export interface Setup extends LoadedConfig {
 /** A part of the command that the config switches on: plugins, directory hooks, MCP servers, taps, the inspector. */
 export interface Feature {
   /** Called once the agent exists, before its first message. */
-  start?(agent: BasicAgent): void | Promise<void>;
+  start?(agent: Agent): void | Promise<void>;
   /** Gets the new config ready, or throws. What it gives swaps it in, at once; `discard` gives it up instead. */
   prepareReload?(setup: Setup): Promise<{ commit(): void | Promise<void>; discard(): void | Promise<void> }>;
   /** Called after the agent has closed, in reverse order of opening. */

@@ -5,7 +5,7 @@ import type { OutboundKind } from '../hooks/events.js';
 import type { Params } from '../messages/messages.js';
 import type { Plugin } from '../hooks/plugin.js';
 import type { Trace } from '../hooks/trace.js';
-import { callback, checkOptions } from './options.js';
+import { callback, checkOptions } from '../messages/options.js';
 
 export const AUDIT_VERSION = 1;
 

@@ -2,7 +2,7 @@
 import type { HookContext } from '../messages/context.js';
 import type { BeforeResetEvent, ResetReason } from '../hooks/events.js';
 import { textOf, type AgentMessage } from '../messages/messages.js';
-import { nearest } from '../hooks/names.js';
+import { nearest } from '../../operators/internal/spelling.js';
 import type { EventOf, HookName } from '../hooks/types.js';
 
 export interface Counterpart {

@@ -1,13 +1,5 @@
 import * as z from 'zod';
 import { messageOf } from '../../operators/internal/errors.js';
-import { describeIssues } from '../messages/schema.js';
-
-/** A guard with a misspelt option guards nothing, so options are checked in code as they are in config. */
-export function checkOptions<Checked>(id: string, schema: z.ZodType<Checked>, given: unknown): Checked {
-  const parsed = schema.safeParse(given ?? {});
-  if (parsed.success) return parsed.data;
-  throw new TypeError(`The options of ${id} are wrong: ${describeIssues(parsed.error)}`);
-}
 
 export const textOrRegExp = z.union([z.instanceof(RegExp), z.string().min(1)], 'expected a regular expression');
 
@@ -31,6 +23,3 @@ export function toRegExp(given: RegExp | string, ctx: z.RefinementCtx): RegExp {
 /** One value or a list of them, as a list that is not empty. */
 export const oneOrMore = <Item>(item: z.ZodType<Item>): z.ZodType<Item[]> =>
   z.preprocess((given) => (Array.isArray(given) ? (given as unknown[]) : [given]), z.array(item).min(1));
-
-export const callback = <Callback>(): z.ZodType<Callback> =>
-  z.custom<Callback>((given) => typeof given === 'function', 'expected a function');

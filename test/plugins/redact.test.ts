@@ -197,7 +197,7 @@ describe('in a turn', () => {
 test.each([
   [{ patterns: ['('] }, /patterns\[0\]: Invalid regular expression/],
   [{ patterns: [] }, /patterns/],
-  [{ pattern: ['a'] }, /Unrecognized key: "pattern"/],
+  [{ pattern: ['a'] }, /pattern: There is no such key. Did you mean "patterns"/],
   [{ where: ['disk'] }, /where\[0\].*transcript/],
   [{ maxMatchLength: 0 }, /maxMatchLength/],
 ])('%j is refused', (options: any, message) => expect(() => redact(options)).toThrow(message));

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { ownContext } from '../../../operators/internal/context.js';
 import { messageOf } from '../../../operators/internal/errors.js';
 import { frozenCopy } from '../../hooks/copy.js';
-import { nearMiss } from '../../hooks/names.js';
+import { nearMiss } from '../../../operators/internal/spelling.js';
 import { alike } from '../../hooks/trace.js';
 import type { TurnContext } from '../../messages/context.js';
 import { assistantBlock, noUsage, type AssistantMessage } from '../../messages/messages.js';

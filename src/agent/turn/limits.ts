@@ -1,6 +1,6 @@
 import { isPlain } from '../../../operators/internal/context.js';
 import { LONGEST_DEADLINE_MS } from '../../../operators/internal/wait.js';
-import { nearest } from '../../hooks/names.js';
+import { nearest } from '../../../operators/internal/spelling.js';
 
 /** Each is a positive whole number, or `Infinity`. A time limit of 0 is no limit. */
 export interface Limits {

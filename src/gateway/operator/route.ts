@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { describeIssues } from '../../messages/schema.js';
-import type { BasicAgent } from '../../agent/create-agent.js';
+import type { Agent } from '../../agent/create-agent.js';
 import type { Approvals } from '../approvals.js';
 import { HttpError, readJson } from '../../http/body.js';
 import type { Unreached } from '../forget.js';
@@ -16,7 +16,7 @@ export type Route = readonly [
 ];
 
 interface Started {
-  readonly agent: BasicAgent;
+  readonly agent: Agent;
   readonly mounts?: readonly Mount[];
   readonly unreached?: readonly Unreached[];
 }

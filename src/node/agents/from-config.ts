@@ -2,9 +2,10 @@ import type { AgentOptions } from '../../agent/options.js';
 import type { AgentProfile } from '../../agent/profiles.js';
 import type { Model } from '../../messages/model.js';
 import type { LoadedConfig } from '../config/load.js';
-import { configError, type Problem } from '../config/problems.js';
+import type { Problem } from '../../messages/options.js';
+import { configError } from '../config/problems.js';
 import type { Config } from '../config/schema.js';
-import { suggest } from '../config/suggest.js';
+import { suggest } from '../../../operators/internal/spelling.js';
 import { DEMO, split } from '../models/names.js';
 import { agentIdsIn, MAIN } from './config.js';
 

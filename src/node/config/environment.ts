@@ -1,4 +1,4 @@
-import type { Problem } from './problems.js';
+import type { Problem } from '../../messages/options.js';
 
 export const REFERENCE = /\$(\$)?\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 

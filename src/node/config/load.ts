@@ -3,7 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { UserError } from '../user-error.js';
 import { withEnvironment } from './environment.js';
 import { withWayIn } from './of-openclaw.js';
-import { configError, problemsIn, suggestFix, type Problem } from './problems.js';
+import { problemsIn, suggestFix, type Problem } from '../../messages/options.js';
+import { configError } from './problems.js';
 import { readJson5 } from './read-json5.js';
 import { configSchema, type Config } from './schema.js';
 

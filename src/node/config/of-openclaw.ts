@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import type { Problem } from './problems.js';
+import type { Problem } from '../../messages/options.js';
 
 /** Keys that OpenClaw's config has, and ours has not. */
 const MARKS = [

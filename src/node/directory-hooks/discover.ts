@@ -2,7 +2,7 @@ import { accessSync, constants, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import type { LoadedConfig } from '../config/load.js';
 import { resolvePath } from '../config/paths.js';
-import { suggest } from '../config/suggest.js';
+import { suggest } from '../../../operators/internal/spelling.js';
 import { workspaceDirOf } from '../workspace/dir.js';
 import { commandLogger } from './bundled/command-logger.js';
 import { sessionMemory } from './bundled/session-memory.js';

@@ -4,7 +4,7 @@ import JSON5 from 'json5';
 import * as z from 'zod';
 import { withEnvironment } from '../config/environment.js';
 import { resolvePath } from '../config/paths.js';
-import { problemsIn, suggestFix, type Problem } from '../config/problems.js';
+import { problemsIn, suggestFix, type Problem } from '../../messages/options.js';
 import { configSchema, type Config } from '../config/schema.js';
 import { PRIVATE_FILE } from '../jsonl/files.js';
 import { UserError } from '../user-error.js';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { suggestFix } from '../config/problems.js';
+import { suggestFix } from '../../messages/options.js';
 import { isRecord } from './read.js';
 import { reasonFor } from './reasons.js';
 

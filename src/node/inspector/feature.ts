@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { BasicAgent } from '../../agent/create-agent.js';
+import type { Agent } from '../../agent/create-agent.js';
 import type { OpenFeature } from '../feature.js';
 import { createInspector, type Inspector } from './create-inspector.js';
 
 export const open: OpenFeature = ({ hooks, config }) => {
   let settings = config.inspector;
-  let agent: BasicAgent | undefined;
+  let agent: Agent | undefined;
   let inspector: Inspector | undefined;
 
   // A new journal for new settings, so that switching capture off also forgets what was captured.

@@ -1,17 +1,17 @@
 import { resolve } from 'node:path';
-import type { BasicAgent } from '../../agent/create-agent.js';
+import type { Agent } from '../../agent/create-agent.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { registryOf } from '../../hooks/registry.js';
 import { describeIssues } from '../../messages/schema.js';
 import { memorySystemEvents, systemEventsPlugin } from '../../plugins/system-events.js';
-import { suggestFix } from '../config/problems.js';
+import { suggestFix } from '../../messages/options.js';
 import type { Setup } from '../feature.js';
 import { pluginsConfig, type PluginsConfig } from './config.js';
 import { open } from './feature.js';
 
 export interface LoadedPlugins {
   /** Starts the plugins' services, and lets them hear the agent's events. Call it before the first message. */
-  start(agent: BasicAgent): Promise<void>;
+  start(agent: Agent): Promise<void>;
   /** Reads every plugin again and swaps them all at once. If it rejects, those that were loaded stay in force. */
   reload(config?: PluginsConfig): Promise<void>;
   /** Unloads the plugins and stops their services. Call it after `agent.close()`. */

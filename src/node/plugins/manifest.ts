@@ -4,7 +4,7 @@ import JSON5 from 'json5';
 import * as z from 'zod';
 import { messageOf } from '../../../operators/internal/errors.js';
 import { describeIssues } from '../../messages/schema.js';
-import { suggestFix } from '../config/problems.js';
+import { suggestFix } from '../../messages/options.js';
 
 export const MANIFEST = 'openclaw.plugin.json';
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Logger } from '../../../operators/types.js';
 import { BUILT_IN_PLUGINS } from '../built-in-plugins.js';
 import type { LoadedConfig } from '../config/load.js';
-import { suggest } from '../config/suggest.js';
+import { suggest } from '../../../operators/internal/spelling.js';
 import { workspaceDirOf } from '../workspace/dir.js';
 import type { PluginsConfig } from './config.js';
 import { discover, inCollection, type Found } from './discover.js';

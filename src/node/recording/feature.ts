@@ -1,7 +1,7 @@
 import { join, resolve } from 'node:path';
 import type { Subscription } from 'rxjs';
 import { messageOf } from '../../../operators/internal/errors.js';
-import type { BasicAgent } from '../../agent/create-agent.js';
+import type { Agent } from '../../agent/create-agent.js';
 import { record } from '../../replay/record.js';
 import { RECORDING_VERSION, type RecordedTurn } from '../../replay/recording.js';
 import { jsonlFile, refuseNewer } from '../built-ins/jsonl-file.js';
@@ -27,7 +27,7 @@ function destination({ config: { recording }, baseDir, stateDir }: Setup): FileO
 export const open: OpenFeature = (setup) => {
   const { hooks, logger } = setup;
   let fileOf = destination(setup);
-  let agent: BasicAgent | undefined;
+  let agent: Agent | undefined;
   let recording: Subscription | undefined;
 
   const write = (turn: RecordedTurn): void => {

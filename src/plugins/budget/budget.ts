@@ -3,7 +3,7 @@ import { messageOf } from '../../../operators/internal/errors.js';
 import { commandIn } from '../../agent/turn/inbound.js';
 import type { Plugin, PluginApi } from '../../hooks/plugin.js';
 import { memoryCounters, type Counters } from '../counters.js';
-import { callback, checkOptions } from '../options.js';
+import { callback, checkOptions } from '../../messages/options.js';
 import { Ledger } from './ledger.js';
 import { meter } from './meter.js';
 import { pricing } from './pricing.js';

@@ -1,6 +1,6 @@
 import { registryOf } from '../../hooks/registry.js';
 import type { OnOptions } from '../../hooks/handler.js';
-import { nearest } from '../../hooks/names.js';
+import { nearest } from '../../../operators/internal/spelling.js';
 import type { Rules } from '../../hooks/point.js';
 import type { Registering } from './host.js';
 import { refusal } from './permissions.js';

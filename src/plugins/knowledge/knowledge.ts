@@ -2,7 +2,7 @@ import MiniSearch from 'minisearch';
 import * as z from 'zod';
 import { joinText } from '../../../operators/merge.js';
 import type { Plugin } from '../../hooks/plugin.js';
-import { checkOptions } from '../options.js';
+import { checkOptions } from '../../messages/options.js';
 import { passagesOf, type KnowledgeDocument, type Passage } from './passages.js';
 import { termsIn } from './terms.js';
 

@@ -2,7 +2,8 @@ import { concatWith, defer, filter, map, of, type MonoTypeOperatorFunction } fro
 import * as z from 'zod';
 import { mapText, textOf, type AgentMessage } from '../../messages/messages.js';
 import type { Plugin } from '../../hooks/plugin.js';
-import { checkOptions, oneOrMore, textOrRegExp, toRegExp } from '../options.js';
+import { checkOptions } from '../../messages/options.js';
+import { oneOrMore, textOrRegExp, toRegExp } from '../options.js';
 import { compile, type Given } from './compile.js';
 import { grouped } from './group.js';
 import { SHIPPED } from './patterns.js';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Plugin } from '../../hooks/plugin.js';
-import { checkOptions } from '../options.js';
+import { checkOptions } from '../../messages/options.js';
 import { actionSchema, fitsCall, ruleSchema, type Rule, type ToolAction, type ToolRule } from './rule.js';
 import { toolCheck, warningsAbout } from './warnings.js';
 

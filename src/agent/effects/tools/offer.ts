@@ -1,6 +1,7 @@
 import { ownContext } from '../../../../operators/internal/context.js';
 import { messageOf } from '../../../../operators/internal/errors.js';
-import { fitsAny, nearMiss } from '../../../hooks/names.js';
+import { nearMiss } from '../../../../operators/internal/spelling.js';
+import { fitsAny } from '../../../hooks/names.js';
 import { jsonSchemaOf, type JsonSchema } from '../../../messages/schema.js';
 import { checkTool, schemaOf, type Tool, type ToolSpec } from '../../../messages/tool.js';
 import type { Scope } from '../scope.js';

@@ -1,0 +1,43 @@
+function distance(a: string, b: string): number {
+  let row = Array.from({ length: b.length + 1 }, (_, index) => index);
+  for (let i = 0; i < a.length; i++) {
+    const next = [i + 1];
+    for (let j = 0; j < b.length; j++) {
+      next.push(Math.min((row[j] ?? 0) + Number(a[i] !== b[j]), (row[j + 1] ?? 0) + 1, (next[j] ?? 0) + 1));
+    }
+    row = next;
+  }
+  return row[b.length] ?? 0;
+}
+
+/** The known name that takes the fewest edits to reach. */
+export function nearest(name: string, known: readonly string[]): string | undefined {
+  const typed = name.slice(0, 100).toLowerCase();
+  return known
+    .map((candidate) => ({ candidate, edits: distance(typed, candidate.toLowerCase()) }))
+    .sort((a, b) => a.edits - b.edits)[0]?.candidate;
+}
+
+/** The known name that this is a slip for: in its case, its punctuation, a namespace before it, or a letter or two. */
+export function nearMiss(name: string, known: readonly string[]): string | undefined {
+  const bare = (text: string): string =>
+    text
+      .slice(0, 200)
+      .toLowerCase()
+      .replace(/[^a-z0-9]/g, '');
+  const local = (text: string): string => bare(text.split(/[.:/]|__/).at(-1) ?? '');
+  const typed = bare(name);
+  return (
+    known.find((candidate) => bare(candidate) === typed) ??
+    known.find((candidate) => local(candidate) === local(name)) ??
+    known.find((candidate) => distance(local(name), local(candidate)) <= Math.min(2, local(candidate).length / 4))
+  );
+}
+
+/** The known name that was probably meant, or all of them if none is close. */
+export function suggest(name: string, known: readonly string[]): string {
+  // A name is close if it is no farther off than the typed one's own first half.
+  const half = name.slice(0, Math.ceil(name.length / 2));
+  const near = nearMiss(name, known) ?? nearest(name, [...known, half]) ?? half;
+  return known.includes(near) ? `Did you mean "${near}"?` : `Use one of: ${known.join(', ')}.`;
+}
