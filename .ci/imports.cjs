@@ -16,6 +16,8 @@ const LAYERS = [
 
 const PORTABLE = '^(operators/|src/(messages|hooks|sessions|agent|http|ui|replay|testing)/|src/index\\.ts)';
 
+const DECODER = '^src/http/decode-text\\.ts';
+
 module.exports = {
   forbidden: [
     ...LAYERS.slice(0, -1).map((layer, at) => ({
@@ -40,8 +42,20 @@ module.exports = {
     {
       name: 'the-core-loads-only-rxjs-and-zod',
       severity: 'error',
-      from: { path: PORTABLE },
+      from: { path: PORTABLE, pathNot: DECODER },
       to: { pathNot: [PORTABLE, '^node_modules/(rxjs|zod)/'], dependencyTypesNot: ['type-only'] },
+    },
+    {
+      name: 'the-root-entry-loads-no-decoder',
+      severity: 'error',
+      from: { path: '^src/index\\.ts' },
+      to: { path: DECODER, reachable: true },
+    },
+    {
+      name: 'bytes-are-decoded-in-one-place',
+      severity: 'error',
+      from: { pathNot: DECODER },
+      to: { path: 'node_modules/@exodus/bytes/' },
     },
     {
       name: 'files-and-processes-belong-to-node',

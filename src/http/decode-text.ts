@@ -1,0 +1,24 @@
+// Node's own `TextDecoder` misreads Windows-1252's 0x80 to 0x9f, and knows few charsets without full ICU.
+import { getBOMEncoding, normalizeEncoding, TextDecoder } from '@exodus/bytes/encoding.js';
+
+export interface TextSource {
+  /** What an error calls the bytes: a path, or words such as `the body`. */
+  readonly name: string;
+  /** A label of the Encoding Standard, such as `windows-1252`. */
+  readonly charset?: string | undefined;
+}
+
+/**
+ * The one place where bytes from outside become text: by their byte order mark, else by `charset`, else as UTF-8.
+ * Throws if they do not fit, since a guess or a replacement character would change the text in silence.
+ */
+export function decodeText(bytes: Uint8Array | ArrayBuffer, { name, charset = 'utf-8' }: TextSource): string {
+  const encoding = getBOMEncoding(bytes) ?? normalizeEncoding(charset);
+  if (encoding === null || encoding === 'replacement')
+    throw new Error(`${name} has the charset ${JSON.stringify(charset)}, which is not known. Use UTF-8`);
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch (cause) {
+    throw new Error(`${name} is not valid ${encoding.toUpperCase()} text. Convert it to UTF-8`, { cause });
+  }
+}
