@@ -43,6 +43,8 @@ export interface Agent {
   readonly flow: OperatorFunction<InboundMessage, AgentEvent>;
   /** Hot: the events of every turn, the raw ones too. No subscriber can change a turn. It completes on `close`. */
   readonly events$: Observable<AgentEvent>;
+  /** Whether its store outlives the process, as all do but `memoryStore()`. */
+  readonly durable: boolean;
   /** Aborts the session's running turn and its subagents, but not those queued. Says whether there was any. */
   abort(sessionKey: string): boolean;
   /** The messages that the model is sent, unless an option asks for others. */
@@ -114,6 +116,7 @@ export function createAgent<Arguments, Others = Record<string, Record<string, un
       ask(schedule, pipe, question, given) as Observable<Reply<Output>>,
     flow: flowOf(schedule, pipe),
     events$: events.stream,
+    durable: !('volatile' in setup.store),
     abort: (sessionKey) =>
       schedule
         .turnsIn(sessionKey)

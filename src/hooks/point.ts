@@ -52,6 +52,9 @@ export interface Point<PointMode extends Mode = Mode, Event = unknown, Result = 
 /** A row as the registry reads it, with its types erased. */
 export type Rules = Point & Partial<GuardedRow<unknown, unknown>> & ModifyingRules<unknown, unknown>;
 
+/** Whether a handler here can say no, by a veto or a review. Such a handler blocks when it fails, unless it opts out. */
+export const isGuardPoint = ({ veto }: Rules): boolean => veto !== undefined;
+
 /** All handlers run together, and their answers are ignored. */
 export const voidPoint = <Event>(row: Row<Event> = {}): Point<'void', Event, undefined> => ({ ...row, mode: 'void' });
 

@@ -25,6 +25,8 @@ export type OutcomeCode =
   | 'gate_veto'
   | 'write_veto'
   | 'outbound_veto'
+  | 'review_veto'
+  | 'guard_failed'
   | 'malformed'
   | 'too_large'
   | 'too_deep'
