@@ -75,6 +75,7 @@ export function memoryStore(): MemoryStore {
   }
 
   return {
+    volatile: true,
     open(sessionKey, holder) {
       const session$ = new Observable<OpenSession>((subscriber) => {
         subscriber.next(opened(sessionKey, holder, () => subscriber.complete()));

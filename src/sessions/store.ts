@@ -124,6 +124,8 @@ export interface OpenSession {
 
 /** Where transcripts are kept. Any string is a valid key. */
 export interface Store {
+  /** It loses everything when the process ends, so no turn can be resumed from it. */
+  readonly volatile?: true;
   /** Waits until nobody else holds the session, or `signal` aborts. */
   open(
     sessionKey: string,

@@ -37,6 +37,14 @@ describe('a job that fails', () => {
     expect((await faultOf(['Hi'], { store })).faults).toEqual([{ of: 'store' }]);
   });
 
+  it('by a write that aborts it, as a lost lease does, ends as aborted, so that its queue can resume it', async () => {
+    const lost = new AbortController();
+    const store = slowStore((operation) => operation === 'append' && (lost.abort(), throwing()()));
+    const t = rig(['Hi'], { store });
+    const outcome = await t.send('Hello', {}, { signal: lost.signal, job: { willRetry: () => true } });
+    expect(outcome).toMatchObject({ status: 'aborted', code: 'aborted' });
+  });
+
   it('by a channel is a fault, unless the channel says that it is final', async () => {
     const refusing = (fields) => ({ deliver: () => Promise.reject(failing(fields)) });
     expect((await faultOf(['Hi'], refusing({ retryAfterMs: 9 }))).faults).toEqual([

@@ -98,9 +98,11 @@ function release(run: Run, lock: SessionLock | undefined, outcome: Outcome): Obs
     map(() => outcome),
     catchError((error: unknown) => {
       if (outcome.status === 'failed') return of(outcome);
-      // An abort is not undone by a retry.
-      if (outcome.status !== 'aborted') willRetry(run, ofStore(error));
-      return of({ ...outcome, ...failure(outcome.runId, ofStore(error)) });
+      const failed = { ...outcome, ...failure(outcome.runId, ofStore(error)) };
+      // Only the queue knows whether its abort ends the job, as `/stop` does, or hands it on, as a lost lease does.
+      if (outcome.status === 'aborted' && run.placement.job) return of({ ...outcome, reason: failed.reason });
+      willRetry(run, error);
+      return of(failed);
     }),
   );
 }
