@@ -1,5 +1,6 @@
 // Reads a request within limits, for the gateway and the chat handlers. It uses nothing of Node's.
 import { messageOf } from '../../operators/internal/errors.js';
+import { decodeText } from './decode-text.js';
 
 export const MAX_BODY_BYTES = 256 * 1024;
 const MAX_JSON_DEPTH = 64;
@@ -97,10 +98,41 @@ const decoder = new TextDecoder();
 
 export const textOf = (bytes: Uint8Array): string => decoder.decode(bytes);
 
+/** The text of a body, or of a part of one, by the request's `charset`. Throws an `HttpError` (400) if it does not fit. */
+export function bodyText(bytes: Uint8Array, headers: Headers): string {
+  const charset = /;\s*charset\s*=\s*"?([^";\s]+)/i.exec(headers.get('content-type') ?? '')?.[1];
+  try {
+    return decodeText(bytes, { name: 'the body', charset });
+  } catch (cause) {
+    throw new HttpError(400, `${messageOf(cause)}, or give its charset in the content type`, { cause });
+  }
+}
+
+/** A form's names and values. An escape is a byte in the request's `charset`, which `URLSearchParams` would ignore. */
+export function formFields(bytes: Uint8Array, headers: Headers): [name: string, value: string][] {
+  const read = (part: string): string => {
+    const unescaped = part.replace(/\+|%([\da-f]{2})/gi, (_, hex: string = '20') =>
+      String.fromCharCode(parseInt(hex, 16)),
+    );
+    return bodyText(
+      Uint8Array.from(unescaped, (byte) => byte.charCodeAt(0)),
+      headers,
+    );
+  };
+  return Array.from(bytes, (byte) => String.fromCharCode(byte))
+    .join('')
+    .split('&')
+    .filter((field) => field !== '')
+    .map((field) => {
+      const [name = '', ...value] = field.split('=');
+      return [read(name), read(value.join('='))];
+    });
+}
+
 /** Throws an `HttpError`: 400, 408 or 413. */
 export async function readJson(
   request: Request,
   { maxBytes, maxDepth }: { maxBytes?: number; maxDepth?: number } = {},
 ): Promise<unknown> {
-  return parseJson(textOf(await readBytes(request, maxBytes)), maxDepth);
+  return parseJson(bodyText(await readBytes(request, maxBytes), request.headers), maxDepth);
 }

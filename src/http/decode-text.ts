@@ -15,7 +15,7 @@ export interface TextSource {
 export function decodeText(bytes: Uint8Array | ArrayBuffer, { name, charset = 'utf-8' }: TextSource): string {
   const encoding = getBOMEncoding(bytes) ?? normalizeEncoding(charset);
   if (encoding === null || encoding === 'replacement')
-    throw new Error(`${name} has the charset ${JSON.stringify(charset)}, which is not known. Use UTF-8`);
+    throw new Error(`${name} has the charset ${JSON.stringify(charset)}, which is not known. Convert it to UTF-8`);
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch (cause) {

@@ -1,5 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join, posix } from 'node:path';
+import { decodeText } from '../../http/decode-text.js';
 import type { KnowledgeDocument } from '../../plugins/knowledge/passages.js';
 
 async function* documentsIn(dir: string, under: string): AsyncGenerator<KnowledgeDocument> {
@@ -9,7 +10,8 @@ async function* documentsIn(dir: string, under: string): AsyncGenerator<Knowledg
     if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
     if (entry.isDirectory()) yield* documentsIn(dir, path);
     else if (/\.(md|markdown|mdx)$/i.test(entry.name)) {
-      yield { path, text: new TextDecoder().decode(await readFile(join(dir, path))) };
+      const file = join(dir, path);
+      yield { path, text: decodeText(await readFile(file), { name: file }) };
     }
   }
 }
