@@ -1,7 +1,8 @@
 // Reading, listing and deleting what is stored.
-import { firstValueFrom, map, of, type Observable } from 'rxjs';
+import { firstValueFrom, from, map, mergeMap, of, type Observable } from 'rxjs';
 import { messageOf } from '../../operators/internal/errors.js';
 import { within } from '../../operators/internal/wait.js';
+import { erase } from '../hooks/forgetting.js';
 import type { AgentMessage } from '../messages/messages.js';
 import { History } from '../sessions/history.js';
 import { storeBound } from '../sessions/lock.js';
@@ -81,19 +82,20 @@ function isIdle({ transcript: { history }, deferrals, placement }: Run, since: n
 /** Says whether there was a transcript to delete. */
 async function forgetOne(schedule: Schedule, sessionKey: string, idleSince?: number): Promise<boolean> {
   let deleted = false;
-  const erase = (turn: Turn, run: Run): Observable<unknown> => {
+  const work = (turn: Turn, run: Run): Observable<unknown> => {
     const { lock, history } = run.transcript;
     if (!lock.session.forget) throw lacking('Forgetting a session', 'forget');
     if (idleSince !== undefined && !isIdle(run, idleSince)) return of(undefined);
-    return lock.forget().pipe(
-      fromStore(),
+    // The transcript goes last, so that a session that is half forgotten is still listed, and is tried again.
+    return from(erase(schedule.setup.registry, [sessionKey], idleSince === undefined ? 'request' : 'idle')).pipe(
+      mergeMap(() => lock.forget().pipe(fromStore())),
       map(() => {
         deleted = history.header !== undefined;
         endSession(run, turn, history, { reason: 'deleted' });
       }),
     );
   };
-  const { status, reason = status } = await firstValueFrom(chore(schedule, sessionKey, erase));
+  const { status, reason = status } = await firstValueFrom(chore(schedule, sessionKey, work));
   if (status !== 'replied') throw new Error(`${sessionKey} was not forgotten: ${reason}`);
   return deleted;
 }

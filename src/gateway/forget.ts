@@ -1,10 +1,16 @@
+import type { Subscription } from 'rxjs';
+import { messageOf } from '../../operators/internal/errors.js';
+import { erase, onForget } from '../hooks/forgetting.js';
+import { registryOf } from '../hooks/registry.js';
 import { sessionCounts } from '../plugins/budget/ledger.js';
 import type { Agent } from '../agent/create-agent.js';
 import type { Approvals } from './approvals.js';
 import type { Backend } from './backend.js';
+import type { HeartbeatConfig } from './config.js';
 import { childrenOf, isolatedRun } from './family.js';
+import { mainSession } from './heartbeat.js';
 import type { Mount } from './mount.js';
-import { needs } from './needs.js';
+import type { Notices } from './notices.js';
 
 /** A place that may still hold something of a session that was forgotten. */
 export interface Unreached {
@@ -48,14 +54,56 @@ export async function forgetTraces({ backend, mounts }: Keepers, sessionKeys: re
   await backend.counters?.remove?.(sessionKeys.flatMap((key) => Object.values(sessionCounts(key))));
 }
 
+/** What a gateway keeps of its sessions. */
+export interface Kept {
+  readonly backend: Backend;
+  readonly approvals: Approvals;
+  readonly notices: Notices;
+  readonly mounts?: () => readonly Mount[] | undefined;
+  readonly heartbeat?: () => HeartbeatConfig;
+}
+
+async function forgetJobs({ inbox: given }: Backend, sessionKey: string): Promise<number> {
+  const inbox = given as Required<Backend['inbox']>;
+  const isolated = isolatedRun(sessionKey);
+  return (isolated ? await inbox.forget(isolated.parent, isolated.runId) : 0) + (await inbox.forget(sessionKey));
+}
+
+/** While subscribed, the agent's `forget` erases the gateway's part too, and what other gateways forget is erased here. */
+export function forgetting(hooks: object, kept: Kept): Subscription {
+  const { backend, approvals, notices, mounts, heartbeat } = kept;
+  const registry = registryOf(hooks);
+  const subscription = notices.forgotten$.subscribe((sessionKeys) => {
+    erase(registry, sessionKeys, 'elsewhere').catch((error: unknown) =>
+      registry.logger.error(`Erasing a session that another gateway forgot failed: ${messageOf(error)}`),
+    );
+  });
+  subscription.add(
+    onForget(hooks, async (sessionKeys, occasion) => {
+      for (const mount of mounts?.() ?? []) mount.forget?.(sessionKeys);
+      if (occasion === 'elsewhere') return;
+      for (const key of sessionKeys) {
+        // An idle session's job can only have arrived this moment, and a heartbeat's texts are owed their turn.
+        if (occasion === 'request') await forgetJobs(backend, key);
+        else if (key === mainSession(heartbeat?.() ?? {})) continue;
+        const ids = (await backend.systemEvents.waiting(key)).map(({ id }) => id);
+        if (ids.length > 0) await backend.systemEvents.remove(key, ids);
+      }
+      await approvals.forget(sessionKeys);
+      await backend.counters?.remove?.(sessionKeys.flatMap((key) => Object.values(sessionCounts(key))));
+      backend.bus?.publish({ type: 'forgotten', sessionKeys });
+    }),
+  );
+  return subscription;
+}
+
 /** Erases a session and those that work for it. If it fails half way, it can be called again. */
 export async function forgetSession(
   keepers: Keepers & { readonly approvals: Approvals; readonly unreached?: readonly Unreached[] },
   sessionKey: string,
 ): Promise<Forgotten> {
-  const { backend, approvals, unreached = [] } = keepers;
-  const agent = needs('agent', keepers.agent, 'sessions', 'forget');
-  const inbox = needs('inbox', backend.inbox, 'forget');
+  const { backend, agent, approvals, unreached = [] } = keepers;
+  const inbox = backend.inbox as Required<Backend['inbox']>;
   // Asked first, so that a store that cannot list fails before anything is deleted.
   await agent.sessions({ limit: 1 });
 

@@ -9,7 +9,10 @@ import { newRunId, type Jobs } from './jobs.js';
 const PROMPT = `This is a heartbeat. See to any system events above. If nothing needs attention, reply ${ALL_QUIET}.`;
 const DEFAULT_EVERY_MS = 30 * 60_000;
 
-export const mainSession = ({ sessionKey = 'agent:main:main' }: HeartbeatConfig): string => sessionKey;
+/** Apart from every person's conversation, since a heartbeat's reply goes to a channel that others may read. */
+export const HEARTBEAT_SESSION = 'agent:main:heartbeat';
+
+export const mainSession = ({ sessionKey = HEARTBEAT_SESSION }: HeartbeatConfig): string => sessionKey;
 
 export function heartbeatMessage(config: HeartbeatConfig, sessionKey: string, text?: string): InboundMessage {
   const { prompt = PROMPT, channel, to } = config;

@@ -2,12 +2,11 @@ import type { Inbox } from './backend.js';
 import { isolatedRun } from './family.js';
 import { forgetTraces, type Keepers } from './forget.js';
 import { sessionsOf } from './listings.js';
-import { needs } from './needs.js';
 
 /** A failed job counts, since it may be run again, and only its transcript says which of its tools have run. */
 async function hasWork(inbox: Inbox, sessionKey: string): Promise<boolean> {
   for (const status of ['owed', 'failed'] as const) {
-    if ((await needs('inbox', inbox, 'list').list({ status, sessionKey, limit: 1 })).runs.length > 0) return true;
+    if ((await (inbox as Required<Inbox>).list({ status, sessionKey, limit: 1 })).runs.length > 0) return true;
   }
   const isolated = isolatedRun(sessionKey);
   const run = isolated && (await inbox.status(isolated.runId));
@@ -23,7 +22,7 @@ export async function forgetIdle(
   idleSince: number,
   { signal, onError }: { readonly signal: AbortSignal; readonly onError: (error: unknown) => void },
 ): Promise<number> {
-  const agent = needs('agent', keepers.agent, 'forget');
+  const { agent } = keepers;
   let count = 0;
   for await (const { sessionKey, updatedAt } of sessionsOf(agent)) {
     if (signal.aborted) break;

@@ -161,14 +161,15 @@ describe('wake and heartbeat', () => {
     expect(await json('/hooks/wake', { text: 'Disk at 70%' }, SENDER)).toMatchObject({ ok: true, mode: 'now' });
     await json('/hooks/wake', { text: 'Disk at 99%' }, SENDER);
     await eventually(() => expect(channel.requests.map(({ body }) => body.content)).toEqual(['Look!']));
-    expect(lastText(model.requests[0]!)).toMatch(/Disk at 70%.*Beat in agent:main:main/s);
+    expect(lastText(model.requests[0]!)).toMatch(/Disk at 70%.*Beat in agent:main:heartbeat/s);
   });
 
   it('keeps a text for the session’s next turn that succeeds, and for no other', async () => {
     const { json, say, model } = await startGateway({ script: ['Other', new Error('No'), 'Seen', 'Again'] });
     const wake = () => json('/hooks/wake', { text: 'Build is green', mode: 'next-heartbeat' }, SENDER);
     expect([await wake(), await wake()]).toMatchObject([{ eventOutcome: 'queued' }, { eventOutcome: 'coalesced' }]);
-    for (const key of ['other', 'agent:main:main', 'agent:main:main', 'agent:main:main']) await say('hi', key);
+    for (const key of ['other', 'agent:main:heartbeat', 'agent:main:heartbeat', 'agent:main:heartbeat'])
+      await say('hi', key);
     const held = 'System: Build is green\n\nhi';
     expect(model.requests.map(lastText)).toEqual(['hi', held, held, 'hi']);
   });
@@ -192,11 +193,13 @@ describe('wake and heartbeat', () => {
     const add = vi.spyOn(jobs, 'add').mockResolvedValue([]);
     const beating = heartbeats(jobs, () => ({})).subscribe();
     await vi.advanceTimersByTimeAsync(61 * 60_000);
-    await backend.systemEvents.add('agent:main:main', 'Build is green');
+    await backend.systemEvents.add('agent:main:heartbeat', 'Build is green');
     await vi.advanceTimersByTimeAsync(28 * 60_000);
     expect(add).not.toHaveBeenCalled();
     await vi.advanceTimersByTimeAsync(2 * 60_000);
-    expect(add.mock.calls).toMatchObject([[[{ message: { sessionKey: 'agent:main:main', trigger: 'heartbeat' } }]]]);
+    expect(add.mock.calls).toMatchObject([
+      [[{ message: { sessionKey: 'agent:main:heartbeat', trigger: 'heartbeat' } }]],
+    ]);
     beating.unsubscribe();
   });
 

@@ -67,7 +67,7 @@ it('lands a wake in the session that its mapping names, and no other', async () 
   await ended(1);
   await post('wake', { text: 'other news' });
   await ended(2);
-  expect(turns.map(({ sessionKey }) => sessionKey)).toEqual(['hook:ops', 'agent:main:main']);
+  expect(turns.map(({ sessionKey }) => sessionKey)).toEqual(['hook:ops', 'agent:main:heartbeat']);
   expect([0, 1].map((at) => prompt(at).includes('disk is full'))).toEqual([true, false]);
 });
 

@@ -1,0 +1,24 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join, sep } from 'node:path';
+import { codeOf, PRIVATE_FOLDER } from './jsonl/files.js';
+
+/** One that is there already is the user's word on the matter. */
+function ignoreInGit(dir: string): void {
+  try {
+    writeFileSync(join(dir, '.gitignore'), '# turnstream keeps conversations and secrets here.\n*\n', { flag: 'wx' });
+  } catch (error) {
+    if (codeOf(error) !== 'EEXIST') throw error;
+  }
+}
+
+/** Makes a folder that only its owner can read, and that git ignores. One that exists is the user's, and stays as it is. */
+export function makePrivateFolder(dir: string): void {
+  const outermost = mkdirSync(dir, PRIVATE_FOLDER);
+  if (outermost !== undefined) ignoreInGit(outermost);
+}
+
+/** For a command that writes state. The state folder is ours also if it exists, unless the config lies inside it. */
+export function makeStateFolder({ stateDir, baseDir }: { readonly stateDir: string; readonly baseDir: string }): void {
+  mkdirSync(stateDir, PRIVATE_FOLDER);
+  if (!`${baseDir}${sep}`.startsWith(join(stateDir, sep))) ignoreInGit(stateDir);
+}
