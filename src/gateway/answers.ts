@@ -25,7 +25,7 @@ export const isAnyAnswerOwed = async (inbox: Inbox): Promise<boolean> =>
 
 /** Leaves out those whose answer is queued or running. */
 export async function unanswered(inbox: Inbox, approvals: readonly DeferredApproval[]): Promise<DeferredApproval[]> {
-  if (approvals.length === 0 || !inbox.list) return [...approvals];
+  if (approvals.length === 0) return [];
   const { runs, next } = await inbox.list({ status: 'owed', limit: LARGEST_PAGE });
   const answered = new Set(runs.map(answeredBy));
   // The inspector asks twice a second, so a long backlog is not read whole.

@@ -6,15 +6,6 @@ import type { ApprovalDecision } from '../hooks/results.js';
 import type { PendingApprovals } from './backend.js';
 import type { Notices } from './notices.js';
 
-function inMemory(): PendingApprovals {
-  const requests = new Map<string, ApprovalRequest>();
-  return {
-    add: (request) => Promise.resolve(void requests.set(request.id, request)),
-    list: () => Promise.resolve([...requests.values()]),
-    remove: (id) => Promise.resolve(requests.delete(id)),
-  };
-}
-
 /** Carries a turn's question to the operator, and the answer back. */
 export class Approvals {
   /** Emits when one of this gateway's turns starts to wait. */
@@ -25,7 +16,7 @@ export class Approvals {
   constructor(
     private readonly notices: Notices,
     private readonly logger: Logger,
-    private readonly pending: PendingApprovals = inMemory(),
+    private readonly pending: PendingApprovals,
   ) {}
 
   /** Cold: emits the answer. Unsubscribing withdraws the question. */

@@ -55,18 +55,18 @@ export interface ClaimedJob {
   readonly attempt: number;
   /** Aborts once the job may be in other hands. An inbox that has leases renews them by itself. */
   readonly lost?: AbortSignal;
-  /** Whether its last holder died with no other job in hand. Without it, each death is charged to this job. */
+  /** Whether its last holder died with no other job in hand. */
   readonly diedAlone?: boolean;
   /** What it was last postponed with. */
   readonly wait?: Wait;
-  /** When it was first accepted. Without it, the time that it spent in the queue counts against an approval's deadline. */
+  /** When it was first accepted. */
   readonly acceptedAt?: number;
   /** It had ended as failed, and was queued again by `retry` or a redelivery. */
   readonly requeued?: boolean;
 }
 
 /** How a run ended. `content` has passed the outbound hooks, and `reason` has not. */
-export interface Ending extends Pick<Outcome, 'status' | 'code' | 'content' | 'reason' | 'data'> {
+export interface Ending extends Pick<Outcome, 'status' | 'code' | 'content' | 'stopReason' | 'reason' | 'data'> {
   /** Whether a channel took the final reply. Absent if none was asked to. */
   readonly delivered?: boolean;
 }
@@ -115,7 +115,8 @@ export interface RunPage {
 export interface Inbox {
   /**
    * Stores all the jobs, in order, or none. Once it resolves they are on disk. Gives their run ids: for a known
-   * idempotency key, the first job's. Rejects with `FullError` if the new ones would pass `maxJobs`.
+   * idempotency key, the first job's. Rejects with `FullError` if the new ones would pass `maxJobs`,
+   * unless they are all answers to approvals.
    * If that first job has failed, the new one is queued in its place, with the first one's run id and session.
    */
   add(jobs: readonly Job[]): Promise<readonly string[]>;
@@ -131,25 +132,23 @@ export interface Inbox {
   status(runId: string): Promise<RunRecord | undefined>;
   /** Forgets the runs that settled before this time, and their idempotency keys. */
   prune(before: number): Promise<void>;
-  list?(query: RunQuery): Promise<RunPage>;
+  list(query: RunQuery): Promise<RunPage>;
   /** Queues a failed job again, under its own id. `erased` means that its message was not kept. Rejects as `add` does. */
-  retry?(runId: string): Promise<'queued' | 'unknown' | 'not_failed' | 'erased'>;
+  retry(runId: string): Promise<'queued' | 'unknown' | 'not_failed' | 'erased'>;
   /**
    * Deletes a session's jobs and the records of its runs, and gives their number. A claim on one of them is over.
    * With `runId`, only that run of the session.
    */
-  forget?(sessionKey: string, runId?: string): Promise<number>;
-  backlog?(): Promise<Backlog>;
-
-  // Jobs wait out a fault only in an inbox that has all four of these.
+  forget(sessionKey: string, runId?: string): Promise<number>;
+  backlog(): Promise<Backlog>;
   /** Like `release`, but neither the job nor those behind it in its session are given out during the pause. */
-  postpone?(claim: ClaimedJob, postponement: Postponement): Promise<void>;
+  postpone(claim: ClaimedJob, postponement: Postponement): Promise<void>;
   /** The gates that postponed jobs are behind. */
-  gates?(): Promise<readonly string[]>;
+  gates(): Promise<readonly string[]>;
   /** Ends the pause of up to `most` jobs behind a gate, those with the fewest `tries` first. */
-  wake?(gate: string, most: number): Promise<void>;
+  wake(gate: string, most: number): Promise<void>;
   /** Settles a session's first job, if it waits out a fault and is not claimed. Gives its run id. */
-  settleWaiting?(sessionKey: string, ending: Ending): Promise<string | undefined>;
+  settleWaiting(sessionKey: string, ending: Ending): Promise<string | undefined>;
 }
 
 export interface InboxOptions {
@@ -186,18 +185,17 @@ export interface Bus {
   readonly notices$: Observable<Notice>;
 }
 
-/** All that a gateway keeps. The optional parts are for gateways that share their work. */
+/** All that a gateway keeps. Only gateways that share their work have a `bus`, a `store` and `counters`. */
 export interface Backend {
   readonly inbox: Inbox;
   readonly systemEvents: SystemEvents;
-  /** Default: memory, since an approval does not outlive the turn that waits for it. */
-  readonly approvals?: PendingApprovals;
+  readonly approvals: PendingApprovals;
   readonly bus?: Bus;
   /**
    * Cold: emits true when this gateway has become the only one to hold the name, and false when it may have lost it.
    * Unsubscribing gives it up. It never fails. The gateway that holds a chat channel's name listens to that channel.
    */
-  lead?(name: string): Observable<boolean>;
+  lead(name: string): Observable<boolean>;
   /** For the agent, in place of the state folder. `open` is given a claimed job's `runId`. */
   readonly store?: Store;
   readonly counters?: Counters;

@@ -36,7 +36,7 @@ export const workerConfig = z.strictObject({
   keepMs: count.optional(),
   /** How long a job waits for its model, the store or its channel to work again. Default a day. With 0 it fails at once. */
   retryForMs: z.int().min(0).optional(),
-  /** Keeps a failed job's message for as long as its record, so that an operator can retry it. Default false. */
+  /** Keeps a failed job's message for as long as its record, for a retry. Default true. False erases that raw text at once. */
   keepFailed: z.boolean().optional(),
 });
 

@@ -38,7 +38,7 @@ import { routingOf, type Routing } from './routing.js';
 import { Runner } from './runner.js';
 import { Stopper } from './stop.js';
 import { Suspects } from './suspects.js';
-import { lackedForWaits, Waits } from './waits.js';
+import { Waits } from './waits.js';
 import { webhooksConfig, type WebhooksConfig } from './webhooks-config.js';
 import { createWebhooks, type LoadTransform, type Webhooks } from './webhooks/index.js';
 import { Worker } from './worker.js';
@@ -131,7 +131,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   const { token, agentIds = ['main'], ...settings } = checked(settingsSchema, options);
   const { concurrency = DEFAULTS.concurrency, maxAttempts = DEFAULTS.maxAttempts } = settings;
   const { drainMs = DEFAULTS.drainMs, keepMs = DEFAULTS.keepMs } = settings;
-  const { retryForMs = DEFAULTS.retryForMs, keepFailed = false } = settings;
+  const { retryForMs = DEFAULTS.retryForMs, keepFailed = true } = settings;
   const logFault = outageLog(logger);
   let faultAt = -Infinity;
   const onFault = (error: unknown): void => {
@@ -207,13 +207,8 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
     // First, so that a plugin that sets itself up here is ready for the turns that a restart resumes.
     await hooks.dispatch('gateway_start', { port });
     const { inbox } = backend;
-    const lacked = lackedForWaits(inbox);
-    if (lacked.length > 0 && retryForMs > 0) {
-      logger.warn(`No job will wait out a fault (gateway.retryForMs), since the inbox lacks: ${lacked.join(', ')}`);
-    }
-    if (keepFailed && !inbox.retry) logger.warn('gateway.keepFailed has no effect, since the inbox lacks: retry');
-    const waits = new Waits({ inbox, events$: agent.events$, logger, retryForMs: lacked.length > 0 ? 0 : retryForMs });
-    const suspects = new Suspects(maxAttempts, lacked.length === 0);
+    const waits = new Waits({ inbox, events$: agent.events$, logger, retryForMs });
+    const suspects = new Suspects(maxAttempts);
     const runner = new Runner(agent, notices, (job) => chats.follow(job));
     const told = { logger, onFault, onWait: chats.tellOfWait.bind(chats) };
     const worker = new Worker({ inbox, runner, approvals, waits, suspects, concurrency, keepFailed, ...told });

@@ -12,7 +12,7 @@ const FORGET_MS = 60_000;
 export type Kind = Fault['of'];
 export type Cause = Pick<Wait, 'of' | 'name' | 'reason'>;
 
-const KINDS: readonly Kind[] = ['store', 'model', 'channel'];
+const KINDS: readonly Kind[] = ['store', 'guard', 'model', 'channel'];
 
 interface Gate {
   readonly failures: Set<string>;
@@ -28,7 +28,7 @@ interface Gate {
  */
 function gateOf({ job: { message }, wait }: Pick<ClaimedJob, 'job' | 'wait'>, of: Kind): string {
   const { agentId, provider, model, channel } = message;
-  const asked = { store: [], model: [agentId, provider, model], channel: [channel] }[of];
+  const asked = { store: [], guard: [agentId], model: [agentId, provider, model], channel: [channel] }[of];
   return (wait?.tries && wait.of === of ? ['again', of, wait.name] : ['new', of, ...asked]).join(' ').slice(0, 200);
 }
 
@@ -38,7 +38,7 @@ const nextProbe = ({ closedAt = performance.now() }: Gate): number =>
 /** Each gateway has its own, in memory. The jobs behind them are in the inbox. */
 export class Gates {
   private readonly gates = new Map<string, Gate>();
-  private readonly workedAt = { store: -Infinity, model: -Infinity, channel: -Infinity };
+  private readonly workedAt = { store: -Infinity, guard: -Infinity, model: -Infinity, channel: -Infinity };
 
   /** Gives the gate that holds a job back. Without one the job may run, and is a `probe` if it has passed a closed gate. */
   admit(claim: ClaimedJob): { readonly name: string; readonly cause: Cause } | 'probe' | undefined {
@@ -52,8 +52,8 @@ export class Gates {
     const name = gateOf(claim, cause.of);
     const gate = this.gates.get(name) ?? { failures: new Set<string>(), cause, probeAt: 0 };
     this.gates.set(name, gate);
-    // One session says little about the store, since its transcript may be damaged.
-    const tries = cause.of === 'store' ? 0 : (claim.wait?.tries ?? 0);
+    // One session says little about the store or a guard: its transcript may be damaged, or its text hard to judge.
+    const tries = cause.of === 'store' || cause.of === 'guard' ? 0 : (claim.wait?.tries ?? 0);
     if (gate.closedAt === undefined) gate.failures.add(`${tries} ${claim.job.message.sessionKey}`);
     if (gate.failures.size >= FAILURES_TO_CLOSE) gate.closedAt ??= performance.now();
     const notBefore = gate.probe ? 0 : nextProbe(gate);

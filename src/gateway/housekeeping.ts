@@ -14,7 +14,7 @@ const sweepMs = (idleMs?: number): number =>
 
 async function expireApprovals({ backend: { inbox }, agent }: Keepers): Promise<void> {
   // An answer that was given in time may still be queued after the deadline, and needs its approval then.
-  if (!agent.expireApprovals || !inbox.list || (await isAnyAnswerOwed(inbox))) return;
+  if (await isAnyAnswerOwed(inbox)) return;
   await unlessStoreLacks(agent.expireApprovals());
 }
 

@@ -31,6 +31,8 @@ export interface Completion {
   readonly status: Outcome['status'];
   /** `silent` is a reply that a hook held back. */
   readonly replyDisposition: 'visible' | 'silent' | 'empty';
+  /** Set if the reply is not whole. */
+  readonly stopReason?: Outcome['stopReason'];
   /** Whether a channel took the reply. */
   readonly delivered?: boolean;
 }

@@ -5,9 +5,9 @@ import { IntakeError, type Completion, type Intake } from './intake.js';
 import { newRunId, type Jobs } from './jobs.js';
 import type { Routing } from './routing.js';
 
-function completionOf({ status, content, delivered }: Ending): Completion {
+function completionOf({ status, content, stopReason, delivered }: Ending): Completion {
   const replyDisposition = status === 'cancelled' ? 'silent' : content?.trim() ? 'visible' : 'empty';
-  return { status, replyDisposition, delivered };
+  return { status, replyDisposition, stopReason, delivered };
 }
 
 /** Where the webhooks of one config hand in their work. */

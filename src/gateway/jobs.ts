@@ -80,8 +80,8 @@ export class Jobs {
         if (!record && wasStored) return of({ type: 'run_end', runId, ending: FORGOTTEN } as const);
         if (!record || record.status === 'running') return EMPTY;
         if (record.status === 'queued') return this.heldUp(record.sessionKey);
-        const { status, code, content, reason, data, delivered } = record;
-        const ending: Ending = { status, code, content, reason, data, delivered };
+        const { status, code, content, stopReason, reason, data, delivered } = record;
+        const ending: Ending = { status, code, content, stopReason, reason, data, delivered };
         return of({ type: 'run_end', runId, ending } as const);
       }),
       catchError(() => EMPTY),
@@ -108,6 +108,6 @@ export class Jobs {
   }
 
   private async firstIn(sessionKey: string): Promise<RunRecord | undefined> {
-    return (await this.backend.inbox.list?.({ status: 'owed', sessionKey, limit: 1 }))?.runs[0];
+    return (await this.backend.inbox.list({ status: 'owed', sessionKey, limit: 1 })).runs[0];
   }
 }

@@ -2,14 +2,13 @@
 import type { SessionInfo, SessionQuery } from '../sessions/store.js';
 import type { Agent } from '../agent/create-agent.js';
 import type { Inbox, RunQuery, RunRecord } from './backend.js';
-import { needs } from './needs.js';
 
 export const LARGEST_PAGE = 1000;
 
 export async function* runsIn(inbox: Inbox, query: Pick<RunQuery, 'status' | 'sessionKey'>): AsyncGenerator<RunRecord> {
   let after: string | undefined;
   do {
-    const page = await needs('inbox', inbox, 'list').list({ ...query, after, limit: LARGEST_PAGE });
+    const page = await inbox.list({ ...query, after, limit: LARGEST_PAGE });
     yield* page.runs;
     after = page.next;
   } while (after !== undefined);
@@ -18,7 +17,7 @@ export async function* runsIn(inbox: Inbox, query: Pick<RunQuery, 'status' | 'se
 export async function* sessionsOf(agent: Agent, query: Pick<SessionQuery, 'parent'> = {}): AsyncGenerator<SessionInfo> {
   let after: string | undefined;
   do {
-    const page = await needs('agent', agent, 'sessions').sessions({ ...query, after, limit: LARGEST_PAGE });
+    const page = await agent.sessions({ ...query, after, limit: LARGEST_PAGE });
     yield* page.sessions;
     after = page.next;
   } while (after !== undefined);

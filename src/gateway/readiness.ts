@@ -38,7 +38,7 @@ export function readinessMount({ inbox, isOpen, waits, faultAt }: ReadinessOptio
     if (!isOpen()) return 'stopping';
     if (!started) return 'starting';
     if (performance.now() - faultAt() < RECENT_MS || !(await inboxAnswers())) return 'inbox';
-    return (['store', 'model'] as const).find((of) => started.isDown(of));
+    return (['store', 'guard', 'model'] as const).find((of) => started.isDown(of));
   }
 
   return {

@@ -23,6 +23,13 @@ function storable({ data, ...ending }: Ending): Ending {
   }
 }
 
+/** Refusals of a message that an operator can put right, by raising a limit or bringing an agent back. */
+export const MENDABLE: readonly Ending['code'][] = ['too_large', 'too_deep', 'unknown_agent'];
+
+/** Nobody has decided against such a job, so it is recorded as failed, which keeps it for a retry. */
+const isOwedStill = ({ watch }: Job, { status, code }: Ending): boolean =>
+  code === 'guard_failed' || (status === 'rejected' && watch === undefined && MENDABLE.includes(code));
+
 /** What a worker adds to a job. */
 interface Handling {
   readonly signal?: AbortSignal;
@@ -83,8 +90,9 @@ export class Runner {
     const follower = this.follow?.(job);
     let outcome: Partial<Outcome> = {};
     try {
-      const { status, code, content, reason, data } = (outcome = await this.send(turn, follower));
-      return storable({ status, code, content, reason, data, delivered: turn.delivered });
+      const { status, code, content, stopReason, reason, data } = (outcome = await this.send(turn, follower));
+      const ending = storable({ status, code, content, stopReason, reason, data, delivered: turn.delivered });
+      return isOwedStill(job, ending) ? { ...ending, status: 'failed' } : ending;
     } catch (error) {
       return { status: 'failed', code: 'error', reason: messageOf(error) };
     } finally {

@@ -33,8 +33,10 @@ function framer(runId: string): (progress: Progress) => string {
       // A second start is a resume on another gateway, which writes its message from the beginning.
       case 'run_start':
         return discard();
-      case 'run_end':
-        return frame('done', { runId, status: progress.ending.status, content: progress.ending.content });
+      case 'run_end': {
+        const { status, code, content, stopReason } = progress.ending;
+        return frame('done', { runId, status, code, content, stopReason });
+      }
       case 'left':
         return discard() + frame('done', { runId, status: 'queued' });
     }

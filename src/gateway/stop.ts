@@ -25,7 +25,7 @@ export class Stopper {
   async stop(job: Job): Promise<void> {
     const { inbox, bus } = this.jobs.backend;
     if (!this.worker.jobIn(job.message.sessionKey)) {
-      const runId = await inbox.settleWaiting?.(job.message.sessionKey, STOPPED).catch(this.jobs.onFault);
+      const runId = await inbox.settleWaiting(job.message.sessionKey, STOPPED).catch(this.jobs.onFault);
       if (runId) return this.stoppedWaiting(job, runId);
     }
     if (bus && !this.worker.jobIn(job.message.sessionKey)) {

@@ -5,6 +5,9 @@ import type { Ending, Job } from './backend.js';
 export const storedJob = (job: Job): Job =>
   job.message.locals ? { ...job, message: withoutLocals(job.message) } : job;
 
+/** An answer is taken by a full inbox too, or its approval could expire meanwhile. There is one at most for each approval. */
+export const needsRoom = (job: Job): boolean => job.answer === undefined;
+
 /** What it keeps of one that has ended, as JSON. No request will be waiting when an operator retries it. */
 export const keptJob = (job: Job, { status }: Ending, keepFailed = false): string | null =>
   keepFailed && status === 'failed' ? JSON.stringify({ ...job, watch: undefined }) : null;

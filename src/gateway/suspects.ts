@@ -5,11 +5,7 @@ import type { ClaimedJob, Ending } from './backend.js';
 export class Suspects {
   private readonly admitted = new Set<ClaimedJob>();
 
-  /** `narrows` is false for an inbox that cannot postpone a job. Every crash is then charged to every job. */
-  constructor(
-    private readonly maxAttempts: number,
-    private readonly narrows: boolean,
-  ) {}
+  constructor(private readonly maxAttempts: number) {}
 
   /** A job is to run with no other, so none may be claimed. */
   get isolating(): boolean {
@@ -18,7 +14,7 @@ export class Suspects {
 
   /** The end of a job that is not to run again. */
   blame({ attempt, diedAlone }: ClaimedJob): Ending | undefined {
-    if (attempt <= this.maxAttempts || (this.narrows && diedAlone === false)) return undefined;
+    if (attempt <= this.maxAttempts || diedAlone === false) return undefined;
     const reason = `The turn was interrupted ${attempt - 1} times (gateway.maxAttempts)`;
     return { status: 'failed', code: 'crashed', reason };
   }
@@ -42,7 +38,7 @@ export class Suspects {
 
   private groupSize({ attempt }: ClaimedJob): number {
     // One crash is most likely nobody's fault, so its jobs all resume at once.
-    if (attempt <= 2 || !this.narrows) return Infinity;
+    if (attempt <= 2) return Infinity;
     if (attempt === 3) return 16;
     return attempt < this.maxAttempts ? 4 : 1;
   }

@@ -12,19 +12,16 @@ const HELD_MS = 10 * 60_000;
 /** About as many as a gateway can run before it next wakes some. */
 const WOKEN_AT_ONCE = 500;
 
-const NEEDED = ['postpone', 'gates', 'wake', 'settleWaiting'] as const;
-
-/** The methods that an inbox lacks for jobs to wait in it. */
-export const lackedForWaits = (inbox: Inbox): string[] => NEEDED.filter((method) => !inbox[method]);
-
 /** Less by up to a quarter, so that jobs which failed together do not come back together. */
 const spread = (ms: number): number => ms * (1 - Math.random() / 4);
 
 /** What a turn's end shows to be working. */
 function shownBy({ job }: ClaimedJob, { status, delivered }: Ending, fault: Fault | undefined): Kind[] {
   if (fault?.of === 'store' || status === 'aborted' || status === 'rejected') return [];
-  if (status !== 'replied' && status !== 'cancelled') return fault?.of === 'channel' ? ['store', 'model'] : ['store'];
-  return (delivered ?? job.spawned) ? ['store', 'model', 'channel'] : ['store', 'model'];
+  if (fault?.of === 'channel') return ['store', 'guard', 'model'];
+  // The guards of the reply have not been asked.
+  if (status !== 'replied' && status !== 'cancelled') return ['store'];
+  return (delivered ?? job.spawned) ? ['store', 'guard', 'model', 'channel'] : ['store', 'guard', 'model'];
 }
 
 export interface WaitsOptions {
@@ -76,7 +73,8 @@ export class Waits {
   /** For a job that is to be tried again. */
   after(claim: ClaimedJob, { reason = '' }: Ending, { of, name, retryAfterMs = 0 }: Fault): Postponement {
     const { since = Date.now(), tries = 0 } = claim.wait ?? {};
-    if (tries === 0) this.options.logger.warn(`Run ${claim.job.runId} waits for the ${of}: ${reason}`);
+    const what = of === 'guard' ? `guard ${name}` : of;
+    if (tries === 0) this.options.logger.warn(`Run ${claim.job.runId} waits for the ${what}: ${reason}`);
     const pauseMs = Math.max(spread(Math.min(PAUSE_MS.first * 2 ** tries, PAUSE_MS.most)), retryAfterMs || 0);
     return { pauseMs: Math.min(pauseMs, this.timeLeft(claim)), wait: { of, name, reason, since, tries: tries + 1 } };
   }
@@ -92,9 +90,9 @@ export class Waits {
     const { inbox } = this.options;
     let called = false;
     this.gates.forgetIdle();
-    for (const gate of (await inbox.gates?.()) ?? []) {
+    for (const gate of await inbox.gates()) {
       const most = this.enabled ? Math.min(this.gates.room(gate), WOKEN_AT_ONCE) : WOKEN_AT_ONCE;
-      if (most > 0) await inbox.wake?.(gate, most);
+      if (most > 0) await inbox.wake(gate, most);
       called ||= most > 0;
     }
     return called;

@@ -177,7 +177,7 @@ export class Worker {
       try {
         if (!fate) return await inbox.release(claim);
         if ('pauseMs' in fate) {
-          await inbox.postpone?.(claim, fate);
+          await inbox.postpone(claim, fate);
           return fate.wait && !claim.wait ? onWait?.(job, fate.wait) : undefined;
         }
         if (!(await inbox.settle(claim, fate, { keepFailed }))) return;

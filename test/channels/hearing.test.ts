@@ -1,7 +1,7 @@
 import { createGateway } from 'turnstream/gateway';
 import { expect, it } from 'vitest';
 import { channelProblems } from '../../src/gateway/chat/open.js';
-import { eventually, lastText, sharedBackends, tempBackend } from '../gateway/support.js';
+import { eventually, lastText, tempBackend } from '../gateway/support.js';
 import { PNG } from '../support/chat-mock.js';
 import { recordingLogger } from '../support/logger.js';
 import { telegramMock } from '../support/telegram-mock.js';
@@ -143,11 +143,6 @@ it('starts while a platform is down, and hears it once it is back', async () => 
     'channels.own: Down. It will be tried again',
     'The channel own is not heard, and is tried again: Down',
   ]);
-});
-
-it('names the method that a shared backend lacks for one listener', async () => {
-  const { logger } = await startChat({ backend: (await sharedBackends()).working });
-  expect(logger.warnings).toEqual(['Every gateway listens to own, since the backend lacks: lead']);
 });
 
 it('lists all that would stop the channels, as the gateway words it, and listens to none', async () => {

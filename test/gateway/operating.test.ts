@@ -24,23 +24,14 @@ it.each([
   expect(await refusal(await t.call(path, body))).toMatch(why);
 });
 
-it('names the method that an older inbox lacks', async () => {
-  const backend = await tempBackend();
-  const inbox = { ...backend.inbox, list: undefined, retry: undefined, forget: undefined };
-  const t = await startGateway({ backend: { ...backend, inbox } });
-  expect(await refusal(await t.call('/api/runs'))).toMatch(/^501 .*inbox\.list/);
-  expect(await refusal(await t.call('/api/runs/1/retry', {}))).toMatch(/^501 .*inbox\.retry/);
-  expect(await refusal(await t.call('/api/sessions/forget', { sessionKey: 'a' }))).toMatch(/^501 .*inbox\.forget/);
-});
-
-it('names the method that an older store lacks, and lists approvals as before', async () => {
+it('names the method that a store of your own lacks, and lists no approvals for it', async () => {
   const { open, read } = memoryStore();
   const t = await startGateway({ script: ['Hi'], agent: { store: { open, read } } });
   const { runId } = await t.say('Hello');
   expect(await t.json('/api/approvals')).toEqual({ approvals: [] });
   expect((await t.call('/api/approvals/1', { decision: 'deny' })).status).toBe(404);
-  expect(await refusal(await t.call('/api/sessions'))).toMatch(/^501 .*store that has list/);
-  expect(await refusal(await t.call('/api/sessions/forget', { sessionKey: 'ada' }))).toMatch(/^501 .*has list/);
+  expect(await refusal(await t.call('/api/sessions'))).toMatch(/^409 .*store that has list/);
+  expect(await refusal(await t.call('/api/sessions/forget', { sessionKey: 'ada' }))).toMatch(/^409 .*has list/);
   expect(await t.settled(runId)).toMatchObject({ status: 'replied' });
   expect(t.logger.errors).toEqual([]);
 });
@@ -51,16 +42,6 @@ async function around(methods: object) {
   await gateway.start({ agent: { ...createAgent({ hooks, model: demoModel }), ...methods }, hooks });
   return gateway;
 }
-
-it('names the method that an older agent lacks, and never takes its history for the shown one', async () => {
-  const gateway = await around({ sessions: undefined, approvals: undefined, expireApprovals: undefined });
-  onTestFinished(() => gateway.stop());
-  const init = { method: 'POST', body: '{"sessionKey":"a"}', headers: { authorization: `Bearer ${OPERATOR}` } };
-  for (const verb of ['history', 'forget']) {
-    const response = await gateway.fetch(new Request(`http://localhost/api/sessions/${verb}`, init));
-    expect(await refusal(response)).toMatch(/^501 .*agent\.sessions/);
-  }
-});
 
 it('expires approvals each minute, until it stops', async () => {
   vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });

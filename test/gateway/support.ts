@@ -84,19 +84,13 @@ export async function startGateway({ script = [], agent: agentOptions, mounts, .
 /** Two views of one backend, joined by a bus. Only `working` is given jobs, so `front` has to hear of them. */
 export async function sharedBackends({ deaf = false } = {}): Promise<{ front: Backend; working: Backend }> {
   const backend = await tempBackend();
-  const pending = new Map();
-  const approvals: Backend['approvals'] = {
-    add: async (request) => void pending.set(request.id, request),
-    list: async () => [...pending.values()],
-    remove: async (id) => pending.delete(id),
-  };
   const [one, other] = [new Subject<any>(), new Subject<any>()];
   const bus = (notices$: Subject<any>, far: Subject<any>) => ({
     notices$,
     publish: (notice: object) => void (deaf || setImmediate(() => far.next(JSON.parse(JSON.stringify(notice))))),
   });
   return {
-    front: { ...backend, approvals, bus: bus(one, other), inbox: { ...backend.inbox, claim: async () => [] } },
-    working: { ...backend, approvals, bus: bus(other, one) },
+    front: { ...backend, bus: bus(one, other), inbox: { ...backend.inbox, claim: async () => [] } },
+    working: { ...backend, bus: bus(other, one) },
   };
 }

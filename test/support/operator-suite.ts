@@ -80,7 +80,7 @@ export function operatorSuite(name: string, storage: (dir: string) => Storage | 
 
   describe(`${name}: runs`, () => {
     it('that failed are listed a page at a time, and retried: one, and then the rest in order', async () => {
-      const t = await start({ keepFailed: true });
+      const t = await start();
       t.state.broken = true;
       const ids: string[] = [];
       for (const text of ['one', 'two', 'three']) ids.push((await t.run({ ...inSession(text), channel: 'ops' })).runId);
@@ -101,7 +101,7 @@ export function operatorSuite(name: string, storage: (dir: string) => Storage | 
     });
 
     it('whose message was erased are not retried, and the refusal names the setting', async () => {
-      const t = await start();
+      const t = await start({ keepFailed: false });
       t.state.broken = true;
       const { runId } = await t.run(inSession('one'));
       const refusal = await t.call(`/api/runs/${runId}/retry`, {});
@@ -206,7 +206,7 @@ export function operatorSuite(name: string, storage: (dir: string) => Storage | 
     });
 
     it('leave no byte once forgotten, and their neighbours stay whole', async () => {
-      const t = await start({ keepFailed: true });
+      const t = await start();
       const mine = (text: string) => inSession(text, 'zebra');
       await t.run(inSession(refund('otter'), 'otter'));
       await t.run(mine('an archived zebra'));
@@ -236,7 +236,7 @@ export function operatorSuite(name: string, storage: (dir: string) => Storage | 
     });
 
     it('of an isolated run take its job and record with them, and leave the rest of its queue', async () => {
-      const t = await start({ keepFailed: true });
+      const t = await start();
       const isolated = (text: string) => ({ ...inSession(text), sessionMode: 'isolated' });
       const otter = await t.run(isolated('an otter'));
       const replied = await t.run(isolated('a zebra'));

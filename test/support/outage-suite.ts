@@ -287,7 +287,7 @@ export function outageSuite(name: string, open: OpenStorage) {
       const post = () => t.hook({ message: 'hi', channel: 'ops' }, { 'idempotency-key': 'k' });
       const { runId } = await post();
       const failed = await t.settled(runId);
-      expect(failed).toMatchObject({ status: 'failed', code: 'model_failed', retryable: false });
+      expect(failed).toMatchObject({ status: 'failed', code: 'model_failed', retryable: true });
       expect([flaky.calls, channel.taken]).toEqual([2, [expect.stringMatching(/went wrong/)]]);
       flaky.fault = undefined;
       expect((await post()).runId).toBe(runId);
@@ -323,7 +323,7 @@ export function outageSuite(name: string, open: OpenStorage) {
 
     it('is none with retryForMs 0. One that was kept is retried after later turns, but not after a reset', async () => {
       const flaky = flakyModel(refusal(503));
-      const t = await start(flaky.model, { retryForMs: 0, keepFailed: true });
+      const t = await start(flaky.model, { retryForMs: 0 });
       const runs = [await t.hook(inSession('one', 'a')), await t.hook(inSession('one', 'b'))];
       for (const { runId } of runs) expect(await t.settled(runId)).toMatchObject({ status: 'failed', retryable: true });
       flaky.fault = undefined;

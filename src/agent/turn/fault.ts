@@ -1,7 +1,7 @@
 /** A failure that may pass by itself. */
 export interface Fault {
-  readonly of: 'model' | 'store' | 'channel';
-  /** Which one: `provider/id`, or the channel's name. */
+  readonly of: 'model' | 'store' | 'channel' | 'guard';
+  /** Which one: `provider/id`, the channel's name, or the id of the guard's plugin. */
   readonly name?: string;
   /** How long the other side asked to be left alone. */
   readonly retryAfterMs?: number;

@@ -1,4 +1,4 @@
-import { of, ReplaySubject, type Observable } from 'rxjs';
+import { ReplaySubject, type Observable } from 'rxjs';
 import type { Logger } from '../../../operators/types.js';
 import type { Delivery } from '../../agent/effects/outbound/deliver.js';
 import type { ApprovalRequest } from '../../agent/turn/events.js';
@@ -68,9 +68,8 @@ export class Chats {
     }
     for (const [name, chat] of this.chats) {
       if (listeners.has(chat)) continue;
-      if (backend.bus && !backend.lead) logger.warn(`Every gateway listens to ${name}, since the backend lacks: lead`);
       const receiver = new Receiver(chat, { ...this.options, questions: this.questions, closed$: this.closed$ });
-      listeners.set(chat, new Listener(chat, receiver, logger, backend.lead?.(`channel:${name}`) ?? of(true)));
+      listeners.set(chat, new Listener(chat, receiver, logger, backend.lead(`channel:${name}`)));
     }
   }
 

@@ -5,8 +5,7 @@ import { approvalDecision, type ApprovalDecision } from '../../hooks/results.js'
 import type { DeferredApproval } from '../../agent/run/deferred-call.js';
 import { queueAnswer, unanswered } from '../answers.js';
 import { HttpError } from '../../http/body.js';
-import { fromStore } from '../needs.js';
-import { bodyOf, startedOf, type Route, type Services } from './route.js';
+import { bodyOf, fromStore, startedOf, type Route, type Services } from './route.js';
 
 const answerBody = z.strictObject({ decision: approvalDecision });
 
@@ -25,7 +24,7 @@ export function approvalDesk(services: Services): {
 } {
   const { jobs, approvals } = services;
   const deferred = (sessionKey?: string): Promise<readonly DeferredApproval[]> =>
-    fromStore(async () => (await unlessStoreLacks(services.started()?.agent.approvals?.(sessionKey))) ?? []);
+    fromStore(async () => (await unlessStoreLacks(services.started()?.agent.approvals(sessionKey))) ?? []);
 
   async function list(): Promise<ApprovalRequest[]> {
     const waiting = await approvals.list();

@@ -1,4 +1,7 @@
 import type { z } from 'zod';
+import { messageOf } from '../../../operators/internal/errors.js';
+import { storeLacks } from '../../agent/sessions.js';
+import { problemsIn, suggestFix } from '../../messages/options.js';
 import { describeIssues } from '../../messages/schema.js';
 import type { Agent } from '../../agent/create-agent.js';
 import type { Approvals } from '../approvals.js';
@@ -35,9 +38,21 @@ export function startedOf({ started }: Services): Started {
   return given;
 }
 
+/** Uses the sessions' store. The operator is told the cause of a fault, which may be a file to put right. */
+export async function fromStore<Value>(use: () => Promise<Value>): Promise<Value> {
+  try {
+    return await use();
+  } catch (cause) {
+    if (cause instanceof HttpError) throw cause;
+    const message = messageOf(cause);
+    // A store of the user's own need not list or forget, and asking again will not change that.
+    throw storeLacks(cause) ? new HttpError(409, message, { cause }) : new IntakeError(503, message, { cause });
+  }
+}
+
 function checked<Value>(schema: z.ZodType<Value>, given: unknown): Value {
-  const parsed = schema.safeParse(given);
-  if (!parsed.success) throw new HttpError(400, describeIssues(parsed.error));
+  const parsed = schema.safeParse(given, { error: suggestFix });
+  if (!parsed.success) throw new HttpError(400, describeIssues({ issues: problemsIn(parsed.error) }));
   return parsed.data;
 }
 

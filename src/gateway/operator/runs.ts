@@ -3,7 +3,6 @@ import type { Inbox } from '../backend.js';
 import { HttpError } from '../../http/body.js';
 import type { Jobs } from '../jobs.js';
 import { runsIn } from '../listings.js';
-import { needs } from '../needs.js';
 import { cursorOf, pageQuery } from './paging.js';
 import { bodyOf, queryOf, type Route, type Services } from './route.js';
 
@@ -18,7 +17,7 @@ const noFields = z.strictObject({});
 const REFUSALS = {
   unknown: [404, 'no such run'],
   not_failed: [409, 'only a failed run can be retried'],
-  erased: [410, 'its message was erased when it failed. Set gateway.keepFailed to keep those that fail from now on'],
+  erased: [410, 'its message was erased when it failed, since gateway.keepFailed was false'],
 } as const;
 
 export interface Retried {
@@ -27,8 +26,8 @@ export interface Retried {
   readonly erased: readonly string[];
 }
 
-async function retry(jobs: Jobs, runId: string): ReturnType<Required<Inbox>['retry']> {
-  const result = await jobs.accept(() => needs('inbox', jobs.backend.inbox, 'retry').retry(runId));
+async function retry(jobs: Jobs, runId: string): ReturnType<Inbox['retry']> {
+  const result = await jobs.accept(() => jobs.backend.inbox.retry(runId));
   if (result === 'queued') jobs.added$.next();
   return result;
 }
@@ -36,7 +35,7 @@ async function retry(jobs: Jobs, runId: string): ReturnType<Required<Inbox>['ret
 async function retryAll(jobs: Jobs): Promise<Retried> {
   const retried = { queued: [] as string[], erased: [] as string[] };
   // One at a time, so that a session's jobs keep their order.
-  for await (const { runId } of runsIn(needs('inbox', jobs.backend.inbox, 'retry'), { status: 'failed' })) {
+  for await (const { runId } of runsIn(jobs.backend.inbox, { status: 'failed' })) {
     const result = await retry(jobs, runId);
     if (result === 'queued' || result === 'erased') retried[result].push(runId);
   }
@@ -49,7 +48,7 @@ export const runRoutes = ({ jobs }: Services): Route[] => [
     /^\/api\/runs$/,
     async (request) => {
       const query = queryOf(request, listQuery);
-      const { runs, next } = await jobs.ask(() => needs('inbox', jobs.backend.inbox, 'list').list(query));
+      const { runs, next } = await jobs.ask(() => jobs.backend.inbox.list(query));
       return Response.json({ runs, next: cursorOf(next) });
     },
   ],

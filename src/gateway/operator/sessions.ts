@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import { forgetSession } from '../forget.js';
-import { fromStore, needs } from '../needs.js';
 import { cursorOf, pageQuery } from './paging.js';
-import { bodyOf, queryOf, startedOf, type Route, type Services } from './route.js';
+import { bodyOf, fromStore, queryOf, startedOf, type Route, type Services } from './route.js';
 
 /** A key travels in the body. A URL cannot carry every string, and proxies rewrite its path and log it. */
 const session = z.strictObject({ sessionKey: z.string().min(1) });
@@ -14,7 +13,7 @@ export const sessionRoutes = (services: Services): Route[] => [
     /^\/api\/sessions$/,
     async (request) => {
       const query = queryOf(request, pageQuery);
-      const agent = needs('agent', startedOf(services).agent, 'sessions');
+      const { agent } = startedOf(services);
       const { sessions, next } = await fromStore(() => agent.sessions(query));
       return Response.json({ sessions, next: cursorOf(next) });
     },
@@ -26,8 +25,6 @@ export const sessionRoutes = (services: Services): Route[] => [
       const { sessionKey, view } = await bodyOf(request, historyBody);
       const { agent } = startedOf(services);
       const shown = view === 'shown';
-      // An agent from before `sessions` ignores `shown`, and would give replies that a guard cancelled.
-      if (shown) needs('agent', agent, 'sessions');
       return Response.json({ messages: await fromStore(() => agent.history(sessionKey, { shown })) });
     },
   ],

@@ -20,7 +20,7 @@ function claimOf(row: JobRow, lost: AbortSignal): ClaimedJob {
   };
 }
 
-export function sqliteInbox(db: Database, maxJobs: number): Required<Inbox> {
+export function sqliteInbox(db: Database, maxJobs: number): Inbox {
   const ready = db.prepare<JobRow>("SELECT * FROM jobs WHERE state = 'ready' ORDER BY seq LIMIT ?");
   const move = db.prepare('UPDATE jobs SET state = ?, attempts = ?, died_alone = 0 WHERE seq = ?');
   const pause = db.prepare(

@@ -1,5 +1,5 @@
 import type { Ending, Job, RunRecord } from '../../gateway/backend.js';
-import { inPlaceOf, storedJob } from '../../gateway/stored-job.js';
+import { inPlaceOf, needsRoom, storedJob } from '../../gateway/stored-job.js';
 import { FullError } from '../../plugins/system-events.js';
 import type { Database } from './database.js';
 import { json, textIn, type JobRow, type RunRow } from './rows.js';
@@ -39,8 +39,7 @@ export function sqliteQueue(db: Database, maxJobs: number): Queue {
   const size = (): number => (known ??= count.get()?.jobs ?? 0);
 
   function enqueue(fresh: readonly { job: Job; failed?: RunRow }[]): void {
-    if (fresh.length === 0) return;
-    if (size() + fresh.length > maxJobs) {
+    if (fresh.some(({ job }) => needsRoom(job)) && size() + fresh.length > maxJobs) {
       throw new FullError(`The inbox holds ${size()} of ${maxJobs} jobs (gateway.maxJobs)`);
     }
     known = size() + fresh.length;

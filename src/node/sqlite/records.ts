@@ -26,7 +26,7 @@ function pageOf<Row>(rows: Row[], limit: number, record: (row: Row) => RunRecord
 export function sqliteRecords(
   db: Database,
   counts: () => { readonly owed: number; readonly running: number },
-): Required<Pick<Inbox, 'status' | 'list' | 'backlog' | 'prune'>> {
+): Pick<Inbox, 'status' | 'list' | 'backlog' | 'prune'> {
   const owed = db.prepare<JobRow>(`${OWED} WHERE run_id = ?`);
   const settled = db.prepare<Settled>(`${SETTLED} WHERE run_id = ?`);
   const allOwed = db.prepare<JobRow>(`${OWED} WHERE seq > ? ORDER BY seq LIMIT ?`);
