@@ -4,7 +4,7 @@ import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
 
 export default defineConfig(
-  { ignores: ['dist', '.turnstream', 'test/package/released/*/frozen'] },
+  { ignores: ['dist', '.turnstream'] },
   js.configs.recommended,
   {
     files: ['**/*.{ts,tsx}'],

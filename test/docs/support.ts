@@ -15,8 +15,7 @@ export const pages = [
 export const FENCE = /^( *)```(\S*)\n([^]*?)^\1```$/gm;
 
 /** A page's code blocks in one language. `line` is that of the opening fence. */
-export function samplesIn(page: string, language: string) {
-  const text = read(page);
+export function samplesIn(page: string, language: string, text = read(page)) {
   return [...text.matchAll(FENCE)]
     .filter((match) => match[2] === language)
     .map((match) => ({ page, language, line: text.slice(0, match.index).split('\n').length, code: match[3]! }));

@@ -31,7 +31,7 @@ it('alerts once on a burst of vetoes', async () => {
 it('has no example that is neither a test, named by one, nor imported by another', () => {
   const textOf = (dir: string) =>
     readdirSync(join(root, dir), { recursive: true, encoding: 'utf8' })
-      // A release's check names its frozen copies, and does not run today's examples.
+      // That check names the released examples, and does not run today's.
       .filter((name) => name.endsWith('.ts') && !name.startsWith(join('package', 'released')))
       .map((name) => read(join(dir, name)))
       .join('\n');

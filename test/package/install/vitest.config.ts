@@ -4,7 +4,7 @@ import { base } from '../../../vitest.config.js';
 export default defineConfig({
   test: {
     ...base.test,
-    include: ['test/package/install/*.check.ts', 'test/package/released/*/*.check.ts'],
+    include: ['test/package/*/*.check.ts'],
     globalSetup: ['test/package/install/setup.ts'],
   },
 });

@@ -1,3 +1,0 @@
-export default (event: { messages: string[] }) => {
-  event.messages.push('Welcome back.');
-};
