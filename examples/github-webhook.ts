@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { serve } from '@hono/node-server';
 import { createAgent, createHooks } from 'turnstream';
 import { createGateway } from 'turnstream/gateway';
-import { openSqlite } from 'turnstream/node';
+import { jsonlStore, openSqlite } from 'turnstream/node';
 import { scriptedModel } from 'turnstream/testing';
 
 const SECRET = 'example-webhook-secret';
@@ -47,7 +47,8 @@ const model = scriptedModel([
     return `Pull request ${number} is ready for review: ${title}`;
   },
 ]);
-const agent = createAgent({ hooks, model, deliver: gateway.deliver, approve: gateway.approve });
+const store = jsonlStore(join(folder, 'sessions'));
+const agent = createAgent({ hooks, model, store, deliver: gateway.deliver, approve: gateway.approve });
 await gateway.start({ agent, hooks });
 const server = await listen(gateway.fetch);
 

@@ -9,7 +9,7 @@ import { join } from 'node:path';
 import { serve } from '@hono/node-server';
 import { createAgent, createHooks } from 'turnstream';
 import { createGateway } from 'turnstream/gateway';
-import { createInspector, openSqlite } from 'turnstream/node';
+import { createInspector, jsonlStore, openSqlite } from 'turnstream/node';
 import { messages, model, plugins, tools } from './inspect-traffic.js';
 
 const stateDir = mkdtempSync(join(tmpdir(), 'turnstream-inspect-'));
@@ -22,7 +22,8 @@ for (const plugin of plugins) hooks.use(plugin);
 
 const token = randomUUID();
 const gateway = await createGateway({ backend: await openSqlite(join(stateDir, 'inbox.sqlite')), token });
-const agent = createAgent({ hooks, model, tools, provider: 'demo', subagents: true, approve: gateway.approve });
+const store = jsonlStore(join(stateDir, 'sessions'));
+const agent = createAgent({ hooks, model, store, tools, provider: 'demo', subagents: true, approve: gateway.approve });
 const { mounts } = createInspector({ agent, hooks, capturePayloads: true });
 await gateway.start({ agent, hooks, mounts });
 

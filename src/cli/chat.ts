@@ -1,5 +1,5 @@
 import { loadConfig } from '../node/config/load.js';
-import { EXIT_CODES, openConversation, type TalkOptions } from './conversation.js';
+import { EXIT_CODES, exitCodeOf, NOT_WHOLE, openConversation, type TalkOptions } from './conversation.js';
 import { Keyboard } from './keyboard.js';
 import { Screen } from './screen.js';
 
@@ -26,9 +26,10 @@ export async function chat(options: TalkOptions): Promise<void> {
     if (leaving) return;
     if (content !== '') {
       input.rest('');
-      const turn = conversation.send(content).then(({ status }) => {
+      const turn = conversation.send(content, { commandAuthorized: true }).then((outcome) => {
+        const code = input.interactive ? 0 : exitCodeOf(outcome);
         // A person has seen the failure and gone on; a script has only the exit code.
-        if (EXIT_CODES[status] === 1 && !input.interactive) process.exitCode = 1;
+        if (code === 1 || (code === NOT_WHOLE && !process.exitCode)) process.exitCode = code;
         turns.delete(turn);
         prompt();
       });

@@ -4,11 +4,13 @@ import { agentIdsIn } from '../node/agents/config.js';
 import { openApp } from '../node/app.js';
 import type { LoadedConfig } from '../node/config/load.js';
 import { suggest } from '../../operators/internal/spelling.js';
+import { makeStateFolder } from '../node/private-folder.js';
 import { outliveStrayErrors } from '../node/process-log.js';
 import { UserError } from '../node/user-error.js';
+import { TERMINAL } from '../node/workspace/owner.js';
 import { showActivity, traceLine } from './activity.js';
 import { approver } from './approver.js';
-import { CHANNEL, checkedAnswer, howToAnswer } from './deferred.js';
+import { checkedAnswer, howToAnswer } from './deferred.js';
 import type { Keyboard } from './keyboard.js';
 import { Replies } from './replies.js';
 import type { Screen } from './screen.js';
@@ -32,8 +34,8 @@ interface Terminal {
 export interface Conversation {
   /** As `provider/id`. */
   readonly model: string;
-  /** Runs a turn, and says on stderr why if it gave no reply. */
-  send(content: string): Promise<Outcome>;
+  /** Runs a turn, and says on stderr why if it gave no whole reply. */
+  send(content: string, options: { readonly commandAuthorized: boolean }): Promise<Outcome>;
   /** The same for the turn that answers a deferred approval. */
   answer(id: string, decision: string): Promise<Outcome>;
   /** Aborts the running turn, those queued, and their subagents. Says whether there was any. */
@@ -54,6 +56,16 @@ export const EXIT_CODES: Record<TurnStatus, number> = {
   cancelled: 2,
   dropped: 2,
   aborted: 130,
+};
+
+export const NOT_WHOLE = 3;
+
+export const exitCodeOf = ({ status, stopReason }: Outcome): number =>
+  status === 'replied' && stopReason ? NOT_WHOLE : EXIT_CODES[status];
+
+const WHY_NOT_WHOLE: Record<NonNullable<Outcome['stopReason']>, string> = {
+  length: 'The reply is cut short: the model ran out of output tokens.',
+  refusal: 'The reply is not whole: the model refused, or its provider stopped it.',
 };
 
 export async function openConversation(
@@ -77,6 +89,7 @@ export async function openConversation(
 
   const replies = new Replies(screen, sessionKey, live);
   const approve = approver(screen, keyboard);
+  makeStateFolder(loaded);
   const app = await openApp(loaded, { model, logger, approve, deliver: (message) => replies.deliver(message) });
   const { agent, hooks, agentOptions } = app;
   agent.events$.subscribe((event) => {
@@ -94,9 +107,10 @@ export async function openConversation(
     turns.add(turn);
     const outcome = await start(turn.signal);
     turns.delete(turn);
-    const { status, reason, approvals = [] } = outcome;
+    const { status, reason, stopReason, approvals = [] } = outcome;
     const logged = reason !== undefined && lastError.endsWith(reason);
     if (!logged && (status !== 'replied' || reason)) screen.note(reason ? `${status}: ${reason}` : status, 'yellow');
+    if (status === 'replied' && stopReason) screen.note(WHY_NOT_WHOLE[stopReason], 'yellow');
     lastError = '';
     for (const request of approvals) screen.note(howToAnswer(request, options), 'yellow');
     return outcome;
@@ -106,10 +120,8 @@ export async function openConversation(
     agentOptions.agents?.[chosen ?? ''] ?? {};
   return {
     model: `${provider}/${modelId}`,
-    send: (content) =>
-      take((signal) =>
-        agent.send({ sessionKey, content, agentId, channel: CHANNEL, commandAuthorized: true }, { signal }),
-      ),
+    send: (content, { commandAuthorized }) =>
+      take((signal) => agent.send({ sessionKey, content, agentId, channel: TERMINAL, commandAuthorized }, { signal })),
     async answer(id, given) {
       const decision = await checkedAnswer(agent, sessionKey, id, given);
       return take((signal) => agent.answer(sessionKey, id, decision, { signal }));

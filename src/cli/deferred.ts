@@ -3,11 +3,9 @@ import type { Agent } from '../agent/create-agent.js';
 import type { ApprovalRequest } from '../agent/turn/events.js';
 import type { ApprovalDecision } from '../hooks/results.js';
 import { UserError } from '../node/user-error.js';
+import { TERMINAL } from '../node/workspace/owner.js';
 import { describe } from './approver.js';
 import { visible } from '../messages/printable.js';
-
-/** The channel of the turns that `run` and `chat` start. */
-export const CHANNEL = 'cli';
 
 interface Place {
   readonly config?: string;
@@ -43,7 +41,7 @@ export async function checkedAnswer(
   const approval = (await agent.approvals(sessionKey)).find((one) => one.id === id);
   if (!approval) throw new UserError(visible(`No approval ${id} is pending in ${sessionKey} (--session)`));
   const { allowedDecisions, message } = approval;
-  if (message.channel !== undefined && message.channel !== CHANNEL) {
+  if (message.channel !== undefined && message.channel !== TERMINAL) {
     throw new UserError(visible(`Its reply goes to the channel ${message.channel}, so answer it on the gateway`));
   }
   const decision = allowedDecisions.find((one) => one === given);

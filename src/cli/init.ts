@@ -6,7 +6,7 @@ const NEXT = `Next:
   npm install --save-dev tsx              What runs a test in TypeScript
   npx tsx --test plugins/weather.test.ts  The plugin's test
 
-Conversations and the operator's token go in .turnstream, so keep that folder out of version control.
+Conversations and the operator's token go in .turnstream, which git ignores.
 The tutorial is in node_modules/turnstream/docs/tutorial.md.`;
 
 export function declare(program: Command): void {

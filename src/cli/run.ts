@@ -1,19 +1,29 @@
+import { messageOf } from '../../operators/internal/errors.js';
 import { DEFAULT_LIMITS } from '../agent/turn/limits.js';
+import { decodeText } from '../http/decode-text.js';
 import { loadConfig } from '../node/config/load.js';
 import { UserError } from '../node/user-error.js';
-import { EXIT_CODES, openConversation, type TalkOptions } from './conversation.js';
+import { EXIT_CODES, exitCodeOf, openConversation, type TalkOptions } from './conversation.js';
 import { Keyboard } from './keyboard.js';
 import { Screen } from './screen.js';
 
 /** Stops reading at the limit, so that an endless pipe is refused and not gathered. */
 async function readStdin(mostChars: number): Promise<string> {
-  let text = '';
-  for await (const piece of process.stdin.setEncoding('utf8')) {
-    text += piece as string;
-    if (text.length > mostChars) {
-      throw new UserError(`The message has more than ${mostChars} characters (limits.messageChars)`);
-    }
+  const tooLong = new UserError(`The message has more than ${mostChars} characters (limits.messageChars)`);
+  const pieces: Buffer[] = [];
+  let size = 0;
+  for await (const piece of process.stdin as AsyncIterable<Buffer>) {
+    pieces.push(piece);
+    // A character has three bytes at most, and so has a byte order mark.
+    if ((size += piece.length) > 3 * (mostChars + 1)) throw tooLong;
   }
+  let text: string;
+  try {
+    text = decodeText(Buffer.concat(pieces), { name: 'The piped message' });
+  } catch (cause) {
+    throw new UserError(messageOf(cause), { cause });
+  }
+  if (text.length > mostChars) throw tooLong;
   return text.trim();
 }
 
@@ -45,8 +55,11 @@ export async function run(words: readonly string[], options: RunOptions): Promis
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
 
   try {
-    const { status } = await (answer === undefined ? conversation.send(content) : conversation.answer(answer, content));
-    process.exitCode = EXIT_CODES[status];
+    // What is piped in may be anybody's text.
+    const outcome = await (answer === undefined
+      ? conversation.send(content, { commandAuthorized: !piped })
+      : conversation.answer(answer, content));
+    process.exitCode = exitCodeOf(outcome);
   } finally {
     await conversation.end();
     opened?.close();

@@ -13,7 +13,7 @@ export function declare(program: Command): void {
     .option('--model-view', 'print the messages that the model is sent instead')
     .option(...QUOTED)
     .action(async (key: string, flags: ShowFlags) => (await work()).show(key, flags));
-  verb(sessions, 'forget <key>', 'delete a session for good, with its subagents, jobs, approvals and counts')
+  verb(sessions, 'forget <key>', 'delete a session for good, with its subagents, jobs, notes and recordings')
     .option(...QUOTED)
     .action(async (key: string, flags: KeyFlags) => (await work()).forget(key, flags));
 }

@@ -63,8 +63,7 @@ export interface Kept {
   readonly heartbeat?: () => HeartbeatConfig;
 }
 
-async function forgetJobs({ inbox: given }: Backend, sessionKey: string): Promise<number> {
-  const inbox = given as Required<Backend['inbox']>;
+async function forgetJobs({ inbox }: Backend, sessionKey: string): Promise<number> {
   const isolated = isolatedRun(sessionKey);
   return (isolated ? await inbox.forget(isolated.parent, isolated.runId) : 0) + (await inbox.forget(sessionKey));
 }
@@ -80,7 +79,7 @@ export function forgetting(hooks: object, kept: Kept): Subscription {
   });
   subscription.add(
     onForget(hooks, async (sessionKeys, occasion) => {
-      for (const mount of mounts?.() ?? []) mount.forget?.(sessionKeys);
+      for (const mount of mounts?.() ?? []) await mount.forget?.(sessionKeys);
       if (occasion === 'elsewhere') return;
       for (const key of sessionKeys) {
         // An idle session's job can only have arrived this moment, and a heartbeat's texts are owed their turn.
@@ -103,7 +102,7 @@ export async function forgetSession(
   sessionKey: string,
 ): Promise<Forgotten> {
   const { backend, agent, approvals, unreached = [] } = keepers;
-  const inbox = backend.inbox as Required<Backend['inbox']>;
+  const { inbox } = backend;
   // Asked first, so that a store that cannot list fails before anything is deleted.
   await agent.sessions({ limit: 1 });
 

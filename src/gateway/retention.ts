@@ -6,7 +6,7 @@ import { sessionsOf } from './listings.js';
 /** A failed job counts, since it may be run again, and only its transcript says which of its tools have run. */
 async function hasWork(inbox: Inbox, sessionKey: string): Promise<boolean> {
   for (const status of ['owed', 'failed'] as const) {
-    if ((await (inbox as Required<Inbox>).list({ status, sessionKey, limit: 1 })).runs.length > 0) return true;
+    if ((await inbox.list({ status, sessionKey, limit: 1 })).runs.length > 0) return true;
   }
   const isolated = isolatedRun(sessionKey);
   const run = isolated && (await inbox.status(isolated.runId));

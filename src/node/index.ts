@@ -1,6 +1,7 @@
 export { fileCounters } from './built-ins/file-counters.js';
 export { jsonlFile } from './built-ins/jsonl-file.js';
 export { readMarkdown } from './built-ins/read-markdown.js';
+export { eraseOnForget } from './erase/places.js';
 export { createInspector } from './inspector/create-inspector.js';
 export { jsonlStore } from './jsonl-store.js';
 export { connectMcp } from './mcp/connect.js';
@@ -11,6 +12,7 @@ export { transformLoader } from './transforms.js';
 
 // Types that the signatures above mention.
 export type { InspectorOptions } from '../inspector/journal.js';
+export type { SessionFiles } from './erase/places.js';
 export type { Inspector } from './inspector/create-inspector.js';
 export type { JsonlStoreOptions } from './jsonl-store.js';
 export type { McpServerOptions } from './mcp/config.js';

@@ -19,6 +19,10 @@ export function makePrivateFolder(dir: string): void {
 
 /** For a command that writes state. The state folder is ours also if it exists, unless the config lies inside it. */
 export function makeStateFolder({ stateDir, baseDir }: { readonly stateDir: string; readonly baseDir: string }): void {
-  mkdirSync(stateDir, PRIVATE_FOLDER);
-  if (!`${baseDir}${sep}`.startsWith(join(stateDir, sep))) ignoreInGit(stateDir);
+  try {
+    mkdirSync(stateDir, PRIVATE_FOLDER);
+    if (!`${baseDir}${sep}`.startsWith(join(stateDir, sep))) ignoreInGit(stateDir);
+  } catch {
+    // Then nothing else can be written there either, and whoever tries says what it is that failed.
+  }
 }

@@ -1,6 +1,7 @@
 import { Observable, Subscription } from 'rxjs';
 import type { Agent } from '../agent/create-agent.js';
 import type { Hooks } from '../hooks/create-hooks.js';
+import { onForget } from '../hooks/forgetting.js';
 import { install } from '../hooks/plugin.js';
 import { registryOf, type Registry } from '../hooks/registry.js';
 import type { DetailedTrace } from '../hooks/trace.js';
@@ -43,6 +44,13 @@ export function record(agent: Pick<Agent, 'events$'>, hooks: Pick<Hooks, 'trace$
           update(ctx, (recorder) => success || (recorder.deliveryFailed = true)),
         );
         on('subagent_ended', ({ runId }, ctx) => update(ctx, (recorder) => recorder.children.delete(runId)));
+      }),
+    );
+    // A turn that waits for its subagents would be written after its session was erased.
+    listening.add(
+      onForget(hooks, (sessionKeys) => {
+        for (const [runId, { message }] of recorders)
+          if (sessionKeys.includes(message.sessionKey)) recorders.delete(runId);
       }),
     );
     listening.add(

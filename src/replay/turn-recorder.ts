@@ -43,7 +43,7 @@ export class TurnRecorder {
 
   constructor(
     private readonly runId: string,
-    private readonly message: InboundMessage,
+    readonly message: InboundMessage,
     private readonly agentId: string | undefined,
   ) {}
 

@@ -1,11 +1,13 @@
 // The operator's routes: those of the gateway that has the inbox, or else the same ones, served in this process.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { throwError } from 'rxjs';
 import { messageOf } from '../../../operators/internal/errors.js';
 import { createAgent } from '../../agent/create-agent.js';
 import { Approvals } from '../../gateway/approvals.js';
 import type { Backend } from '../../gateway/backend.js';
+import { forgetting } from '../../gateway/forget.js';
+import { createHooks } from '../../hooks/create-hooks.js';
 import { HttpError } from '../../http/body.js';
 import { Jobs } from '../../gateway/jobs.js';
 import { Notices } from '../../gateway/notices.js';
@@ -14,11 +16,12 @@ import { runRoutes } from '../../gateway/operator/runs.js';
 import { sessionRoutes } from '../../gateway/operator/sessions.js';
 import { outageLog } from '../../gateway/outage.js';
 import { sessionsDir, type LoadedConfig } from '../../node/config/load.js';
+import { eraseFilesOf } from '../../node/erase/places.js';
 import { jsonlStore } from '../../node/jsonl-store.js';
 import { stderrLogger as logger } from '../../node/process-log.js';
 import { publishedAddress } from '../../node/serve/address.js';
 import { isTaken, openBackend } from '../../node/serve/backend.js';
-import { tokenFile } from '../../node/serve/token.js';
+import { readToken, tokenFile } from '../../node/serve/token.js';
 import { unreachedBy } from '../../node/serve/unreached.js';
 import { UserError } from '../../node/user-error.js';
 
@@ -34,7 +37,9 @@ export interface Connection {
 }
 
 function inProcess(loaded: LoadedConfig, backend: Backend): Connection {
+  const hooks = createHooks({ logger });
   const agent = createAgent({
+    hooks,
     model: () => throwError(() => new Error('This command runs no turn')),
     store: backend.store ?? jsonlStore(sessionsDir(loaded), { logger }),
     limits: loaded.config.limits,
@@ -51,6 +56,8 @@ function inProcess(loaded: LoadedConfig, backend: Backend): Connection {
     approvals: new Approvals(notices, logger, backend.approvals),
     started: () => started,
   };
+  forgetting(hooks, { backend, notices, approvals: services.approvals });
+  eraseFilesOf(hooks, loaded);
   const api = apiMount([...runRoutes(services), ...sessionRoutes(services)]);
   return {
     alone: !backend.bus,
@@ -72,7 +79,7 @@ function inProcess(loaded: LoadedConfig, backend: Backend): Connection {
 
 function overHttp({ config, configFile, stateDir }: LoadedConfig, address: string): Connection {
   const file = tokenFile(stateDir);
-  const token = config.gateway?.token ?? (existsSync(file) ? readFileSync(file, 'utf8') : '');
+  const token = config.gateway?.token ?? (existsSync(file) ? readToken(file) : '');
   const refused = `The gateway at ${address} was started with another token. Set gateway.token in ${configFile} to it`;
   return {
     alone: false,

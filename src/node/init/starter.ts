@@ -32,8 +32,6 @@ const config = `// The settings of the turnstream command. Every key is in node_
     // Only this machine can reach \`turnstream serve\`. It speaks plain HTTP, so add TLS before you change the host.
     host: '127.0.0.1',
     port: 18789,
-    // Keeps the message of a failed job for a week, unmasked, so that \`turnstream runs retry\` can run it again.
-    keepFailed: true,
   },
 
   // Shows messages and tool arguments in the inspector, unmasked. Useful while you develop.

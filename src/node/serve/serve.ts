@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../../operators/internal/errors.js';
@@ -6,6 +7,8 @@ import { agentIdsIn } from '../agents/config.js';
 import { agentsFrom } from '../agents/from-config.js';
 import { openApp, type App } from '../app.js';
 import { loadConfig, type LoadedConfig } from '../config/load.js';
+import { eraseFilesOf } from '../erase/places.js';
+import { makeStateFolder } from '../private-folder.js';
 import { outliveStrayErrors, stderrLogger as logger } from '../process-log.js';
 import { transformLoader } from '../transforms.js';
 import { UserError } from '../user-error.js';
@@ -66,9 +69,12 @@ async function reload(
 export async function serve(configFile?: string): Promise<void> {
   const loaded = await loadConfig(configFile);
   const { host = DEFAULT_HOST, port = DEFAULT_PORT, ...settings } = loaded.config.gateway ?? {};
+  // The inbox is given this one.
+  delete settings.maxJobs;
   // Ahead of the webhooks, whose mappings would be blamed for a mistake in an agent's name.
   agentsFrom(loaded, undefined);
   const agentIds = agentIdsIn(loaded.config);
+  if (loaded.config.databaseUrl === undefined || existsSync(loaded.stateDir)) makeStateFolder(loaded);
   const backend = await openBackend(loaded);
   const options = { ...settings, ...routesOf(loaded), agentIds, token: operatorToken(loaded), backend, logger };
   const gateway = await createGateway(options).catch((cause: unknown) => {
@@ -78,6 +84,7 @@ export async function serve(configFile?: string): Promise<void> {
   const { store, systemEvents, counters } = backend;
   outliveStrayErrors(logger);
   const app = await openApp(loaded, { serving: true, logger, deliver, approve, store, systemEvents, counters });
+  const eraseAlso = eraseFilesOf(app.hooks, loaded);
   const listener = await listen(gateway.fetch, host, port).catch(async (error: unknown) => {
     await app.close();
     throw error;
@@ -105,6 +112,7 @@ export async function serve(configFile?: string): Promise<void> {
     if (stopping) return;
     changes = changes.then(async () => {
       inForce = (await reload(configFile, loaded, gateway, app)) ?? inForce;
+      eraseAlso(inForce);
     });
   });
   await changes;

@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { decodeText } from '../../http/decode-text.js';
+import { makePrivateFolder } from '../private-folder.js';
 import { UserError } from '../user-error.js';
 
 export const tokenFile = (stateDir: string): string => join(stateDir, 'gateway-token');
@@ -9,7 +11,7 @@ export const tokenFile = (stateDir: string): string => join(stateDir, 'gateway-t
 export function keptToken(stateDir: string): { readonly token: string; readonly file: string } {
   const file = tokenFile(stateDir);
   const draft = `${file}.${randomBytes(6).toString('hex')}`;
-  mkdirSync(stateDir, { recursive: true, mode: 0o700 });
+  makePrivateFolder(stateDir);
   // A link appears whole or not at all, and never replaces a token, so gateways that start together agree on one.
   try {
     if (!existsSync(file)) {
@@ -25,7 +27,7 @@ export function keptToken(stateDir: string): { readonly token: string; readonly 
 }
 
 export function readToken(file: string): string {
-  const token = new TextDecoder().decode(readFileSync(file)).trim();
+  const token = decodeText(readFileSync(file), { name: file }).trim();
   if (token === '') throw new UserError(`${file} is empty. Delete it to have a new token made, or set gateway.token`);
   return token;
 }

@@ -1,11 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Unreached } from '../../gateway/forget.js';
-import { agentIdsIn } from '../agents/config.js';
 import { sessionsDir, type LoadedConfig } from '../config/load.js';
 import { discover } from '../directory-hooks/discover.js';
 import { BUILT_IN, select } from '../plugins/select.js';
-import { workspaceDirOf } from '../workspace/dir.js';
 
 type Places = (readonly [kind: string, where: string | false | undefined])[];
 
@@ -27,24 +25,16 @@ function ofPlugins(loaded: LoadedConfig): Places {
 }
 
 function ofHooks(loaded: LoadedConfig): Places {
-  const hooks = discover(loaded).hooks.filter(({ enabled }) => enabled);
-  const names = (bundled: boolean): string[] =>
-    hooks.filter(({ source }) => (source === 'bundled') === bundled).map(({ manifest }) => manifest.name);
-  const notes = agentIdsIn(loaded.config).map((id) => join(workspaceDirOf(loaded, id), 'memory'));
-  return [
-    ...notes.map((dir) => ['session_memory', names(true).includes('session-memory') && dir] as const),
-    ['command_log', names(true).includes('command-logger') && join(loaded.stateDir, 'logs', 'commands.log')],
-    ['hooks', named('what these directory hooks store:', names(false))],
-  ];
+  const hooks = discover(loaded).hooks.filter(({ enabled, source }) => enabled && source !== 'bundled');
+  const names = hooks.map(({ manifest }) => manifest.name);
+  return [['hooks', named('what these directory hooks store:', names)]];
 }
 
 function placesOf(loaded: LoadedConfig): Places {
   const { config, baseDir, stateDir } = loaded;
-  const { log, recording, telemetry, mcpServers = {}, channels = {}, databaseUrl } = config;
-  const recordings = recording?.file ? resolve(baseDir, recording.file) : join(stateDir, 'recordings');
+  const { log, telemetry, mcpServers = {}, channels = {}, databaseUrl } = config;
   return [
     ['log', log?.file ? resolve(baseDir, log.file) : "wherever the gateway's stderr is kept"],
-    ['recordings', recording && recording.enabled !== false && recordings],
     // Not its URL, which may hold a secret.
     ['telemetry', telemetry && 'the collector at telemetry.otlpEndpoint'],
     ...ofPlugins(loaded),

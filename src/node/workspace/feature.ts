@@ -8,9 +8,9 @@ import { agentIdsIn } from '../agents/config.js';
 import type { OpenFeature, Setup } from '../feature.js';
 import { UserError } from '../user-error.js';
 import { workspaceOf } from './dir.js';
-import { isOwnersOwn } from './owner.js';
+import { isOwnersOwn, senderOf } from './owner.js';
 import { promptFrom } from './prompt.js';
-import { latestNotes, MEMORY, PERSONA, readWorkspaceFile } from './read.js';
+import { FOR_ANYONE, FOR_OWNERS, latestNotes, readWorkspaceFile } from './read.js';
 
 type Tell = (message: string) => void;
 
@@ -27,7 +27,7 @@ async function check(setup: Setup, warn: Tell): Promise<void> {
   const problems: string[] = [];
   for (const dir of new Set(agentIdsIn(setup.config).flatMap((id) => workspaceOf(setup, id) ?? []))) {
     if (statSync(dir, { throwIfNoEntry: false })?.isDirectory())
-      promptFrom(await filesIn(dir, [...PERSONA, MEMORY], (problem) => problems.push(problem)), warn);
+      promptFrom(await filesIn(dir, FOR_OWNERS, (problem) => problems.push(problem)), warn);
     else problems.push(`${setup.configFile}: workspace: ${dir} is not a folder. Make it, or correct the path`);
   }
   if (problems.length > 0) throw new UserError(problems.join('\n'));
@@ -46,9 +46,9 @@ async function workspacePlugin(setup: Setup, ownersRuns: Set<string | undefined>
   async function gather({ agentId, runId }: HookContext): Promise<BootstrapFile[]> {
     const dir = workspaceOf(setup, agentId);
     if (!dir) return [];
-    if (!ownersRuns.has(runId)) return filesIn(dir, PERSONA, warn);
-    const notes = await latestNotes(dir).catch((error: unknown) => (warn(messageOf(error)), []));
-    return filesIn(dir, [...PERSONA, MEMORY, ...notes], warn);
+    if (!ownersRuns.has(runId)) return filesIn(dir, FOR_ANYONE, warn);
+    const notes = await latestNotes(dir, setup.config).catch((error: unknown) => (warn(messageOf(error)), []));
+    return filesIn(dir, [...FOR_OWNERS, ...notes], warn);
   }
 
   return {
@@ -56,7 +56,7 @@ async function workspacePlugin(setup: Setup, ownersRuns: Set<string | undefined>
     register(api) {
       // Only the inbound points are told who may command, and whether others listen.
       api.on('message_received', (event, ctx) => {
-        if (ctx.runId && isOwnersOwn(event, ctx, setup.config)) ownersRuns.add(ctx.runId);
+        if (ctx.runId && isOwnersOwn(senderOf(event, ctx), setup.config)) ownersRuns.add(ctx.runId);
       });
       provideBootstrap(api, gather, (files) => promptFrom(files, warn));
     },

@@ -1,16 +1,21 @@
-import { appendFile, mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { appendFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import type { InternalEvent } from '../../../plugins/internal-events.js';
-import { PRIVATE_FILE, PRIVATE_FOLDER } from '../../jsonl/files.js';
+import { PRIVATE_FILE } from '../../jsonl/files.js';
+import { makePrivateFolder } from '../../private-folder.js';
 import type { FoundHook } from '../hook.js';
 import { manifestOf } from '../manifest.js';
 
+export const COMMAND_LOG_VERSION = 1;
+
+export const commandLogIn = (stateDir: string): string => join(stateDir, 'logs', 'commands.log');
+
 async function handler({ timestamp, action, sessionKey, context }: InternalEvent): Promise<void> {
   const { stateDir, senderId = 'unknown', commandSource: source = 'unknown' } = context;
-  const logs = join(stateDir as string, 'logs');
-  const line = JSON.stringify({ version: 1, timestamp, action, sessionKey, senderId, source });
-  await mkdir(logs, PRIVATE_FOLDER);
-  await appendFile(join(logs, 'commands.log'), `${line}\n`, PRIVATE_FILE);
+  const file = commandLogIn(stateDir as string);
+  const line = JSON.stringify({ version: COMMAND_LOG_VERSION, timestamp, action, sessionKey, senderId, source });
+  makePrivateFolder(dirname(file));
+  await appendFile(file, `${line}\n`, PRIVATE_FILE);
 }
 
 export const commandLogger: FoundHook = {

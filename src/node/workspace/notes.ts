@@ -1,0 +1,33 @@
+// The notes that `session-memory` writes. Their first lines say whose they are.
+import { createReadStream, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+
+/** Room for the heading of any key that a person would use. */
+const HEAD_BYTES = 65_536;
+const OWNERS = ", in an owner's own session";
+
+export const notesIn = (workspaceDir: string): string => join(workspaceDir, 'memory');
+
+export const headingOf = (sessionKey: string): string => `# Session ${JSON.stringify(sessionKey)}`;
+
+export const headOf = (sessionKey: string, sessionId: string, ended: Date): string =>
+  `${headingOf(sessionKey)}\n\nId ${sessionId}, ended ${ended.toISOString()}${OWNERS}`;
+
+export interface Origin {
+  readonly sessionKey: string;
+  /** Releases up to 0.2.0 wrote a note for anyone's session, and did not say whose. */
+  readonly owners: boolean;
+}
+
+/** Undefined for a file that is no session's note. */
+export async function originOf(path: string): Promise<Origin | undefined> {
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return undefined;
+  const head = await text(createReadStream(path, { end: HEAD_BYTES }));
+  const [, key, line = ''] = /^# Session ("[^\r\n]*")\s+(Id [^\r\n]*)/.exec(head) ?? [];
+  try {
+    return key === undefined ? undefined : { sessionKey: JSON.parse(key) as string, owners: line.endsWith(OWNERS) };
+  } catch {
+    return undefined;
+  }
+}
