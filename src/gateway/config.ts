@@ -11,10 +11,10 @@ const duration = z
   .max(2 ** 31 - 1);
 
 export const heartbeatConfig = z.strictObject({
-  /** With it, the main session has a turn at each beat. Without, it has one each 30 min only if a text waits. */
+  /** With it, the heartbeat's session has a turn at each beat. Without, it has one each 30 min only if a text waits. */
   everyMs: duration.min(100).optional(),
   prompt: z.string().trim().min(1).optional(),
-  /** The main session. */
+  /** The heartbeat's session. Default `agent:main:heartbeat`, which is no person's conversation. */
   sessionKey: z.string().min(1).optional(),
   channel: z.string().min(1).optional(),
   to: z.string().min(1).optional(),

@@ -21,7 +21,7 @@ import {
   type RetentionConfig,
   type WorkerConfig,
 } from './config.js';
-import { forgetInMounts, type Keepers, type Unreached } from './forget.js';
+import { forgetting, type Keepers, type Unreached } from './forget.js';
 import { heartbeats } from './heartbeat.js';
 import { housekeeping } from './housekeeping.js';
 import { IntakeError } from './intake.js';
@@ -216,7 +216,8 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
     running = { runner, worker, stopper, waits };
     chores.add(jobs.added$.subscribe(() => worker.added()));
     chores.add(notices.stops$.subscribe(({ job }) => stopper.hear(job)));
-    chores.add(notices.forgotten$.subscribe((sessionKeys) => forgetInMounts(given?.mounts, sessionKeys)));
+    const kept = { backend, approvals, notices, mounts: () => given?.mounts, heartbeat: () => current.heartbeat };
+    chores.add(forgetting(hooks, kept));
     beating.add(pruning(inbox, keepMs, onFault).subscribe());
     beating.add(heartbeats(jobs, () => current.heartbeat).subscribe());
     const keepers = (): Keepers => ({ backend, agent, mounts: given?.mounts });

@@ -21,9 +21,11 @@ export type WakeMode = 'now' | 'next-heartbeat';
 
 export interface Wake {
   readonly text: string;
-  /** Default: the main session. */
+  /** Default: the heartbeat's. */
   readonly sessionKey?: string;
   readonly mode: WakeMode;
+  /** As a job's. A text that waits for the next heartbeat is no job, and has no use for it. */
+  readonly idempotencyKey?: string;
 }
 
 /** What a webhook's sender may learn of a run, which is never its text. */

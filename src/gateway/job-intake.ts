@@ -26,10 +26,11 @@ export function intakeFor(jobs: Jobs, { channels, defaultChannel, heartbeat }: R
       return runIds.map((runId) => ({ runId }));
     },
 
-    async wake({ text, mode, sessionKey = mainSession(heartbeat) }) {
+    async wake({ text, mode, idempotencyKey, sessionKey = mainSession(heartbeat) }) {
       if (mode === 'next-heartbeat') return jobs.accept(() => jobs.backend.systemEvents.add(sessionKey, text));
       // In the job itself, the text is stored in the same commit, and no turn ahead in the queue can take it.
-      await jobs.add([{ runId: newRunId(), message: heartbeatMessage(heartbeat, sessionKey, text) }]);
+      const job = { runId: newRunId(), message: heartbeatMessage(heartbeat, sessionKey, text), idempotencyKey };
+      await jobs.store([job]);
       return 'queued';
     },
 

@@ -37,8 +37,13 @@ export class Jobs {
     readonly onFault: (error: unknown) => void,
   ) {}
 
+  /** As `store`, but a timed beat may be left out. */
   async add(jobs: readonly Job[]): Promise<readonly string[]> {
-    const runIds = await this.accept(async () => (await this.waitingInPlaceOf(jobs)) ?? this.backend.inbox.add(jobs));
+    return (await this.accept(() => this.waitingInPlaceOf(jobs))) ?? this.store(jobs);
+  }
+
+  async store(jobs: readonly Job[]): Promise<readonly string[]> {
+    const runIds = await this.accept(() => this.backend.inbox.add(jobs));
     this.added$.next();
     return runIds;
   }

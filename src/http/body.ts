@@ -94,10 +94,6 @@ export function parseJson(text: string, maxDepth: number = MAX_JSON_DEPTH): unkn
   return value;
 }
 
-const decoder = new TextDecoder();
-
-export const textOf = (bytes: Uint8Array): string => decoder.decode(bytes);
-
 /** The text of a body, or of a part of one, by the request's `charset`. Throws an `HttpError` (400) if it does not fit. */
 export function bodyText(bytes: Uint8Array, headers: Headers): string {
   const charset = /;\s*charset\s*=\s*"?([^";\s]+)/i.exec(headers.get('content-type') ?? '')?.[1];

@@ -48,7 +48,7 @@ describe('a mapping', () => {
     const { post, texts } = await one({ messageTemplate: `${holes} {{query.q}} {{text}}` });
     const headers = { ...bearer, ...Object.fromEntries(secrets.map((name) => [name, TOKEN])), 'x-team': 'red' };
     await post('x?q=1&q=2', { text: '{{headers.x-team}}' }, headers);
-    expect(texts()).toEqual(['red 2 {{headers.x-team}}']);
+    expect(texts()).toEqual(['red ["1","2"] {{headers.x-team}}']);
   });
 
   it('takes its delivery and wrapping from the config alone', async () => {

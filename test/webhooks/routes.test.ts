@@ -163,7 +163,7 @@ describe('/hooks/agent', () => {
 
   it.each([
     ['', 'message required'],
-    ['7', 'message required'],
+    ['7', 'must be a JSON object'],
     ['{"message":', 'not JSON'],
     [{ message: '  ' }, 'message required'],
     [{ ...hello, sessionKey: 'hook:a' }, 'allowRequestSessionKey'],
@@ -206,12 +206,12 @@ describe('/hooks/agent', () => {
     const answers = [
       await post('agent', hello, { ...bearer, 'idempotency-key': 'k' }),
       await post('agent', hello, { ...bearer, 'x-openclaw-idempotency-key': 'k' }),
-      await post('agent', { ...hello, idempotencyKey: ' k ' }, long),
+      await post('agent', { ...hello, idempotencyKey: ' k ' }),
       await post('agent', { message: 'other', idempotencyKey: 'k' }),
       await post('agent', hello, long),
       await post('agent', hello, long),
     ];
-    expect(answers.map(({ body }) => body.runId)).toEqual(['run-1', 'run-1', 'run-1', 'run-2', 'run-3', 'run-4']);
+    expect(answers.map(({ body }) => body.runId)).toEqual(['run-1', 'run-1', 'run-1', 'run-2', 'run-3', 'run-3']);
   });
 
   it('adds the completion on request, and still says 200 if the wait is cut short', async () => {

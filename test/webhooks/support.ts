@@ -25,6 +25,8 @@ export const poster =
     return { status: response.status, headers: response.headers, body: isJson ? JSON.parse(text) : text };
   };
 
+const unfenced = (text: string) => text.replace(/(?:Received: .*\n)?The block[^]*?\n---\n([^]*?)\n<<<END.*/g, '$1');
+
 /** The webhook routes on a loopback socket, in front of an intake that keeps what it is given. */
 export async function serve(
   config: WebhooksConfig = {},
@@ -39,7 +41,7 @@ export async function serve(
         const known = jobs.findIndex(({ idempotencyKey: key }) => key && key === job.idempotencyKey);
         return { runId: `run-${known < 0 ? jobs.push(job) : known + 1}` };
       }),
-    wake: async (wake) => (wakes.push(wake), 'queued'),
+    wake: async ({ text, mode, sessionKey }) => (wakes.push({ text: unfenced(text), mode, sessionKey }), 'queued'),
     completion: async () => ({ status: 'replied', replyDisposition: 'visible' }),
     hasChannel: (name) => name === 'ops',
     ...more.intake,

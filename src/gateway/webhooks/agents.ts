@@ -10,8 +10,8 @@ const NOT_ALLOWED = 'the agent is not in hooks.allowedAgentIds';
 export class Agents {
   /** The one that answers a message that names none. */
   readonly main: string;
-  /** With only one, no job names it, and what a mapping or a transform names is ignored. */
-  readonly several: boolean;
+  /** With only one, no job names it. */
+  private readonly several: boolean;
   /** Those that a request or a transform may name. */
   private readonly open: readonly string[];
   /** Those that the config itself may name. */
@@ -19,14 +19,13 @@ export class Agents {
 
   constructor(
     { allowedAgentIds: listed }: WebhooksConfig,
-    private readonly ids: readonly string[] = [],
+    private readonly ids: readonly string[] = ['main'],
   ) {
     this.main = ids[0] ?? 'main';
     this.several = ids.length > 1;
-    const all = this.several ? ids : [this.main];
-    const unknown = this.several ? listed?.find((id) => id !== '*' && !among(all, id)) : undefined;
+    const unknown = this.several ? listed?.find((id) => id !== '*' && !among(ids, id)) : undefined;
     if (unknown) throw new TypeError(`hooks.allowedAgentIds: ${this.noSuch(unknown)}`);
-    this.allowed = !listed || listed.includes('*') ? all : all.filter((id) => among(listed, id));
+    this.allowed = !listed || listed.includes('*') ? ids : ids.filter((id) => among(listed, id));
     // Adding an agent must not open it to every sender.
     this.open = listed ? this.allowed : [this.main];
   }
@@ -49,13 +48,13 @@ export class Agents {
 
   /** The agent of a mapping. Throws if the mapping could never work. */
   checkLiteral({ agentId: wanted, action }: MappingConfig): string | undefined {
-    if (!this.several || wanted === undefined) return undefined;
+    if (wanted === undefined) return undefined;
     const id = among(this.ids, wanted);
     if (!id) throw new TypeError(this.noSuch(wanted));
     if (!this.allowed.includes(id)) throw new TypeError(`the agent "${id}" is not in hooks.allowedAgentIds`);
     if (action === 'wake' && id !== this.main)
       throw new TypeError('a wake goes to a session, and cannot name an agent');
-    return id;
+    return this.several ? id : undefined;
   }
 
   private noSuch(wanted: string): string {

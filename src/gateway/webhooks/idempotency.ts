@@ -3,19 +3,20 @@ import { asyncScheduler } from 'rxjs';
 import type { Action } from './action.js';
 import { wordOf, type Payload } from './payload.js';
 
-const LONGEST_KEY = 256;
 const REPEAT_WINDOW_MS = 10 * 60_000;
 
 /** The key of a request's nth action, asked for in order. */
 export type KeyOf = (action: Action, index: number) => string | undefined;
 
-const digest = (...parts: unknown[]): string => hash('sha256', JSON.stringify(parts), 'base64url');
+/** What a request's nth action was made from, where its text may not show all that sets it apart. */
+export type SourceOf = (action: Action, index: number) => unknown;
 
-/** The key that the sender chose. */
-export function givenKey(headers: Headers, payload: Payload): string | undefined {
-  return [headers.get('idempotency-key'), headers.get('x-openclaw-idempotency-key'), payload.idempotencyKey]
-    .map(wordOf)
-    .find((key) => key !== undefined && key.length <= LONGEST_KEY);
+export const digest = (...parts: unknown[]): string => hash('sha256', JSON.stringify(parts), 'base64url');
+
+/** The key that the sender chose. It may be of any length, since only a digest is kept. */
+export function givenKey(headers: Headers, { idempotencyKey: inBody }: Payload): string | undefined {
+  const inHeaders = wordOf(headers.get('idempotency-key')) ?? wordOf(headers.get('x-openclaw-idempotency-key'));
+  return inHeaders ?? (typeof inBody === 'number' ? String(inBody) : wordOf(inBody));
 }
 
 /** A delivery id names one event, whatever is made of it. */
@@ -24,10 +25,12 @@ export function byDelivery(route: string, deliveryId: string): KeyOf {
 }
 
 /** The same key with another message is other work. `now` is the text of `{{now}}`, which differs on a retry. */
-export function byContent(route: string, key: string, now?: string): KeyOf {
+export function byContent(route: string, key: string, now?: string, sourceOf?: SourceOf): KeyOf {
   const seen = new Map<string, number>();
-  return (action) => {
-    const content = now ? JSON.stringify(action).replaceAll(now, '') : JSON.stringify(action);
+  return (action, index) => {
+    const text = now ? JSON.stringify(action).replaceAll(now, '') : JSON.stringify(action);
+    const source = sourceOf?.(action, index);
+    const content = source === undefined ? text : text + digest(source);
     // Equal elements of one batch each run.
     const earlier = seen.get(content) ?? 0;
     seen.set(content, earlier + 1);

@@ -1,3 +1,4 @@
+import { nearMiss } from '../../../operators/internal/spelling.js';
 import { HttpError } from '../../http/body.js';
 import type { Intake } from '../intake.js';
 import type { MappingConfig } from '../webhooks-config.js';
@@ -31,11 +32,20 @@ export function normalPath(path: string): string {
 
 const covers = (name: string, event: string): boolean => event === name || event.startsWith(`${name}.`);
 
+/** A sender may leave out a list that is empty. But a slip in its name would drop every batch, each with a 204. */
+function noElements(payload: Payload, forEach: string): never[] {
+  const lists = Object.keys(payload).filter((name) => Array.isArray(payload[name]));
+  const meant = Object.hasOwn(payload, forEach) ? undefined : nearMiss(forEach, lists);
+  if (meant === undefined) return [];
+  throw new HttpError(400, `the mapping's forEach is "${forEach}", and this request has "${meant}"`);
+}
+
 /** Refuses a mapping that could never work. */
 function check(config: MappingConfig, { intake, keys }: MappingOptions): void {
-  const { action, channel, match, sessionKey, transform } = config;
+  const { action, channel, forEach = '', match, sessionKey, transform } = config;
   const path = normalPath(match?.path ?? '');
   if (path === 'agent' || path === 'wake') throw new TypeError(`match.path "${path}" is a built-in route`);
+  if (/[.[]/.test(forEach)) throw new TypeError(`forEach is the name of a top-level array, and "${forEach}" is a path`);
   const needed = action === 'wake' ? 'textTemplate' : 'messageTemplate';
   if (!transform && !wordOf(config[needed])) throw new TypeError(`it needs a ${needed} or a transform`);
   if (channel && channel !== 'last' && !intake.hasChannel(channel)) {
@@ -85,6 +95,11 @@ export class Mapping {
     return new Mapping(id, config, options, await within(limit, () => loadTransform(transform)));
   }
 
+  /** Whether the text of its wakes may hold words from the request. */
+  get quotes(): boolean {
+    return this.transform !== undefined || this.templates.get('text')?.isLiteral === false;
+  }
+
   takesSource(payload: Payload, sender: Sender): boolean {
     const wanted = this.config.match?.source;
     return wanted === undefined || wanted === payload.source || wanted === sender.source;
@@ -111,7 +126,7 @@ export class Mapping {
       for (const each of scopes) {
         signal.throwIfAborted();
         const { payload, headers, path } = each;
-        const overrides = await overridesFrom(transform, { payload, headers, path, url, signal }, this.options.agents);
+        const overrides = await overridesFrom(transform, { payload, headers, path, url, signal });
         actions.push(overrides && this.actionOf(each, overrides));
       }
       return actions;
@@ -121,7 +136,7 @@ export class Mapping {
   private fanOut(scope: PayloadScope): PayloadScope[] {
     const { forEach } = this.config;
     if (forEach === undefined) return [scope];
-    const elements = valueAt(scope.payload, forEach) ?? [];
+    const elements = valueAt(scope.payload, forEach) ?? noElements(scope.payload, forEach);
     if (!Array.isArray(elements)) throw new HttpError(400, `${forEach} must be an array`);
     const { maxBatch } = this.options;
     if (elements.length > maxBatch) {

@@ -1,4 +1,4 @@
-import { parseJson, textOf } from '../../http/body.js';
+import { bodyText, formFields, HttpError, parseJson } from '../../http/body.js';
 
 /** An array is kept as it is: its indexes are its fields. */
 export type Payload = Record<string, unknown>;
@@ -11,7 +11,8 @@ const isUnsafeInteger = (token: string): boolean => /^-?\d+$/.test(token) && !Nu
 
 function fromJson(text: string): Payload {
   const value = parseJson(text);
-  if (typeof value !== 'object' || value === null) return {};
+  if (value === null) return {};
+  if (typeof value !== 'object') throw new HttpError(400, 'the body must be a JSON object or array, or a form');
   if (!/[:,[]\s*-?\d{16}/.test(text)) return value as Payload;
   // As numbers, two 64-bit ids can round to one, and their conversations would merge.
   return JSON.parse(
@@ -24,14 +25,25 @@ export const isFormType = (headers: Headers): boolean => FORM_TYPE.test(headers.
 /** `curl -d` labels JSON as a form. */
 export const isForm = (text: string, headers: Headers): boolean => isFormType(headers) && !STARTS_AS_JSON.test(text);
 
+/** A name that comes more than once, as from a form's checkboxes, has the list of its values. */
+export function fieldsOf(pairs: Iterable<[name: string, value: string]>): Record<string, string | string[]> {
+  const fields = new Map<string, string | string[]>();
+  for (const [name, value] of pairs) {
+    const earlier = fields.get(name);
+    if (Array.isArray(earlier)) earlier.push(value);
+    else fields.set(name, earlier === undefined ? value : [earlier, value]);
+  }
+  return Object.fromEntries(fields);
+}
+
 /** Reads JSON or a form. Throws an `HttpError` (400). */
 export function payloadOf(body: Uint8Array, headers: Headers): Payload {
-  const text = textOf(body);
+  const text = bodyText(body, headers);
   if (!isForm(text, headers)) return fromJson(text);
-  const form = new URLSearchParams(text);
+  const form = formFields(body, headers);
   // GitHub's forms, and Slack's interactions, are JSON in a single field.
-  const wrapped = form.size === 1 ? form.get('payload') : null;
-  return wrapped && STARTS_AS_JSON.test(wrapped) ? fromJson(wrapped) : Object.fromEntries(form);
+  const wrapped = form.length === 1 && form[0]?.[0] === 'payload' && form[0][1];
+  return wrapped && STARTS_AS_JSON.test(wrapped) ? fromJson(wrapped) : fieldsOf(form);
 }
 
 /** The trimmed text of a value. Undefined if it is blank, or no string. */

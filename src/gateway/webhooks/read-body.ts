@@ -1,4 +1,4 @@
-import { readBytes, textOf, tooLarge } from '../../http/body.js';
+import { readBytes, tooLarge } from '../../http/body.js';
 import { isForm, isFormType } from './payload.js';
 
 const WRAPPER = 'payload=';
@@ -7,7 +7,8 @@ const PERCENT = 0x25;
 
 /** The bytes that a body holds: a form's escapes count as one each, and the name of a field of JSON as none. */
 function contentSize(body: Uint8Array, headers: Headers): number {
-  const text = textOf(body);
+  // Only ASCII is looked for, so any charset will do that takes every byte.
+  const text = Buffer.from(body).toString('latin1');
   if (!isForm(text, headers)) return body.byteLength;
   const escapes = (text.length - text.replace(ESCAPE, '').length) / 3;
   return body.byteLength - 2 * escapes - (text.startsWith(WRAPPER) ? WRAPPER.length : 0);

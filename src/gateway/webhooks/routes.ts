@@ -3,12 +3,13 @@ import { messageOf } from '../../../operators/internal/errors.js';
 import { HttpError } from '../../http/body.js';
 import { BlankError } from './action.js';
 import { agentAction, wakeAction } from './built-in.js';
-import { byContent, byDelivery, currentWindow, givenKey, type KeyOf } from './idempotency.js';
+import { byContent, byDelivery, currentWindow, digest, givenKey, type KeyOf, type SourceOf } from './idempotency.js';
 import type { Mapping } from './mapping.js';
-import type { Payload } from './payload.js';
+import { fieldsOf, type Payload } from './payload.js';
 import type { Sender } from './senders.js';
 import type { Settings } from './settings.js';
 import { submit, type Receipt } from './submit.js';
+import { valueAt } from './template.js';
 
 /** A request that has been authenticated and read. */
 export interface Post {
@@ -35,15 +36,29 @@ export async function serveBuiltIn({ request, path, payload }: Post, settings: S
   return Response.json({ ...receipt, completion });
 }
 
-function keysFor(mapping: Mapping, { request, path, payload }: Post, sender: Sender, now: string): KeyOf | undefined {
+function keysFor(mapping: Mapping, post: Post, sender: Sender, now: string): KeyOf | undefined {
+  const { request, url, path, payload } = post;
   // No signature covers the URL, so a replay must not become new work by spelling it another way.
   if (sender.deliveryId) return byDelivery(`${mapping.path} ${mapping.id}`, sender.deliveryId);
   const route = `${path} ${mapping.id}`;
   const key = givenKey(request.headers, payload);
-  if (key !== undefined) return byContent(route, key, now);
-  if (mapping.config.forEach === undefined) return undefined;
-  // A mail with the same id and text is the same mail, however late it comes again.
-  return byContent(route, mapping.path === 'gmail' ? '' : currentWindow(), now);
+  const { forEach } = mapping.config;
+  if (forEach === undefined) return key === undefined ? undefined : byContent(route, key, now);
+
+  const element: SourceOf = (_action, index) => valueAt(payload, forEach, index);
+  if (key !== undefined) return byContent(route, key, now, element);
+  // What tells two orders of the same goods apart may be outside the list.
+  const around = digest({ ...payload, [forEach]: undefined }, url.search);
+  const withinWindow = byContent(route, currentWindow() + around, now, element);
+  if (mapping.path !== 'gmail') return withinWindow;
+
+  // A mail with the same id and text is the same mail, however late it comes again, and whatever its labels are by then.
+  const idOf = (index: number): unknown => valueAt(payload, forEach, index, 'id') ?? undefined;
+  // The preset's action has the id already, and the keys that are on record for it must stay the same.
+  const byMail = byContent(route, '', now, ({ sessionKey }, index) =>
+    sessionKey === `hook:gmail:${String(idOf(index))}` ? undefined : idOf(index),
+  );
+  return (action, index) => (idOf(index) === undefined ? withinWindow : byMail)(action, index);
 }
 
 async function runMapping(
@@ -55,7 +70,7 @@ async function runMapping(
   const { request, url, path, payload } = post;
   const now = new Date().toISOString();
   const headers = Object.fromEntries([...request.headers].filter(([name]) => !CREDENTIAL.test(name)));
-  const scope = { payload, path, now, headers, query: Object.fromEntries(url.searchParams) };
+  const scope = { payload, path, now, headers, query: fieldsOf(url.searchParams) };
   const actions = await mapping.actions(scope, url).catch((cause: unknown) => {
     if (cause instanceof HttpError) throw cause;
     settings.logger.error(`The webhook mapping "${mapping.id}" failed: ${messageOf(cause)}`);
@@ -63,7 +78,11 @@ async function runMapping(
   });
   const source = mapping.path === 'gmail' ? 'Email' : 'Webhook';
   const keyOf = keysFor(mapping, post, sender, now);
-  return submit(actions, { hook: mapping.id, source, headers: request.headers, keyOf }, settings);
+  return submit(
+    actions,
+    { hook: mapping.id, source, headers: request.headers, keyOf, quotes: mapping.quotes },
+    settings,
+  );
 }
 
 export async function serveMapping(

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { messageOf } from '../../../operators/internal/errors.js';
 import type { Logger } from '../../../operators/types.js';
-import { describeIssues } from '../../messages/schema.js';
+import { checked } from '../../messages/options.js';
 import { tokenChecker } from '../auth.js';
 import { MAX_BODY_BYTES } from '../../http/body.js';
 import type { Intake } from '../intake.js';
@@ -52,9 +52,6 @@ async function mappingsFrom(
     } catch (cause) {
       refusals.push(new TypeError(`The webhook mapping "${id}" is refused: ${messageOf(cause)}`, { cause }));
     }
-    if (!agents.several && entry.agentId && entry.agentId !== agents.main) {
-      options.logger.warn(`The webhook mapping "${id}" names the agent "${entry.agentId}", and goes to the only agent`);
-    }
   }
   if (refusals.length > 0) throw new TypeError(refusals.map(messageOf).join('\n'), { cause: refusals[0]?.cause });
   return mappings;
@@ -62,9 +59,7 @@ async function mappingsFrom(
 
 /** Undefined unless webhooks are enabled. Throws for a config that cannot work. */
 export async function settingsFrom(given: WebhooksConfig, options: WebhooksOptions): Promise<Settings | undefined> {
-  const parsed = section.safeParse(given);
-  if (!parsed.success) throw new TypeError(`The hooks config is malformed: ${describeIssues(parsed.error)}`);
-  const config = parsed.data;
+  const config = checked('The hooks config is malformed', section, given);
   if (!config.enabled) return undefined;
 
   const base = `/${normalPath(config.path ?? 'hooks')}`;

@@ -4,7 +4,7 @@ import { HttpError } from '../../http/body.js';
 import type { Intake, NewJob, Wake, WakeMode } from '../intake.js';
 import { BlankError, type Action } from './action.js';
 import type { Agents } from './agents.js';
-import type { KeyOf } from './idempotency.js';
+import { digest, type KeyOf } from './idempotency.js';
 import { wordOf } from './payload.js';
 import type { SessionKeys } from './session-keys.js';
 import { looksLikeInjection, wrapUntrusted } from './untrusted.js';
@@ -23,6 +23,8 @@ export interface Origin {
   readonly source: 'Webhook' | 'Email';
   readonly headers: Headers;
   readonly keyOf?: KeyOf;
+  /** A mapping has put words of the request into its wakes, and those may be a stranger's. */
+  readonly quotes?: boolean;
   /** The sender waits for the run's end. */
   readonly waits?: boolean;
 }
@@ -77,22 +79,31 @@ function jobOf(action: Action, index: number, origin: Origin, { intake, keys, lo
   };
 }
 
-function wakeOf(action: Action, { main }: Agents): Wake {
+function wakeOf(action: Action, index: number, { source, keyOf, quotes }: Origin, { main }: Agents): Wake {
   const text = wordOf(action.text);
   if (!text) throw new BlankError('text required');
   const { sessionKey, mode = action.wakeMode ?? 'now', agentId = main } = action;
   if (agentId !== main) throw new HttpError(400, 'a wake goes to a session, and cannot name an agent');
   if (sessionKey && mode !== 'now') throw new HttpError(400, 'a wake with a sessionKey needs mode "now"');
-  return { text, sessionKey, mode };
+  const key = keyOf?.(action, index);
+  const label = { name: wordOf(action.name) ?? 'Hook', source, key };
+  const fenced = quotes && !action.allowUnsafeExternalContent;
+  return { text: fenced ? wrapUntrusted(text, label) : text, sessionKey, mode, idempotencyKey: key };
 }
+
+const join = (earlier: Wake, wake: Wake): Wake => ({
+  sessionKey: wake.sessionKey,
+  mode: earlier.mode === 'now' ? 'now' : wake.mode,
+  text: `${earlier.text}\n\n${wake.text}`,
+  idempotencyKey: wake.idempotencyKey && digest(earlier.idempotencyKey, wake.idempotencyKey),
+});
 
 /** A session holds few waiting texts, so a batch's are joined and none pushes another out. */
 function joined(wakes: readonly Wake[]): Iterable<Wake> {
   const bySession = new Map<string | undefined, Wake>();
   for (const wake of wakes) {
     const earlier = bySession.get(wake.sessionKey);
-    const mode = earlier?.mode === 'now' ? 'now' : wake.mode;
-    bySession.set(wake.sessionKey, earlier ? { ...wake, mode, text: `${earlier.text}\n\n${wake.text}` } : wake);
+    bySession.set(wake.sessionKey, earlier ? join(earlier, wake) : wake);
   }
   return bySession.values();
 }
@@ -107,7 +118,7 @@ export async function submit(
   const wakes: Wake[] = [];
   for (const [index, action] of actions.entries()) {
     if (action && action.agentId === undefined) services.agents.checkUnnamed();
-    if (action?.kind === 'wake') wakes.push(wakeOf(action, services.agents));
+    if (action?.kind === 'wake') wakes.push(wakeOf(action, index, origin, services.agents));
     else if (action) jobs.push(jobOf(action, index, origin, services));
   }
   if (jobs.length + wakes.length === 0) return undefined;

@@ -3,7 +3,7 @@ export interface Scope {
   readonly payload: unknown;
   /** Names are in lower case, and the credentials are left out. */
   readonly headers: Readonly<Record<string, string>>;
-  readonly query: Readonly<Record<string, string>>;
+  readonly query: Readonly<Record<string, string | readonly string[]>>;
   readonly path: string;
   readonly now: string;
 }

@@ -1,7 +1,7 @@
 import { DeadlineError } from '../../../operators/internal/errors.js';
-import { describeIssues } from '../../messages/schema.js';
+import { nearMiss } from '../../../operators/internal/spelling.js';
+import { checked } from '../../messages/options.js';
 import { actionSchema, type Action } from './action.js';
-import type { Agents } from './agents.js';
 
 export interface TransformInput {
   /** With `forEach`, the array is cut down to the current element. */
@@ -40,17 +40,18 @@ export function within<Result>(ms: number, work: (signal: AbortSignal) => Promis
   });
 }
 
-const withoutAgent = actionSchema.omit({ agentId: true });
+const FIELDS = Object.keys(actionSchema.shape);
 
 /** The fields that the transform sets, or null to skip. */
-export async function overridesFrom(
-  transform: Transform,
-  input: TransformInput,
-  agents: Agents,
-): Promise<Action | null> {
+export async function overridesFrom(transform: Transform, input: TransformInput): Promise<Action | null> {
   const answer = await transform(input);
   if (answer === null) return null;
-  const parsed = (agents.several ? actionSchema : withoutAgent).safeParse(answer ?? {});
-  if (!parsed.success) throw new TypeError(`the transform's answer is malformed: ${describeIssues(parsed.error)}`);
-  return Object.fromEntries(Object.entries<unknown>(parsed.data).filter(([, value]) => value !== undefined));
+  const action = checked("the transform's answer is malformed", actionSchema, answer ?? {});
+  // Other extra fields are dropped, since transforms written for OpenClaw have some.
+  for (const field of Object.keys(answer ?? {})) {
+    const meant = FIELDS.includes(field) ? undefined : nearMiss(field, FIELDS);
+    if (meant && !(meant in action))
+      throw new TypeError(`the transform's answer has "${field}". Did you mean "${meant}"?`);
+  }
+  return Object.fromEntries(Object.entries<unknown>(action).filter(([, value]) => value !== undefined));
 }

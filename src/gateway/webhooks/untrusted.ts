@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 
 const MARKER = 'EXTERNAL_UNTRUSTED_CONTENT';
 
@@ -41,12 +41,18 @@ function clean(text: string): string {
 
 export const looksLikeInjection = (text: string): boolean => SUSPICIOUS.test(text);
 
-/** Fences a sender's text between markers that it can neither imitate nor guess. */
-export function wrapUntrusted(content: string, { name, source }: { name: string; source: string }): string {
-  const uuid = randomUUID();
-  const id = uuid.slice(0, 8) + uuid.slice(-8);
+interface Label {
+  readonly name: string;
+  readonly source: string;
+  /** With it, a redelivery comes out as the same text, and so can be told for one. */
+  readonly key?: string;
+}
+
+/** Fences a sender's text between markers that it can neither imitate nor guess: no text can hold its own hash. */
+export function wrapUntrusted(content: string, { name, source, key }: Label): string {
+  const id = hash('sha256', key === undefined ? randomUUID() : key + name + content).slice(0, 16);
   return [
-    `Received: ${new Date().toISOString()}`,
+    ...(key === undefined ? [`Received: ${new Date().toISOString()}`] : []),
     WARNING,
     `<<<${MARKER} id="${id}">>>`,
     `Source: ${source}`,

@@ -1,9 +1,10 @@
-import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { closeSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Libsql from 'libsql';
 import { messageOf } from '../../../operators/internal/errors.js';
 import { FullError } from '../../plugins/system-events.js';
 import { UserError } from '../user-error.js';
+import { makePrivateFolder } from '../private-folder.js';
 import { migrate, VERSION } from './migrations.js';
 
 /** How long an erased message may stay in the write-ahead log. */
@@ -39,7 +40,7 @@ export class Database {
     private readonly file: string,
     { upgrade = true } = {},
   ) {
-    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    makePrivateFolder(dirname(file));
     this.lock = lockFor(file);
     try {
       this.db = open(file, upgrade);

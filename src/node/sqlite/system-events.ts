@@ -16,8 +16,11 @@ export function sqliteSystemEvents(db: Database): SystemEvents {
   return {
     add: (sessionKey, text) =>
       db.write(() => {
-        const outcome = admitText(waiting(sessionKey), text);
-        if (outcome === 'queued') insert.run(JSON.stringify(sessionKey), JSON.stringify(text));
+        const before = waiting(sessionKey);
+        const outcome = admitText(before, text);
+        // A repeat gets a new id, or a turn that is reading the first would remove both.
+        if (outcome === 'coalesced') remove.run(JSON.stringify(sessionKey), before.at(-1)?.id ?? null);
+        insert.run(JSON.stringify(sessionKey), JSON.stringify(text));
         return outcome;
       }),
     waiting: (sessionKey) => db.read(() => waiting(sessionKey)),
