@@ -118,11 +118,18 @@ describe('a user’s pattern, whole and streamed', () => {
     [{ patterns: ['ACC-dddd'] }, /\\d\\d\\d\\d was probably meant/],
     [{ patterns: ['passwords*='] }, /\\s\* was probably meant/],
     [{ patterns: ['^https*://w+'] }, /\\w\+ was probably meant/],
+    [{ patterns: ['token=S+'] }, /\\S\+ was probably meant/],
+    [{ patterns: ['$[0-9]+'] }, /can never match/],
+    [{ patterns: [/k-[a-f]{300}/] }, /needs at least 302 characters.*Raise maxMatchLength/],
+  ])('%j is an error', (options, error) => {
+    expect(() => redactor(options)).toThrow(error);
+  });
+
+  test.each([
     [
       { patterns: ['/srv/ui'] },
       /expression "srv" with the flags "ui", and not as the path \/srv\/ui\. For the path, write "\(\?:\/srv\/ui\)"/,
     ],
-    [{ patterns: [/k-[a-f]{300}/] }, /needs at least 302 characters.*Raise maxMatchLength/],
   ])('%j gets a warning', (options, warning) => {
     expect(redactor(options).warnings).toEqual([expect.stringMatching(warning)]);
   });

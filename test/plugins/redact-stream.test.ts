@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { compile } from '../../src/plugins/redact/compile.js';
 import { grouped } from '../../src/plugins/redact/group.js';
 import { Redaction } from '../../src/plugins/redact/redaction.js';
-import { cutAt, redactor } from './redactor.js';
+import { cutAt, redactor, redactorIfSound } from './redactor.js';
 
 // prettier-ignore
 const ATOMS = ['a', 'b', 'c', ' ', '\\n', '1', '.', '[ab]', '[^a]', '[^]', '\\w', '\\W', '\\s', '\\d', '😀', 'ä', '\\x61', '%'];
@@ -47,7 +47,7 @@ describe('for random patterns, texts and cuts', () => {
     const text = textOf([...PLAIN, ...PLAIN, ...ENCODED], 40);
     fc.assert(
       fc.property(patterns, fc.integer({ min: 1, max: 24 }), text, sizes, (patterns, maxMatchLength, text, sizes) => {
-        const { whole, streamed } = redactor({ patterns, maxMatchLength, replacement: '#' });
+        const { whole, streamed } = redactorIfSound({ patterns, maxMatchLength, replacement: '#' });
         expect(streamed(cutAt(text, sizes))).toBe(whole(text));
       }),
       runs,
@@ -60,7 +60,7 @@ describe('for random patterns, texts and cuts', () => {
       fc.property(pattern, fc.integer({ min: 1, max: 40 }), text, sizes, (pattern, maxMatchLength, text, sizes) => {
         const rules = { replacement: '#', maxMatchLength };
         const windowed = new Redaction({ ...rules, patterns: [{ regExp: new RegExp(pattern, `${pattern.flags}g`) }] });
-        const { streamed } = redactor({ ...rules, patterns: [pattern] });
+        const { streamed } = redactorIfSound({ ...rules, patterns: [pattern] });
         expect(streamed(cutAt(text, sizes))).toBe(windowed.push(text, true));
       }),
       runs,
@@ -73,11 +73,11 @@ describe('for random patterns, texts and cuts', () => {
       fc.property(group, fc.integer({ min: 2, max: 80 }), text, sizes, (patterns, maxMatchLength, text, sizes) => {
         const rules = { replacement: '#', maxMatchLength };
         const apart = patterns.map((pattern) => ({ regExp: new RegExp(pattern, `${pattern.flags}g`) }));
-        const { streamed, shownAfter } = redactor({ ...rules, patterns });
+        const { streamed, shownAfter } = redactorIfSound({ ...rules, patterns });
         const pieces = cutAt(text, sizes);
         expect(streamed(pieces)).toBe(new Redaction({ ...rules, patterns: apart }).push(text, true));
         const given = patterns.map((regExp) => ({ regExp }));
-        const each = new Redaction({ ...rules, ...compile(given, { maxMatchLength, streams: true }) });
+        const each = new Redaction({ ...rules, patterns: compile(given) });
         let shownApart = '';
         for (const [at, shown] of shownAfter(pieces).entries()) {
           shownApart += each.push(pieces[at]);
@@ -91,7 +91,7 @@ describe('for random patterns, texts and cuts', () => {
   test('plain text within the limit streams as String.replace gives it', () => {
     fc.assert(
       fc.property(pattern, textOf(PLAIN, 16), sizes, (pattern, text, sizes) => {
-        const { streamed } = redactor({ patterns: [pattern], replacement: '#' });
+        const { streamed } = redactorIfSound({ patterns: [pattern], replacement: '#' });
         const expected = text.replace(new RegExp(pattern, `${pattern.flags}g`), (match) => match && '#');
         expect(streamed(cutAt(text, sizes))).toBe(expected);
       }),
@@ -179,7 +179,7 @@ test('prose is searched once for all the patterns that have the same flags', () 
 
 test('many patterns make several groups, each small enough for V8 to optimise', () => {
   const names = Array.from({ length: 300 }, (_, at) => ({ regExp: new RegExp(`(?<!\\p{L})name${at}\\p{L}*`, 'iu') }));
-  const groups: any[] = grouped(compile(names, { maxMatchLength: 256, streams: true }).patterns, 256);
+  const groups: any[] = grouped(compile(names), 256);
   expect(groups.flatMap(({ members }) => members)).toHaveLength(300);
   expect(Math.max(...groups.map(({ partial }) => partial.source.length))).toBeLessThan(20 * 1024);
 });

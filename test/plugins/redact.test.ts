@@ -3,7 +3,7 @@ import { Subject } from 'rxjs';
 import { redact } from '../../src/plugins/index.js';
 import { describe, expect, test, vi } from 'vitest';
 import { Redaction } from '../../src/plugins/redact/redaction.js';
-import { cutAt, redactor } from './redactor.js';
+import { cutAt, redactor, redactorIfSound } from './redactor.js';
 import { bash, rig } from './rig.js';
 
 const texts = fc
@@ -22,7 +22,7 @@ describe('however the text is cut', () => {
     const patterns = fc.subarray([...BOUNDED, ...UNBOUNDED], { minLength: 1, maxLength: 4 });
     fc.assert(
       fc.property(patterns, fc.integer({ min: 1, max: 40 }), texts, sizes, (patterns, maxMatchLength, text, sizes) => {
-        const { whole, streamed } = redactor({ patterns, maxMatchLength, replacement: '#' });
+        const { whole, streamed } = redactorIfSound({ patterns, maxMatchLength, replacement: '#' });
         expect(streamed(cutAt(text, sizes))).toBe(whole(text));
       }),
       { seed: 3, numRuns: 1500 },

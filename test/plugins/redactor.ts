@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { from, Subject } from 'rxjs';
 import { createHooks } from '../../src/index.js';
 import { redact } from '../../src/plugins/index.js';
@@ -35,3 +36,13 @@ export const cutAt = (text, sizes) => {
   }
   return pieces;
 };
+
+/** For a property test, which draws again if the plugin refuses a random pattern as one that cannot match. */
+export function redactorIfSound(options) {
+  try {
+    return redactor(options);
+  } catch (error) {
+    fc.pre(!/can never match|would be missed/.test(String(error)));
+    throw error;
+  }
+}

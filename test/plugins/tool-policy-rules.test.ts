@@ -127,11 +127,16 @@ describe('{ under }', () => {
 
 describe('a rule that does not mean what its author thinks', () => {
   const on = (command, action = 'deny') => ({ tool: 'bash', args: { command }, action });
-  const start = (rules, options?) => rig([toolPolicy({ rules })], [bash('ls'), 'One', 'Two'], options);
+  const start = (rules, options?) =>
+    rig([toolPolicy({ rules, default: 'allow' })], [bash('ls'), 'One', 'Two'], options);
 
   test.each([
-    [[on('\brm\b')], /^tool-policy: rules\[0\]\.args\.command: .*backspace character where \\b was probably meant/],
-    [[on('rms+-rf')], /\\s\+ was probably meant/],
+    [[on('\brm\b')], /rules\[0\]\.args\.command: .*backspace character where \\b was probably meant/],
+    [[on(new RegExp(['\b', 'rm'].join('')))], /backspace character/],
+    [[on('rms+-rf')], /\\s\+ was probably meant.*write \(\?:s\)\+/],
+    [[on('rms*-rf')], /\\s\* was probably meant/],
+    [[on('rm -rf $HOME')], /can never match the text after \$.*write \\\$/],
+    [[on(/sudo|x^y/)], /can never match the text before \^/],
     [
       [on('/srv/ui', 'allow')],
       /expression "srv" with the flags "ui", and not as the path \/srv\/ui\. For the path, write { under: "\/srv\/ui" }/,
@@ -140,23 +145,90 @@ describe('a rule that does not mean what its author thinks', () => {
       [on(pattern, 'allow')],
       /also allows \/srv\/ui\/\.\.\/secret\. For a folder, write { under: "\/srv\/ui" }/,
     ]),
-    [[on('/home/ada/')], /expression "home\/ada" with no flags, and not as the path \/home\/ada\//],
     [[on('^docs/*.md')], /any number of slashes/],
-    [[on('git status', 'allow')], /allows every value that holds a match anywhere/],
     [[on('^git status|git diff', 'allow')], /an anchor holds for one alternative only/],
     [[on('^ls|cat$', 'allow')], /an anchor holds for one alternative only/],
-    [[on('(^ls|cat)', 'allow')], /allows every value that holds a match anywhere/],
-    [[{ tool: 'b*', action: 'allow' }, on('rm')], /rules\[1\] is never reached, since rules\[0\]/],
-  ])('%j gets a warning at the start', (rules, warning) => {
-    expect(start(rules).logger.warnings).toEqual([expect.stringMatching(warning)]);
+    [[{ tool: 'b*', action: 'allow' }, on('rm')], /rules\[1\]: It is never reached for "bash", since rules\[0\]/],
+    [[{ tool: '*', action: 'deny' }, on('^ls$', 'allow')], /rules\[1\]: It is never reached/],
+    [[on('rm', 'ask'), on(/rm/)], /rules\[1\]: It is never reached/],
+    [
+      [
+        { tool: 'pay', action: 'allow' },
+        { tool: ['bash', 'pay'], action: 'deny' },
+      ],
+      /rules\[1\]: It is never reached for "pay"/,
+    ],
+    ...['bash|sh', 'bash, sh', '^bash$', 'web_.*', '.*', 'group:fs', ' '].map((tool) => [
+      [{ tool, action: 'deny' }],
+      /rules\[0\]\.tool\[0\]/,
+    ]),
+    [[on('(')], /rules\[0\]\.args\.command: Invalid regular expression/],
+  ])('%j is an error at the start', (rules: any, error) => {
+    expect(() => toolPolicy({ rules, default: 'ask' })).toThrow(error);
   });
 
   test.each([
-    [{ tool: 'bash', args: { cmd: 'rm' } }, 'never fits bash, which has no argument "cmd". Did you mean'],
+    [[on('/home/ada/')], /^tool-policy: rules\[0\]\.args\.command: .*"home\/ada" with no flags, and not as the path/],
+    [[on('passwd*')], /\\d\* was probably meant/],
+    [[on('/tmp/*')], /any number of slashes/],
+    [[on('git status', 'allow')], /allows every value that holds a match anywhere/],
+    [[on('(^ls|cat)', 'allow')], /allows every value that holds a match anywhere/],
+    [[{ tool: 'b*', action: 'deny' }, on('rm')], /rules\[1\]: It is never reached/],
+  ])('%j may be intended, and gets a warning', (rules, warning) => {
+    expect(start(rules).logger.warnings).toEqual([expect.stringMatching(warning)]);
+  });
+
+  test.each([on('pas(?:s)+word'), on('\\$HOME'), on('/a$\\n^b/m'), on('(?:^|;) *rm(?: |$)'), on('AWS+')])(
+    '%j is taken as it is written',
+    (rule) => expect(start([rule]).logger.warnings).toEqual([]),
+  );
+
+  const [allow, deny] = ['allow', 'deny'].map((action) => (tool) => ({ tool, action }));
+
+  test.each([
+    [{}, 'default: It is missing, and there are no rules'],
+    [{ rules: [allow('read'), allow('search')] }, 'the calls that rules[0] does not allow would run too'],
+    [{ rules: [on('rm'), on('^ls$', 'allow')] }, 'the calls that rules[1] does not allow would run too'],
+    [{ rules: [allow('web_*'), deny('files_*')] }, "Set default: 'deny' or 'ask'"],
+    [{ rules: [allow('*')], default: 'deny' }, 'default: It is never reached, since rules[0] decides every call'],
+  ])('%j would let calls run that it seems to stop, and is an error', (options: any, error) => {
+    expect(() => toolPolicy(options)).toThrow(error);
+  });
+
+  test.each([
+    { rules: [deny('bash')] },
+    { rules: [allow('files_read'), deny('files_*')] },
+    { rules: [allow('*_read'), deny('files_*')] },
+    { rules: [deny('bash'), allow('read'), allow('*')] },
+    { rules: [allow('read')], default: 'allow' },
+  ])('%j says what becomes of the other calls', (options: any) => {
+    expect(rig([toolPolicy(options)], []).logger.warnings).toEqual([]);
+  });
+
+  test.each(['deny', 'ask'])('a %s on an argument that the tool lacks refuses its calls', async (action) => {
+    const { send, logger, ran, model } = start([{ tool: 'bash', args: { comand: 'rm' }, action }]);
+    await send();
+    await send();
+    expect(ran).toEqual([]);
+    expect(model.requests[1].messages.at(-1).content[0].text).toContain('the tool policy has a faulty rule');
+    expect([logger.errors, logger.warnings]).toEqual([
+      [expect.stringMatching(/rules\[0\] can never fit.*no argument "comand"\. Did you mean "command"\?/)],
+      [],
+    ]);
+  });
+
+  test('a tool that lacks the argument runs, while another of the rule may have it', async () => {
+    const { send, ran } = start([{ tool: ['bash', 'write'], args: { content: 'rm' }, action: 'deny' }]);
+    await send();
+    expect(ran).toEqual(['ls']);
+  });
+
+  test.each([
+    [{ tool: 'bash', args: { cmd: '^ls$' }, action: 'allow' }, 'never fits bash, which has no argument "cmd". Did you'],
     [{ tool: '*', args: { 'command.text': 'rm' } }, 'never fits *, which has no argument "command.text"'],
     [{ tool: ['bash', 'bsh'] }, 'is for "bsh", and no such tool is offered. Did you mean "bash"?'],
   ])('%j gets one warning, before any tool runs', async (rule, warning) => {
-    const { send, hooks, logger } = start([{ ...rule, action: 'deny' }]);
+    const { send, hooks, logger } = start([{ action: 'deny', ...rule }]);
     let early;
     hooks.on('before_tool_call', () => void (early = [...logger.warnings]));
     await send();

@@ -57,6 +57,36 @@ test('allow-always lasts for one session, until it is reset', async () => {
   expect([asked.join(''), ran.join('')]).toEqual(['acd', 'abcd']);
 });
 
+const kim = { channel: 'slack', senderId: 'kim' };
+
+test.each([
+  ['the same sender', kim, kim, 'a'],
+  ['another member of the group', kim, { ...kim, senderId: 'eve' }, 'ab'],
+  ['a sender with no id', kim, { channel: 'slack' }, 'ab'],
+  ['the same id on another channel', kim, { ...kim, channel: 'discord' }, 'ab'],
+  ['the same id on another account', kim, { ...kim, accountId: 'second' }, 'ab'],
+  ['a webhook, where nobody has an id', {}, { trigger: 'webhook' }, 'ab'],
+])('after allow-always, in the same session: %s', async (_, first, second, expected) => {
+  const asked = [];
+  const approve = ({ params }) => (asked.push(params.command), 'allow-always');
+  const { send } = rig([toolPolicy({ default: 'ask' })], [bash('a'), 'ok', bash('b'), 'ok'], { approve });
+  await send('Hello', 'group', first);
+  await send('Hello', 'group', second);
+  expect(asked.join('')).toBe(expected);
+});
+
+test.each([
+  ['outside any session', {}, {}],
+  ['to another agent’s session of that key', { sessionKey: 's', agentId: 'a' }, { sessionKey: 's', agentId: 'b' }],
+  ['past a reset that another process made', { sessionKey: 's', sessionId: '1' }, { sessionKey: 's', sessionId: '2' }],
+])('allow-always does not carry over %s', async (_, first, second) => {
+  const hooks = createHooks();
+  hooks.use(toolPolicy({ default: 'ask' }));
+  const judge = (ctx) => hooks.dispatch('before_tool_call', { toolName: 'pay', params: {} }, ctx);
+  (await judge(first)).requireApproval.onResolution('allow-always');
+  expect((await judge(second))?.requireApproval).toMatchObject({ title: 'Run pay?' });
+});
+
 test('a wrong rule is refused by its place', () => {
   expect(() => toolPolicy({ rules: [{ tool: 'a', action: 'block' as any }] })).toThrow(/rules\[0\]\.action/);
 });

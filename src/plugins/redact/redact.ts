@@ -4,8 +4,10 @@ import { mapText, textOf, type AgentMessage } from '../../messages/messages.js';
 import type { Plugin } from '../../hooks/plugin.js';
 import { checkOptions } from '../../messages/options.js';
 import { oneOrMore, textOrRegExp, toRegExp } from '../options.js';
-import { compile, type Given } from './compile.js';
+import { refuseMistakes, type Finding } from '../text/doubts.js';
+import { compile, review, type Given } from './compile.js';
 import { grouped } from './group.js';
+import { DEFAULT_MARK, markFor, refusingMark } from './mark.js';
 import { SHIPPED } from './patterns.js';
 import { Redaction, type Rules } from './redaction.js';
 
@@ -16,7 +18,7 @@ const PLACES = ['delivery', 'stream', 'toolResults', 'transcript'] as const sati
 export interface RedactOptions {
   /** Regular expressions, their sources, or the shipped `secrets`, `emails` and `cards`. Default: those three. */
   readonly patterns?: readonly (RegExp | 'secrets' | 'emails' | 'cards' | (string & {}))[];
-  /** Plain text. Default `[redacted]`. */
+  /** Plain text that honest tool calls do not hold, since a call that holds it is refused. Default `[redacted]`. */
   readonly replacement?: string;
   /** How much text a pattern needs in order to match, lookarounds included. Default 256. */
   readonly maxMatchLength?: number;
@@ -28,11 +30,25 @@ const pattern = textOrRegExp.transform(
   (given, ctx): readonly Given[] => SHIPPED.get(given) ?? [{ regExp: toRegExp(given, ctx), given }],
 );
 
-const schema = z.strictObject({
+const settings = z.strictObject({
   patterns: oneOrMore(pattern).prefault(['secrets', 'emails', 'cards']),
-  replacement: z.string().default('[redacted]'),
+  replacement: z.string().default(DEFAULT_MARK),
   maxMatchLength: z.int().positive().default(256),
   where: oneOrMore(z.enum(PLACES)).default([...PLACES]),
+});
+
+const coversReplies = (where: readonly RedactPlace[]): boolean =>
+  where.includes('delivery') || where.includes('stream');
+
+const findingsIn = ({ patterns, maxMatchLength, where }: z.infer<typeof settings>): Finding[] =>
+  patterns.flatMap((forms, at) =>
+    forms
+      .flatMap((one) => review(one, { maxMatchLength, streams: coversReplies(where) }))
+      .map((doubt) => ({ ...doubt, path: ['patterns', at] })),
+  );
+
+const schema = settings.superRefine((given, ctx) => refuseMistakes(findingsIn(given), ctx), {
+  when: ({ issues }) => issues.length === 0,
 });
 
 const inText = (rules: Rules, text: string): string => new Redaction(rules).push(text, true);
@@ -97,35 +113,38 @@ function inMessage<Message extends AgentMessage>(rules: Rules, message: Message)
 }
 
 /**
- * Replaces what the patterns match, in all that is sent, streamed, returned by a tool or stored.
+ * Replaces what the patterns match, in all that is sent, streamed, returned by a tool or stored. Refuses a tool call
+ * that holds the replacement.
  *
  * @example
  * hooks.use(redact({ patterns: ['secrets', /ZZ\d\d-\d{4}/] }));
  */
 export function redact(options?: RedactOptions): Plugin {
-  const { where, patterns: given, replacement, maxMatchLength } = checkOptions('redact', schema, options);
-  const streams = where.includes('delivery') || where.includes('stream');
-  const { patterns, warnings } = compile(given.flat(), { maxMatchLength, streams });
-  const rules: Rules = { patterns, replacement, maxMatchLength };
+  const checked = checkOptions('redact', schema, options);
+  const { where, replacement, maxMatchLength } = checked;
+  const patterns = compile(checked.patterns.flat());
+  const forPeople: Rules = { patterns, replacement, maxMatchLength };
+  const forModel: Rules = { ...forPeople, replacement: markFor(replacement) };
   // After other rewrites, so that what they add is covered too.
   const guard = { priority: -1_000, onError: 'block' } as const;
 
   return {
     id: 'redact',
     register(api) {
-      for (const warning of warnings) api.logger.warn(`redact: the pattern ${warning}`);
-      if (streams) {
-        const forPieces = { ...rules, patterns: grouped(patterns, maxMatchLength) };
-        api.on('message_sending', ({ content }) => ({ content: inText(rules, content) }), {
+      for (const { message } of findingsIn(checked)) api.logger.warn(`redact: the pattern ${message}`);
+      api.on('before_tool_call', refusingMark(forModel.replacement), { final: true });
+      if (coversReplies(where)) {
+        const forPieces = { ...forPeople, patterns: grouped(patterns, maxMatchLength) };
+        api.on('message_sending', ({ content }) => ({ content: inText(forPeople, content) }), {
           ...guard,
           stream: () => inStream(forPieces),
         });
       }
       if (where.includes('toolResults')) {
-        api.on('before_tool_result', ({ message }) => ({ message: inMessage(rules, message) }), guard);
+        api.on('before_tool_result', ({ message }) => ({ message: inMessage(forModel, message) }), guard);
       }
       if (where.includes('transcript')) {
-        api.on('before_message_write', ({ message }) => ({ message: inMessage(rules, message) }), guard);
+        api.on('before_message_write', ({ message }) => ({ message: inMessage(forModel, message) }), guard);
       }
     },
   };

@@ -52,3 +52,18 @@ export function isAnchored(node: AST.Pattern | AST.Element, edge: 'start' | 'end
   if ('negate' in node && node.negate) return false;
   return node.alternatives.every(({ elements }) => elements.some((element) => isAnchored(element, edge)));
 }
+
+/** A `^` that must follow text, or a `$` that text must follow, as in `$HOME`. Only the `m` flag lets those match. */
+export function strayAnchor(tree: AST.Pattern): string | undefined {
+  let stray: string | undefined;
+  visitRegExpAST(tree, {
+    onAssertionEnter(anchor) {
+      if ((anchor.kind !== 'start' && anchor.kind !== 'end') || anchor.parent.type !== 'Alternative') return;
+      const { elements } = anchor.parent;
+      const at = elements.indexOf(anchor);
+      const beyond = anchor.kind === 'start' ? elements.slice(0, at) : elements.slice(at + 1);
+      if (beyond.some((element) => shortestMatch(element) > 0)) stray ??= anchor.raw;
+    },
+  });
+  return stray;
+}

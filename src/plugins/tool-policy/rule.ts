@@ -2,6 +2,7 @@ import * as z from 'zod';
 import type { ToolCallEvent } from '../../hooks/events.js';
 import { fitsAny } from '../../hooks/names.js';
 import { oneOrMore, toRegExp } from '../options.js';
+import { stringsIn } from '../text/strings.js';
 import { valuesAt } from './argument.js';
 import { isLocation, isUnder } from './paths.js';
 import { holdsWord, wordForms } from './words.js';
@@ -50,10 +51,21 @@ const condition = z
     return { given, regExp, forms: regExp instanceof RegExp ? wordForms(regExp) : [] };
   });
 
+/** An expression, a list in one string, or one of OpenClaw's groups. */
+const NOT_A_NAME = /[\s|,^$()[\]{}?+\\/]|(?:^|_)\.\*|^group:/;
+const toolName = z
+  .string()
+  .trim()
+  .min(1)
+  .refine(
+    (name) => !NOT_A_NAME.test(name),
+    "No tool has such a name. Give a name, in which * stands for any text, or a list: ['bash', 'web_*']",
+  );
+
 export const actionSchema = z.enum(['allow', 'deny', 'ask']);
 export const ruleSchema = z
   .strictObject({
-    tool: oneOrMore(z.string().min(1)),
+    tool: oneOrMore(toolName),
     args: z.record(z.string(), condition).optional(),
     action: actionSchema,
     reason: z.string().optional(),
@@ -68,12 +80,6 @@ export type Rule = z.infer<typeof ruleSchema>;
 export type Condition = z.infer<typeof condition>;
 
 const asText = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
-
-/** The strings and the names inside a value, which its JSON shows only in escaped form. */
-function stringsIn(value: unknown): string[] {
-  if (typeof value !== 'object' || value === null) return typeof value === 'string' ? [value] : [];
-  return (Array.isArray(value) ? value : Object.entries(value).flat()).flatMap(stringsIn);
-}
 
 /** Each list of words inside a value, as the command line that it would make. */
 function linesIn(value: unknown): string[] {

@@ -1,17 +1,24 @@
 import * as z from 'zod';
+import { fitsAny } from '../../hooks/names.js';
 import type { Plugin } from '../../hooks/plugin.js';
 import { checkOptions } from '../../messages/options.js';
+import { describeIssues } from '../../messages/schema.js';
+import { refuseMistakes } from '../text/doubts.js';
+import { Grants } from './grants.js';
+import { review } from './review.js';
 import { actionSchema, fitsCall, ruleSchema, type Rule, type ToolAction, type ToolRule } from './rule.js';
-import { toolCheck, warningsAbout } from './warnings.js';
+import { ToolCheck } from './tool-check.js';
 
 export interface ToolPolicyOptions {
   /** The first that fits a call decides it. */
   readonly rules?: readonly ToolRule[];
-  /** For a call that no rule fits. Default `allow`. */
+  /** For a call that no rule fits. It may be left out, and is then `allow`, if the rules only say what to stop. */
   readonly default?: ToolAction;
 }
 
-const schema = z.strictObject({ rules: z.array(ruleSchema).default([]), default: actionSchema.default('allow') });
+const schema = z
+  .strictObject({ rules: z.array(ruleSchema).default([]), default: actionSchema.optional() })
+  .superRefine((policy, ctx) => refuseMistakes(review(policy), ctx), { when: ({ issues }) => issues.length === 0 });
 
 /**
  * Allows, denies or asks about each tool call. It is a final guard, so it judges exactly what would run.
@@ -20,35 +27,43 @@ const schema = z.strictObject({ rules: z.array(ruleSchema).default([]), default:
  * hooks.use(toolPolicy({ rules: [{ tool: 'bash', args: { command: /\brm\b/ }, action: 'ask' }] }));
  */
 export function toolPolicy(options: ToolPolicyOptions): Plugin {
-  const checked = checkOptions('tool-policy', schema, options);
-  const rules: Rule[] = [...checked.rules, { tool: ['*'], action: checked.default }];
+  const policy = checkOptions('tool-policy', schema, options);
+  const rules: Rule[] = [...policy.rules, { tool: ['*'], action: policy.default ?? 'allow' }];
 
   return {
     id: 'tool-policy',
     register(api) {
-      const warn = (warning: string): void => api.logger.warn(`tool-policy: ${warning}`);
-      warningsAbout(checked.rules).forEach(warn);
-      const check = toolCheck(checked.rules, warn);
-      if (checked.rules.length > 0) api.on('llm_input', ({ tools = [] }) => check(tools));
+      for (const doubt of review(policy)) api.logger.warn(`tool-policy: ${describeIssues({ issues: [doubt] })}`);
+      const check = new ToolCheck(policy.rules, api.logger);
+      if (policy.rules.length > 0) api.on('llm_input', ({ tools = [] }) => check.see(tools));
 
-      /** By session: the rules and tools for which someone answered `allow-always`. */
-      const granted = new Map<string | undefined, Set<string>>();
-      api.on('session_end', ({ sessionKey }) => granted.delete(sessionKey));
+      const grants = new Grants();
+      api.on('session_end', ({ sessionKey }) => grants.end(sessionKey));
 
       api.on(
         'before_tool_call',
-        (call, { sessionKey }) => {
-          const at = rules.findIndex((one) => fitsCall(one, call));
-          const { action, reason, deferred, timeoutMs } = rules[at] as Rule;
-          const grant = `${at} ${call.toolName}`;
-          if (action === 'allow' || granted.get(sessionKey)?.has(grant)) return undefined;
-          if (action === 'deny') {
-            return { block: true, blockReason: reason ?? `The tool policy denies this call to ${call.toolName}.` };
+        (call, ctx) => {
+          const { toolName } = call;
+          const at = rules.findIndex((one) =>
+            check.faulty.has(one) ? fitsAny(toolName, one.tool) : fitsCall(one, call),
+          );
+          const rule = rules[at] as Rule;
+          if (check.faulty.has(rule)) {
+            return {
+              block: true,
+              blockReason: `${toolName} cannot be used: the tool policy has a faulty rule for it.`,
+            };
           }
-          const onResolution = (resolution: string): unknown =>
-            resolution === 'allow-always' && granted.set(sessionKey, new Set(granted.get(sessionKey)).add(grant));
+          const { action, reason, deferred, timeoutMs } = rule;
+          if (action === 'allow') return undefined;
+          if (action === 'deny') {
+            return { block: true, blockReason: reason ?? `The tool policy denies this call to ${toolName}.` };
+          }
+          const grant = `${at} ${toolName}`;
+          if (grants.has(ctx, grant)) return undefined;
+          const onResolution = (resolution: string): unknown => resolution === 'allow-always' && grants.add(ctx, grant);
           const wait = { ...(deferred && { deferred }), ...(timeoutMs && { timeoutMs }) };
-          return { requireApproval: { title: `Run ${call.toolName}?`, description: reason, ...wait, onResolution } };
+          return { requireApproval: { title: `Run ${toolName}?`, description: reason, ...wait, onResolution } };
         },
         { final: true },
       );
