@@ -29,7 +29,8 @@ test.each(Object.entries(BROKEN))('%s is broken on purpose, and has an upgrade s
   expect(names).toContain(name);
   expect(step).toMatch(/\w/);
   expect(read('docs/upgrading.md').replace(/\s+/g, ' ')).toContain(step);
-  await expect(works(name), 'It works, so take it out of broken.ts').rejects.toThrow();
+  const [{ status }] = await Promise.allSettled([works(name)]);
+  expect(status, 'It works, so take it out of broken.ts').toBe('rejected');
 });
 
 test.each(['{ gateway: { prot: 1 } }', '{ channels: {}, gateway: { prot: 1 } }'])('%s does not load', (config) =>
