@@ -1,4 +1,4 @@
-import { forkJoin, mergeMap, Observable, toArray } from 'rxjs';
+import { forkJoin, mergeMap, Observable, toArray, type Subscriber } from 'rxjs';
 import type { Dispatch } from './internal/dispatch.js';
 import { Wait, type WaitStatus } from './internal/wait.js';
 import type { AttributedDecision, Handler, Report } from './types.js';
@@ -12,6 +12,7 @@ class Call<Event, Result> extends Wait {
     private readonly event: Event,
     private readonly dispatch: Dispatch<Event, Result>,
     private readonly tell: (report: Report<Event, Result>) => void,
+    private readonly subscriber: Pick<Subscriber<unknown>, 'error'>,
   ) {
     super();
     this.startedAt = dispatch.now();
@@ -27,7 +28,12 @@ class Call<Event, Result> extends Wait {
   }
 
   protected onEnd(status: WaitStatus, value: unknown): void {
-    this.tell(this.dispatch.ended(this.bound, this.event, this.startedAt, status, value));
+    // A point's own functions, such as `subject`, run in here. After a promise, no caller would catch what they throw.
+    try {
+      this.tell(this.dispatch.ended(this.bound, this.event, this.startedAt, status, value));
+    } catch (error) {
+      this.subscriber.error(error);
+    }
   }
 }
 
@@ -39,10 +45,11 @@ export function ask<Event>(
 ): Observable<Error> {
   return new Observable((subscriber) => {
     if (!dispatch.admits(handler, event)) return subscriber.complete();
-    const call = new Call(handler, event, dispatch, ({ uncaught }) => {
+    const onEnd = ({ uncaught }: Report<Event, unknown>): void => {
       if (uncaught) subscriber.next(uncaught);
       subscriber.complete();
-    });
+    };
+    const call = new Call(handler, event, dispatch, onEnd, subscriber);
     return call.start().pending ? call : undefined;
   });
 }
@@ -66,10 +73,11 @@ export function askInOrder<Event, Result>(
     let index = 0;
     let waiting: Wait | undefined;
 
-    const onEnd = ({ status, handler, event, answer, uncaught }: Report<Event, Result>): void => {
+    const onEnd = ({ status, handler, event, answer, failure, uncaught }: Report<Event, Result>): void => {
       if (status === 'aborted') dispatch.skipAfter(handlers, handler, event, 'was aborted');
       else if (uncaught) subscriber.error(uncaught);
-      else if (answer !== undefined) subscriber.next({ event, result: answer, stoppedBy: handler.pluginId, handler });
+      else if (answer !== undefined)
+        subscriber.next({ event, result: answer, stoppedBy: handler.pluginId, failure, handler });
       if (waiting) askNext();
     };
     const askNext = (): void => {
@@ -79,7 +87,7 @@ export function askInOrder<Event, Result>(
         const { event, stoppedBy } = soFar();
         if (!handler || stoppedBy !== undefined) return subscriber.complete();
         if (!dispatch.admits(handler, event)) continue;
-        const call = new Call(handler, event, dispatch, onEnd).start();
+        const call = new Call(handler, event, dispatch, onEnd, subscriber).start();
         if (call.pending) waiting = call;
       }
       // The handler itself may have caused an abort.

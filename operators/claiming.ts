@@ -9,6 +9,9 @@ export interface ClaimResult {
   readonly handled: boolean;
 }
 
+/** Stands in for an `onError: 'block'` handler that failed, so that the event goes no further. */
+export const claimed = (): ClaimResult => ({ handled: true });
+
 /** Cold: offers the event until a handler claims it, and emits the decision once. */
 export function claim<Event, Result extends ClaimResult>(
   handlers: readonly Handler<Event, Result>[],
@@ -36,6 +39,12 @@ export function claimingHook<Event, Result extends ClaimResult, Context extends 
   handlers: Handlers<Event, Result, Context>,
   options: Omit<HookOptions<Event, Result, Context>, 'veto'> = {},
 ): OperatorFunction<Event, Decision<Event, Result>> {
-  const { listFor, dispatchFor } = prepare<Event, Result, Context>('claimingHook', handlers, options);
+  const { listFor, dispatchFor } = prepare<Event, Result, Context>(
+    'claimingHook',
+    handlers,
+    options,
+    ['key'],
+    claimed as () => Result,
+  );
   return inOrder((event) => claim(listFor(event), event, dispatchFor(event)), options.key);
 }

@@ -21,8 +21,11 @@ const RULES = {
   },
 } satisfies Record<string, Rule>;
 
-const hasFields = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
+/** A list, a `Date`, a `Map` and the like are one value each: their keys do not hold what they are. */
+export const hasFields = (value: unknown): value is Fields =>
+  typeof value === 'object' &&
+  value !== null &&
+  (value.constructor === Object || Object.prototype.toString.call(value) === '[object Object]');
 
 /** A merge function with a rule for some fields, and another for the rest and for an answer that has no fields. */
 const mergeBy =
@@ -31,7 +34,7 @@ const mergeBy =
     if (answer === undefined || answer === null) return soFar as Result;
     if (!hasFields(answer)) return usual(soFar, answer) as Result;
     const merged: Fields = {};
-    const earlier = soFar as Fields | undefined;
+    const earlier = hasFields(soFar) ? soFar : undefined;
     for (const field in earlier) merged[field] = earlier[field];
     for (const field in answer) {
       const later = answer[field];

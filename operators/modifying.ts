@@ -24,12 +24,12 @@ export function modify<Event, Result>(
   dispatch: Dispatch<Event, Result>,
   { merge = mergeLastDefined, apply, until, concurrent }: ModifyingRules<Event, Result>,
 ): Observable<AttributedDecision<Event, Result>> {
-  const fold = (soFar: typeof start, { handler, result: answer }: Answered<Event, Result>): typeof start => {
+  const fold = (soFar: typeof start, { handler, result: answer, failure }: Answered<Event, Result>): typeof start => {
     const result = merge(soFar.result, answer, { event: soFar.event, pluginId: handler.pluginId });
     const event = apply ? apply(soFar.event, result) : soFar.event;
     if (!until?.(result)) return { event, result, stoppedBy: undefined };
     dispatch.skipAfter(handlers, handler, event, 'stopped it');
-    return { event, result, stoppedBy: handler.pluginId };
+    return { event, result, stoppedBy: handler.pluginId, failure };
   };
   if (concurrent) return askTogether(handlers, start, dispatch).pipe(reduce(fold, start));
   return defer(() => {
@@ -61,7 +61,14 @@ export function modifyingHook<Event, Result, Context extends object = object>(
   options: ModifyingRules<Event, Result> & HookOptions<Event, Result, Context> = {},
 ): OperatorFunction<Event, Decision<Event, Result>> {
   checkConcurrent('modifyingHook', options);
-  const { listFor, dispatchFor } = prepare('modifyingHook', handlers, options);
+  const { listFor, dispatchFor } = prepare('modifyingHook', handlers, options, [
+    'key',
+    'veto',
+    'merge',
+    'apply',
+    'until',
+    'concurrent',
+  ]);
   return inOrder(
     (event) => modify(listFor(event), { event, result: undefined }, dispatchFor(event), options),
     options.key,

@@ -23,14 +23,14 @@ export function pipeline<Event, Result>(
   dispatch.context.signal ??= neverAborted;
   for (const handler of handlers) {
     if (!dispatch.admits(handler, event)) continue;
-    const { answer, uncaught } = callNow(handler, event, dispatch);
+    const { answer, failure, uncaught } = callNow(handler, event, dispatch);
     if (uncaught) throw uncaught;
     if (answer === undefined) continue;
     result = answer;
     if (apply) event = apply(event, answer);
     if (until?.(answer)) {
       dispatch.skipAfter(handlers, handler, event, 'stopped it');
-      return { event, result, stoppedBy: handler.pluginId };
+      return { event, result, stoppedBy: handler.pluginId, failure };
     }
   }
   return { event, result };
@@ -79,7 +79,11 @@ export function syncHook<Event, Result, Context extends object = object>(
   handlers: SyncList<Event, Result, Context> | ((event: Event) => SyncList<Event, Result, Context>),
   options: SyncRules<Event, Result> & Omit<HookOptions<Event, Result, Context>, 'key'> = {},
 ): OperatorFunction<Event, Decision<Event, Result>> {
-  const { listFor, dispatchFor } = prepare<Event, Result, Context>('syncHook', handlers, options);
+  const { listFor, dispatchFor } = prepare<Event, Result, Context>('syncHook', handlers, options, [
+    'veto',
+    'apply',
+    'until',
+  ]);
   return map((input) => {
     const { event, result } = pipeline(listFor(input), input, dispatchFor(input), options);
     return { event, result };

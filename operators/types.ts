@@ -41,6 +41,13 @@ export interface Decision<Event, Result> {
 /** A decision that also names the plugin that ended it, if one did. */
 export interface AttributedDecision<Event, Result> extends Decision<Event, Result> {
   readonly stoppedBy?: string;
+  /** Set if that plugin's handler did not say no, but failed, and `onError: 'block'` made that a veto. */
+  readonly failure?: GuardFailure;
+}
+
+export interface GuardFailure {
+  readonly pluginId: string;
+  readonly error: unknown;
 }
 
 /** How one handler's part in a dispatch ended. */
@@ -51,6 +58,8 @@ export interface Report<Event, Result> {
   readonly startedAt: number;
   readonly answer?: Result;
   readonly reason?: string;
+  /** Set if `answer` only stands in for a failure. */
+  readonly failure?: GuardFailure;
   /** It was skipped by its own matcher. */
   readonly unmatched?: true;
   /** Under `catchErrors: false`: the failure, for the mode to pass on. */

@@ -58,6 +58,6 @@ export function voidHook<Event, Context extends object = object>(
   handlers: Handlers<Event, unknown, Context>,
   options: Omit<HookOptions<Event, never, Context>, 'key' | 'veto'> = {},
 ): MonoTypeOperatorFunction<Event> {
-  const { listFor, dispatchFor } = prepare<Event, unknown, Context>('voidHook', handlers, options);
+  const { listFor, dispatchFor } = prepare<Event, unknown, Context>('voidHook', handlers, options, []);
   return alongside((event) => fanOut(listFor(event), event, dispatchFor(event)));
 }

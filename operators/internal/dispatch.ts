@@ -4,6 +4,7 @@ import { DeadlineError, messageOf } from './errors.js';
 import type { WaitStatus } from './wait.js';
 
 const LONGEST_DETAIL = 500;
+const FAILED_CLOSED = " (That counts as a no. If the handler guards nothing, give it onError: 'skip'.)";
 
 /** One event's passage through a point: what an answer or a failure counts as, and who is told. */
 export class Dispatch<Event, Result> {
@@ -15,8 +16,6 @@ export class Dispatch<Event, Result> {
     context?: object,
     /** The caller's own check of each answer, after the point's. */
     private readonly refine?: (answer: Result) => Result,
-    /** Hears each error that is made into a veto. */
-    private readonly onFailedClosed?: (error: unknown) => void,
   ) {
     // With a `signal` key of its own, so that a handler that spreads its context keeps its signal.
     this.context = Object.assign({ signal: undefined }, context);
@@ -96,10 +95,11 @@ export class Dispatch<Event, Result> {
     const who = `${name} handler from ${handler.pluginId}`;
     // A veto's reason may reach a model or a person, so the error's own text stays in the log and the trace.
     const answer = handler.onError === 'block' ? veto?.(`${who} ${late ? reason : 'failed'}`) : undefined;
-    if (answer !== undefined) this.onFailedClosed?.(error);
-    const report = this.report({ status: late ? 'timed_out' : 'failed', handler, event, startedAt, answer, reason });
+    const failure = answer === undefined ? undefined : { pluginId: handler.pluginId, error };
+    const status = late ? 'timed_out' : 'failed';
+    const report = this.report({ status, handler, event, startedAt, answer, reason, failure });
     if (!catchErrors) return { ...report, uncaught: new Error(`${who} failed: ${reason}`, { cause: error }) };
-    logger.error(`[hooks] ${who} failed: ${reason}`);
+    logger.error(`[hooks] ${who} failed: ${reason}${failure ? FAILED_CLOSED : ''}`);
     return report;
   }
 }

@@ -1,5 +1,7 @@
 import type { Answer, Handler, Logger, Signalled } from '../types.js';
 import { Dispatch } from './dispatch.js';
+import { safeLogger } from './detached.js';
+import { suggest } from './spelling.js';
 import { LONGEST_DEADLINE_MS } from './wait.js';
 
 export const DEFAULT_TIMEOUT_MS = 15_000;
@@ -11,7 +13,7 @@ export interface HandlerOptions {
   readonly priority?: number;
   /** When the handler is given up on and its `ctx.signal` aborts. 0 means never. */
   readonly timeoutMs?: number;
-  /** A failed handler is passed over (`skip`), or counts as the veto (`block`). */
+  /** A failed handler is passed over (`skip`), or counts as the veto (`block`). Default: `block` where there is a veto. */
   readonly onError?: 'skip' | 'block';
 }
 
@@ -31,7 +33,7 @@ export interface HookOptions<Event, Result, Context> {
   readonly context?: (event: Event) => Context;
   /** Order then holds per key, so one slow key delays no other. */
   readonly key?: (event: Event) => unknown;
-  /** The answer that stands in for a failed `onError: 'block'` handler. `until` should hold for it. */
+  /** The answer that stands in for a handler that failed, unless it has `onError: 'skip'`. `until` should hold for it. */
   readonly veto?: (reason: string) => Result;
   /** Default: the console. */
   readonly logger?: Logger;
@@ -43,9 +45,9 @@ export const byPriority = (a: { priority: number }, b: { priority: number }): nu
 
 /** Fills in a handler's defaults, and refuses options that could not work. */
 export function toHandler<Event, Result>(
-  point: { readonly name: string; readonly veto?: unknown },
+  point: { readonly name: string; readonly veto?: unknown; readonly failClosed?: unknown },
   handler: unknown,
-  { pluginId, priority = 0, timeoutMs = DEFAULT_TIMEOUT_MS, onError = 'skip' }: HandlerOptions,
+  { pluginId, priority = 0, timeoutMs = DEFAULT_TIMEOUT_MS, onError = point.veto ? 'block' : 'skip' }: HandlerOptions,
 ): Handler<Event, Result> {
   const refuse = (problem: string): never => {
     throw new TypeError(`Cannot register a ${point.name} handler${pluginId ? ` from ${pluginId}` : ''}: ${problem}`);
@@ -56,7 +58,8 @@ export function toHandler<Event, Result>(
     refuse(`timeoutMs must be from 0 (none) to ${LONGEST_DEADLINE_MS}, not ${String(timeoutMs)}`);
   }
   if (!['skip', 'block'].includes(onError)) refuse(`onError must be 'skip' or 'block', not ${JSON.stringify(onError)}`);
-  if (onError === 'block' && !point.veto) refuse(`onError: 'block' needs a veto, and ${point.name} has none`);
+  if (onError === 'block' && !(point.veto ?? point.failClosed))
+    refuse(`onError: 'block' needs a veto, and ${point.name} has none`);
   const id = pluginId ?? (handler.name || 'anonymous');
   return {
     handler: handler as Handler<Event, Result>['handler'],
@@ -68,20 +71,43 @@ export function toHandler<Event, Result>(
   };
 }
 
-/** Turns the arguments that the four operators share into what a mode runs on. */
+/** Why `given` cannot be used, if it has a key that is not known. This folder has no zod to say so. */
+export function unknownOption(given: object, known: readonly string[]): string | undefined {
+  const unknown = Object.keys(given).find((key) => !known.includes(key));
+  return unknown && `there is no option "${unknown}". ${suggest(unknown, known)}`;
+}
+
+export const HANDLER_OPTIONS = ['pluginId', 'priority', 'timeoutMs', 'onError'] satisfies (keyof HandlerOptions)[];
+
+/** Turns the arguments that the four operators share into what a mode runs on. `own` names a mode's further options. */
 export function prepare<Event, Result, Context extends object>(
   name: string,
   handlers: Handlers<Event, Result, Context>,
-  { context, veto, logger = console, catchErrors = true }: HookOptions<Event, Result, Context>,
+  options: HookOptions<Event, Result, Context>,
+  own: readonly string[],
+  failClosed?: () => Result,
 ): {
   listFor: (event: Event) => readonly Handler<Event, Result>[];
   dispatchFor: (event: Event) => Dispatch<Event, Result>;
 } {
-  const policy = { name, logger, catchErrors, veto };
+  const check = <Given extends object>(given: Given, known: readonly string[]): Given => {
+    const problem = unknownOption(given, known);
+    if (problem) throw new TypeError(`Cannot use ${name}: ${problem}`);
+    return given;
+  };
+  const {
+    context,
+    veto,
+    logger = console,
+    catchErrors = true,
+  } = check(options, ['context', 'logger', 'catchErrors', ...own]);
+  const policy = { name, logger: safeLogger(logger), catchErrors, veto: veto ?? failClosed };
   const sorted = (list: HandlerList<Event, Result, Context>): Handler<Event, Result>[] =>
     list
-      .map((item) => (typeof item === 'function' ? { handler: item } : item))
-      .map(({ handler, ...options }) => toHandler<Event, Result>(policy, handler, options))
+      .map((item) => (typeof item === 'object' ? item : { handler: item }))
+      .map(({ handler, ...given }) =>
+        toHandler<Event, Result>({ name, veto, failClosed }, handler, check(given, HANDLER_OPTIONS)),
+      )
       .sort(byPriority);
   const fixed = typeof handlers === 'function' ? [] : sorted(handlers);
   return {

@@ -50,14 +50,14 @@ export function answer(
 ): Promise<Outcome> {
   const { setup } = schedule;
   return new Promise((resolve, reject) => {
-    const nobody = parseInbound({ sessionKey, content: '' }, setup.warnOnce);
+    const nobody = parseInbound({ sessionKey, content: '' });
     if (!approvalDecision.safeParse(decision).success) {
       throw new TypeError(
         `The decision must be one of ${approvalDecision.options.join(', ')}, not ${JSON.stringify(decision)}`,
       );
     }
     const terms = {
-      ...termsFrom(options, setup.warnOnce),
+      ...termsFrom(options, setup.registry),
       job: { answer: { id, decision, at: asyncScheduler.now() } },
     };
     within(storeBound(setup.limits.storeMs), () => read(setup, sessionKey))

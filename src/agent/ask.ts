@@ -29,12 +29,12 @@ export function ask(
     const given = typeof question === 'string' ? { content: question } : { ...question };
     const oneOff = given.sessionKey === undefined;
     const sessionKey = given.sessionKey ?? `agent:${setup.agentId}:ask:${setup.newId()}`;
-    const message = parseInbound({ ...given, sessionKey }, setup.warnOnce);
+    const message = parseInbound({ ...given, sessionKey });
     const turn = new Admission(
       schedule,
       message,
       pipe,
-      { ...termsFrom(options, setup.warnOnce), oneOff },
+      { ...termsFrom(options, setup.registry), oneOff },
       (outcome) => {
         if (outcome.status !== 'replied') return subscriber.error(new TurnError(outcome));
         subscriber.next({ content: '', ...outcome } as Reply<unknown>);

@@ -98,7 +98,7 @@ export function createAgent<Arguments, Others = Record<string, Record<string, un
   options: AgentOptions<Arguments, Others, SdkTool>,
 ): Agent {
   const setup = setupFrom(options as AgentOptions);
-  const { events, ongoing, warnOnce } = setup;
+  const { events, ongoing, registry } = setup;
   const schedule = new Schedule(setup);
   const pipe = compose(setup, options.turn);
   for (const profile of options.subagents ? setup.profiles.values() : []) {
@@ -106,9 +106,9 @@ export function createAgent<Arguments, Others = Record<string, Record<string, un
   }
 
   return {
-    send: <Output>(message: InboundMessage, given: SendOptions<Output> = {}) =>
+    send: <Output>(message: InboundMessage, given?: SendOptions<Output>) =>
       new Promise<Outcome>((resolve) => {
-        const [parsed, terms] = [parseInbound(message, warnOnce), termsFrom(given, warnOnce)];
+        const [parsed, terms] = [parseInbound(message), termsFrom(given, registry)];
         if (terms.job?.spawned) runSpawned(schedule, pipe, parsed, terms, terms.job.spawned).subscribe(resolve);
         else new Admission(schedule, parsed, pipe, terms, resolve).enter();
       }) as Promise<Outcome<Output>>,
@@ -116,7 +116,7 @@ export function createAgent<Arguments, Others = Record<string, Record<string, un
       ask(schedule, pipe, question, given) as Observable<Reply<Output>>,
     flow: flowOf(schedule, pipe),
     events$: events.stream,
-    durable: !('volatile' in setup.store),
+    durable: !setup.store.volatile,
     abort: (sessionKey) =>
       schedule
         .turnsIn(sessionKey)

@@ -40,7 +40,7 @@ export const flowOf =
 function admit(schedule: Schedule, given: unknown, pipe: Stage, terms: Terms): void {
   let message: InboundMessage;
   try {
-    message = parseInbound(given, schedule.setup.warnOnce);
+    message = parseInbound(given);
   } catch (error) {
     const { sessionKey } = Object(given) as { sessionKey?: unknown };
     const standIn = { sessionKey: typeof sessionKey === 'string' ? sessionKey : '', content: '' };

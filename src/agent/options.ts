@@ -1,17 +1,18 @@
 import type { MonoTypeOperatorFunction } from 'rxjs';
+import * as z from 'zod';
 import type { Answer } from '../../operators/types.js';
 import { createHooks, type Hooks } from '../hooks/create-hooks.js';
-import { unknownKeys } from '../hooks/names.js';
 import { registryOf } from '../hooks/registry.js';
 import type { ApprovalDecision } from '../hooks/results.js';
 import type { ToolContext, TurnContext } from '../messages/context.js';
 import type { Model } from '../messages/model.js';
+import { callback, checkOptions } from '../messages/options.js';
 import type { Tools } from '../messages/tool.js';
 import { memoryStore } from '../sessions/memory-store.js';
 import type { Store } from '../sessions/store.js';
 import type { Delivery } from './effects/outbound/deliver.js';
 import { servicesFor } from './effects/services.js';
-import { profilesFrom, type AgentProfile } from './profiles.js';
+import { profileOptions, profilesFrom, type AgentProfile } from './profiles.js';
 import { fallbacksFrom } from './run/fallbacks.js';
 import { Resolvers } from './run/resolvers.js';
 import type { Setup } from './run/setup.js';
@@ -60,60 +61,52 @@ export interface AgentOptions<
   readonly newId?: () => string;
 }
 
-/** Refuses at once what would otherwise fail in the middle of some later turn. */
-function checkOptions(options: Partial<Record<keyof AgentOptions, unknown>>): void {
-  const { model, store, idleResetMs = 0 } = options;
-  if (typeof model !== 'function') {
-    throw new TypeError(
-      'createAgent needs a model: a function, such as fromLanguageModel(...) or scriptedModel(...) gives',
-    );
-  }
-  for (const name of ['deliver', 'approve', 'turn', 'newId'] as const) {
-    const type = typeof options[name];
-    if (type !== 'function' && type !== 'undefined') throw new TypeError(`${name} must be a function, not a ${type}`);
-  }
-  if (store !== undefined && typeof (Object(store) as Partial<Store>).open !== 'function') {
-    throw new TypeError('store must be a Store, such as memoryStore() or jsonlStore(dir) gives');
-  }
-  if (typeof idleResetMs !== 'number' || !(idleResetMs >= 0)) {
-    throw new TypeError(`idleResetMs must be a number of milliseconds, not ${JSON.stringify(idleResetMs)}`);
-  }
-}
+const text = z.string().optional();
+const code = callback().optional();
 
-const OPTIONS = [
-  'model',
-  'hooks',
-  'tools',
-  'systemPrompt',
-  'provider',
-  'modelId',
-  'fallbacks',
-  'agentId',
-  'agents',
-  'handoffs',
-  'store',
-  'deliver',
-  'approve',
-  'subagents',
-  'toolEvents',
-  'idleResetMs',
-  'limits',
-  'turn',
-  'newId',
-] satisfies (keyof AgentOptions)[];
+/** Refuses at once what would otherwise be ignored, or fail in the middle of some later turn. */
+const agentOptions = z.strictObject({
+  ...profileOptions.omit({ description: true }).shape,
+  model: z.custom(
+    (given) => typeof given === 'function',
+    'Give a function, such as fromLanguageModel(...) or scriptedModel(...) makes',
+  ),
+  hooks: z.object({}).optional(),
+  fallbacks: z.array(z.string()).optional(),
+  agentId: text,
+  agents: z.record(z.string(), profileOptions).optional(),
+  store: z
+    .custom(
+      (given) => typeof (Object(given) as Partial<Store>).open === 'function',
+      'Give a Store, such as memoryStore() or jsonlStore(dir) makes',
+    )
+    .optional(),
+  deliver: code,
+  approve: code,
+  subagents: z
+    .preprocess(
+      (given) => (typeof given === 'boolean' ? {} : given),
+      z.strictObject({ resultToParent: z.boolean().optional() }),
+    )
+    .optional(),
+  toolEvents: z.boolean().optional(),
+  idleResetMs: z.custom((given) => typeof given === 'number' && given >= 0, 'Give a number of milliseconds').optional(),
+  limits: z.object({}).optional(),
+  turn: code,
+  newId: code,
+} satisfies Record<keyof AgentOptions, z.ZodType>);
 
 export function setupFrom(options: AgentOptions): Setup {
-  checkOptions(options);
+  checkOptions('createAgent', agentOptions, options);
   const { model, deliver, approve, idleResetMs, store = memoryStore() } = options;
-  const services = servicesFor(registryOf(options.hooks ?? createHooks()), options.limits, options.newId ?? undefined);
-  for (const warning of unknownKeys('createAgent has no option', options, OPTIONS)) services.warnOnce(warning);
+  const services = servicesFor(registryOf(options.hooks ?? createHooks()), options.limits, options.newId);
   const named = { provider: options.provider ?? 'default', model: options.modelId ?? 'default' };
   const described = model.describe?.(named) ?? named;
   const { agentId = 'main', provider = described.provider, modelId = described.model } = options;
   return {
     ...services,
     ...{ model, deliver, approve, idleResetMs, store, agentId },
-    profiles: profilesFrom({ ...options, agentId, provider, modelId }, services.warnOnce),
+    profiles: profilesFrom({ ...options, agentId, provider, modelId }),
     fallbacks: fallbacksFrom(options.fallbacks),
     resolvers: new Resolvers(),
     toolEvents: options.toolEvents === true,

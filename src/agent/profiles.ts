@@ -1,4 +1,4 @@
-import { unknownKeys } from '../hooks/names.js';
+import * as z from 'zod';
 import { checkTool, type Tools } from '../messages/tool.js';
 import { HANDOFF, handoffTool } from './run/agents.js';
 import type { Profile } from './run/setup.js';
@@ -23,39 +23,31 @@ interface Given extends AgentProfile {
   readonly agents?: Readonly<Record<string, AgentProfile>>;
 }
 
-const FIELDS = [
-  'description',
-  'systemPrompt',
-  'tools',
-  'provider',
-  'modelId',
-  'handoffs',
-] satisfies (keyof AgentProfile)[];
+const text = z.string().optional();
+
+export const profileOptions = z.strictObject({
+  description: text,
+  systemPrompt: text,
+  tools: z.object({}).optional(),
+  provider: text,
+  modelId: text,
+  handoffs: z.array(z.string()).optional(),
+} satisfies Record<keyof AgentProfile, z.ZodType>);
 
 function profileFrom(id: string, given: AgentProfile, first: Given): Profile {
   const { description = '', provider = first.provider, modelId = first.modelId, handoffs = [] } = given;
   const tools = new Map(Object.entries(given.tools ?? {}).map(([name, tool]) => [name, checkTool(name, tool)]));
-  if (!Array.isArray(handoffs)) throw new TypeError(`The handoffs of ${id} must be a list of agents' ids`);
-  return {
-    id,
-    description,
-    systemPrompt: given.systemPrompt ?? '',
-    provider,
-    modelId,
-    tools,
-    handoffs: handoffs as string[],
-  };
+  return { id, description, systemPrompt: given.systemPrompt ?? '', provider, modelId, tools, handoffs };
 }
 
 /** The agent that is made and its `agents`, by id. Refuses a handoff that leads nowhere. */
-export function profilesFrom(first: Given, warn: (warning: string) => void): Map<string, Profile> {
+export function profilesFrom(first: Given): Map<string, Profile> {
   const profiles = new Map([[first.agentId, profileFrom(first.agentId, first, first)]]);
   for (const [id, given] of Object.entries(first.agents ?? {})) {
     if (profiles.has(id))
       throw new TypeError(`agents.${id} has the id of the agent itself. Rename one, or set agentId`);
     if (!/^[\w.-]+$/.test(id))
       throw new TypeError(`An agent's id is letters, digits, dots, dashes or underscores, not ${JSON.stringify(id)}`);
-    unknownKeys(`agents.${id} has no option`, given, FIELDS).forEach(warn);
     profiles.set(id, profileFrom(id, given, first));
   }
   for (const { id, handoffs, tools } of profiles.values()) {

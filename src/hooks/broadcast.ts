@@ -1,4 +1,5 @@
 import { Observable, Subscriber, type Observer, type Operator, type Subscription } from 'rxjs';
+import { runDetached } from '../../operators/internal/detached.js';
 import { messageOf } from '../../operators/internal/errors.js';
 import type { Logger } from '../../operators/types.js';
 
@@ -52,7 +53,10 @@ export class Broadcast<Value> {
   private emitting = false;
   private ended = false;
 
-  constructor(name: string, logger: Logger) {
+  constructor(
+    private readonly name: string,
+    private readonly logger: Logger,
+  ) {
     const report = (error: unknown): void => logger.error(`A subscriber to ${name} failed: ${messageOf(error)}`);
     this.stream = new Shielded<Value>(report, (subscriber) => {
       if (this.ended) subscriber.complete();
@@ -80,7 +84,9 @@ export class Broadcast<Value> {
 
   end(): void {
     this.ended = true;
-    if (!this.emitting) for (const subscriber of this.subscribers) subscriber.complete();
+    if (this.emitting) return;
+    for (const subscriber of this.subscribers)
+      runDetached(`A subscriber to ${this.name}`, this.logger, () => subscriber.complete());
   }
 
   private tell(value: Value, also: Listener<Value> | undefined): void {

@@ -1,12 +1,14 @@
 import { defer, map, type Observable, type OperatorFunction } from 'rxjs';
+import * as z from 'zod';
+import { safeLogger } from '../../operators/internal/detached.js';
 import { inOrder } from '../../operators/internal/in-order.js';
 import type { ModifyingRules } from '../../operators/modifying.js';
 import type { AttributedDecision, Decision, Logger } from '../../operators/types.js';
 import { alongside } from '../../operators/void.js';
+import { callback, checkOptions } from '../messages/options.js';
 import type { Catalog } from './catalog.js';
 import type { Dispatcher } from './dispatcher.js';
 import { toRegisteredHandler, type OnOptions, type RegisteredHandler } from './handler.js';
-import { unknownKeys } from './names.js';
 import { install, type Plugin } from './plugin.js';
 import type { Rules } from './point.js';
 import { attachRegistry, Registry } from './registry.js';
@@ -82,13 +84,23 @@ export interface Hooks<Own = unknown> {
   readonly trace$: Observable<Trace>;
 }
 
+const hooksOptions = z.strictObject({
+  logger: z.object({ warn: callback(), error: callback() }).optional(),
+  catchErrors: z.boolean().optional(),
+  points: z.record(z.string(), z.unknown()).optional(),
+});
+const useOptions = z.strictObject({ replace: callback<() => void>().optional() });
+const stageOptions = z.strictObject({
+  context: callback<StageOptions<unknown>['context']>().optional(),
+  key: callback<StageOptions<unknown>['key']>().optional(),
+});
+
 /** Makes a registry of hooks, with the 36 points of the catalog and any of your own. */
 export function createHooks(options?: HooksOptions<unknown>): Hooks;
 export function createHooks<Own>(options: HooksOptions<Own>): Hooks<Omit<Own, keyof Catalog>>;
 export function createHooks(given: HooksOptions<unknown> = {}): Hooks {
-  const { logger = console, catchErrors = true, points = {} } = given;
-  for (const warning of unknownKeys('createHooks has no option', given, ['logger', 'catchErrors', 'points']))
-    logger.warn(warning);
+  const { catchErrors = true, points = {} } = checkOptions('createHooks', hooksOptions, given);
+  const logger = safeLogger(given.logger ?? console);
   const registry = new Registry(logger, catchErrors, points as Record<string, Partial<Rules>>);
   const hooks = {
     on(name: string, handler: unknown, options: OnOptions = {}) {
@@ -97,7 +109,8 @@ export function createHooks(given: HooksOptions<unknown> = {}): Hooks {
       dispatcher.add(registered);
       return () => dispatcher.remove(registered);
     },
-    use(plugin: Plugin, { replace }: { replace?: () => void } = {}) {
+    use(plugin: Plugin, options?: object) {
+      const { replace } = checkOptions('hooks.use', useOptions, options);
       const unload = install(registry, plugin);
       replace?.();
       return unload;
@@ -130,7 +143,8 @@ export function createHooks(given: HooksOptions<unknown> = {}): Hooks {
       if (dispatcher.mode !== 'sync') throw new TypeError(`${name} is not a Sync point: use await hooks.dispatch()`);
       return decideNow(dispatcher, event, ctx).result;
     },
-    stage(name: string, { context, key }: StageOptions<unknown> = {}): OperatorFunction<unknown, unknown> {
+    stage(name: string, options?: object): OperatorFunction<unknown, unknown> {
+      const { context, key } = checkOptions('hooks.stage', stageOptions, options);
       const dispatcher = registry.dispatcher(name);
       if (dispatcher.mode === 'void')
         return alongside((event) => defer(() => dispatcher.observe(event, context?.(event))));

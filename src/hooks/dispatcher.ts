@@ -19,8 +19,8 @@ export interface Checks<Event, Result> {
   readonly seal?: (event: Event) => Event;
   /** The same for work that takes time. It is not for a Sync point. */
   readonly prepare?: (event: Event) => Observable<Event>;
-  /** Hears each error that `onError: 'block'` makes into a veto. It is not for a Sync point. */
-  readonly onFailedClosed?: (error: unknown) => void;
+  /** A handler that fails is passed over, unless it is final or asked for `onError: 'block'` itself. Not for a Sync point. */
+  readonly tolerant?: boolean;
 }
 
 type Decided = AttributedDecision<unknown, unknown>;
@@ -100,9 +100,12 @@ export class Dispatcher<Event = unknown, Result = unknown> {
     context?: object,
     checks?: Checks<Event, Result>,
   ): Observable<AttributedDecision<Event, Result>> {
-    const { ordinary, finals } = this;
-    const { refine, seal, prepare, onFailedClosed } = (checks ?? NO_CHECKS) as Checks<unknown, unknown>;
-    const dispatch = new Dispatch(this.policy, context, refine, onFailedClosed);
+    const { refine, seal, prepare, tolerant } = (checks ?? NO_CHECKS) as Checks<unknown, unknown>;
+    const { finals } = this;
+    const ordinary = tolerant
+      ? this.ordinary.map((one) => ({ ...one, onError: one.ownOnError ?? 'skip' }))
+      : this.ordinary;
+    const dispatch = new Dispatch(this.policy, context, refine);
     let decision$: Observable<Decided>;
     if (this.mode === 'claiming') {
       decision$ = claim(

@@ -1,11 +1,12 @@
 import type { OperatorFunction } from 'rxjs';
-import { toHandler, type HandlerOptions } from '../../operators/internal/options.js';
+import { HANDLER_OPTIONS, toHandler, unknownOption, type HandlerOptions } from '../../operators/internal/options.js';
 import type { Handler, Logger } from '../../operators/types.js';
 import type { HookContext } from '../messages/context.js';
 import { answerCheck } from './check-answer.js';
 import type { MessageSendingEvent } from './events.js';
-import { nearest } from '../../operators/internal/spelling.js';
-import type { Rules } from './point.js';
+import { seeingPastEscapes } from './json-escapes.js';
+import { slipFor } from './misspoken.js';
+import { failClosedOf, type Rules } from './point.js';
 import type { MessageSendingResult } from './results.js';
 import { alike } from './trace.js';
 
@@ -27,19 +28,21 @@ export interface OnOptions extends HandlerOptions {
 /** A registered handler. */
 export interface RegisteredHandler extends Handler<unknown, unknown> {
   readonly hook: string;
+  /** The `onError` that it was registered with, if any. */
+  readonly ownOnError?: OnOptions['onError'];
   readonly final: boolean;
   readonly matcher?: readonly string[];
   readonly stream?: OnOptions['stream'];
 }
 
-const OPTIONS = ['pluginId', 'priority', 'timeoutMs', 'onError', 'matcher', 'final', 'stream'];
+const OPTIONS = [...HANDLER_OPTIONS, 'matcher', 'final', 'stream'];
 
 const isToolName = (name: unknown): boolean => typeof name === 'string' && name.trim() !== '' && !name.includes('*');
 
 function problemWith(hook: string, rules: Rules, options: OnOptions): string | undefined {
   const { timeoutMs, matcher, final, stream } = options;
-  const unknown = Object.keys(options).find((option) => !OPTIONS.includes(option));
-  if (unknown) return `there is no option "${unknown}". Did you mean "${nearest(unknown, OPTIONS)}"?`;
+  const unknown = unknownOption(options, OPTIONS);
+  if (unknown) return unknown;
   if (timeoutMs !== undefined && rules.mode === 'sync')
     return 'a Sync handler cannot be interrupted, so it takes no timeoutMs';
   if (final && !rules.final) return `${hook} is not the last word on an effect, so it takes no final handlers`;
@@ -73,6 +76,12 @@ const vetoingRewrites =
     };
   };
 
+/** Whether an answer narrows the tools, or tries to. */
+const narrows = (answer: unknown): boolean =>
+  Object.entries(Object(answer) as object).some(
+    ([field, value]) => !!value && !alike(value, ['*']) && slipFor(field, value, ['toolsAllow']) !== undefined,
+  );
+
 /** Fills in the point's defaults, and refuses a registration that could not work as written. */
 export function toRegisteredHandler(
   hook: string,
@@ -87,29 +96,44 @@ export function toRegisteredHandler(
   if (problem)
     throw new TypeError(`Cannot register a ${hook} handler${pluginId ? ` from ${pluginId}` : ''}: ${problem}`);
 
-  const plain = toHandler({ name: hook, veto: rules.veto ?? rules.failClosed }, handler, {
+  const plain = toHandler({ name: hook, veto: rules.veto, failClosed: failClosedOf(rules) }, handler, {
     pluginId,
     priority,
     timeoutMs,
     onError,
   });
   const { isolate, subject } = rules;
-  const call = plain.handler;
   const names = matcher && new Set(matcher.map((name) => name.trim().toLowerCase()));
   const check = answerCheck(rules, { who: `${hook} handler from ${plain.pluginId}`, final, logger });
+  const own = plain.handler;
+  const call = seeingPastEscapes(
+    hook,
+    rules,
+    isolate && !final ? (event, ctx) => own(isolate(event), ctx) : own,
+    check,
+  );
   // Field by field: a spread would give each registered a shape of its own, and slow every read of it.
-  return {
+  const registered = {
     pluginId: plain.pluginId,
     who: plain.who,
     priority: plain.priority,
     timeoutMs: plain.timeoutMs,
     onError: plain.onError,
-    handler: isolate && !final ? (event, ctx) => call(isolate(event), ctx) : call,
-    matches: names && ((event) => names.has(subject?.(event)?.toLowerCase() ?? '')),
-    check: stream === 'sentences' && check ? vetoingRewrites(check, plain.pluginId) : check,
+    ownOnError: options.onError,
+    handler: call,
+    matches: names && ((event: unknown) => names.has(subject?.(event)?.toLowerCase() ?? '')),
+    check: stream === 'sentences' ? vetoingRewrites(check, plain.pluginId) : check,
     hook,
     final,
     matcher,
     stream,
   };
+  if (rules.failClosed && options.onError === undefined) {
+    // A prompt handler shows that it is a guard by narrowing the tools. From then on, its failure leaves none.
+    registered.check = (answer) => {
+      if (registered.onError === 'skip' && narrows(answer)) registered.onError = 'block';
+      return check(answer);
+    };
+  }
+  return registered;
 }

@@ -1,5 +1,5 @@
 import { ReplaySubject, takeUntil, type Observable } from 'rxjs';
-import { messageOf } from '../../operators/internal/errors.js';
+import { runDetached } from '../../operators/internal/detached.js';
 import { isThenable } from '../../operators/internal/wait.js';
 import type { Logger } from '../../operators/types.js';
 import type { TurnContext } from '../messages/context.js';
@@ -106,13 +106,4 @@ function identify(plugin: Plugin | undefined): { id: string; register: (api: Plu
   throw new TypeError('A plugin is a function (api) => void, or an object { id, register(api) }');
 }
 
-/** Calls a plugin's callback without waiting for it. Its failure is only logged. */
-export function runDetached(what: string, logger: Logger, callback: () => unknown): void {
-  const report = (error: unknown): void => logger.error(`${what} failed: ${messageOf(error)}`);
-  try {
-    const returned = callback();
-    if (isThenable(returned)) returned.then(undefined, report);
-  } catch (error) {
-    report(error);
-  }
-}
+export { runDetached };

@@ -1,7 +1,9 @@
-import type { z } from 'zod';
-import type { ClaimResult } from '../../operators/claiming.js';
+import * as z from 'zod';
+import { claimed, type ClaimResult } from '../../operators/claiming.js';
 import type { ModifyingRules } from '../../operators/modifying.js';
 import type { SyncRules } from '../../operators/sync.js';
+import { callback, checkOptions } from '../messages/options.js';
+import { isSchema } from '../messages/schema.js';
 
 export type Mode = 'void' | 'modifying' | 'claiming' | 'sync';
 
@@ -31,7 +33,7 @@ interface GuardedRow<Event, Result> extends AnsweredRow<Event, Result> {
   readonly veto?: Veto<Result>;
   /** On a point with no veto: the answer that stands in for an `onError: 'block'` handler that failed. */
   readonly failClosed?: () => Result;
-  /** The default failure policy of its handlers, if not `skip`. */
+  /** The default failure policy of its handlers, if not `block` with a `veto` and `skip` without. */
   readonly onError?: 'skip' | 'block';
   /** Allows `final` handlers, and names the fields that they may not answer with. */
   readonly final?: readonly (keyof Result & string)[];
@@ -51,6 +53,36 @@ export interface Point<PointMode extends Mode = Mode, Event = unknown, Result = 
 
 /** A row as the registry reads it, with its types erased. */
 export type Rules = Point & Partial<GuardedRow<unknown, unknown>> & ModifyingRules<unknown, unknown>;
+
+const text = z.string().optional();
+const code = callback().optional();
+const row = z.strictObject({ about: text, subject: code, timeoutMs: z.number().optional() });
+const answered = row.extend({ result: z.custom(isSchema, 'Give the zod schema of an answer') });
+const guarded = answered.extend({
+  veto: z.object({ is: callback(), reason: callback(), make: callback() }).optional(),
+  failClosed: code,
+  onError: z.enum(['skip', 'block']).optional(),
+  final: z.array(z.string()).optional(),
+  isolate: code,
+  changes: code,
+  apply: code,
+  until: code,
+});
+const ROWS = {
+  void: row,
+  modifying: guarded.extend({ merge: code, concurrent: z.boolean().optional() }),
+  claiming: answered,
+  sync: guarded.omit({ timeoutMs: true }),
+};
+
+/** Refuses a user's point that has a field its mode has no use for: a misspelt `veto` would leave it without one. */
+export function checkPoint(name: string, { mode, ...given }: Rules): void {
+  checkOptions(`points.${name}`, ROWS[mode], given);
+}
+
+/** What stands in for an `onError: 'block'` handler that failed, on a point with no veto. */
+export const failClosedOf = ({ mode, failClosed }: Rules): Rules['failClosed'] =>
+  mode === 'claiming' ? claimed : failClosed;
 
 /** Whether a handler here can say no, by a veto or a review. Such a handler blocks when it fails, unless it opts out. */
 export const isGuardPoint = ({ veto }: Rules): boolean => veto !== undefined;

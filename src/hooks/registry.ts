@@ -6,7 +6,7 @@ import { catalog, type Catalog } from './catalog.js';
 import type { Command } from './command.js';
 import { Dispatcher } from './dispatcher.js';
 import { nearest } from '../../operators/internal/spelling.js';
-import type { Rules } from './point.js';
+import { checkPoint, failClosedOf, type Rules } from './point.js';
 import { Tracer, Tracing } from './trace.js';
 import type { EventOf, ResultOf } from './types.js';
 
@@ -43,7 +43,7 @@ export class Registry {
     for (const [name, rules] of rows) {
       checkConcurrent(`points.${name}`, rules);
       const tracer = new Tracer(name, rules, this.tracing);
-      const policy = { name, logger, catchErrors, veto: rules.veto?.make ?? rules.failClosed, tracer };
+      const policy = { name, logger, catchErrors, veto: rules.veto?.make ?? failClosedOf(rules), tracer };
       this.dispatchers.set(name, new Dispatcher(rules, policy, Object.hasOwn(catalog, name)));
     }
     this.points = Object.fromEntries(this.dispatchers) as unknown as Points;
@@ -59,7 +59,7 @@ export class Registry {
 
 function rowFrom(name: string, builtIn: Rules | undefined, given: Partial<Rules>): Rules {
   if (!builtIn) {
-    if (given.mode) return given as Rules;
+    if (given.mode) return (checkPoint(name, given as Rules), given as Rules);
     throw new TypeError(
       `points.${name} is not in the catalog (the nearest is ${nearest(name, Object.keys(catalog))}). ` +
         'Make a point of your own with voidPoint, modifyingPoint, claimingPoint or syncPoint',

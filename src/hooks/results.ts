@@ -167,6 +167,8 @@ export interface FinalizeResult {
   readonly reason?: string;
   /** One key, by default the instruction, gets `maxAttempts` revisions in a turn, by default one. */
   readonly retry?: { readonly instruction: string; readonly idempotencyKey?: string; readonly maxAttempts?: number };
+  /** Set by turnstream: a handler failed, so the answer is neither used nor revised. */
+  readonly failed?: true;
 }
 export const finalize = z.object({
   action: z.enum(['continue', 'revise', 'finalize']).optional(),

@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { isPlain } from '../../operators/internal/context.js';
+import { nearMiss } from '../../operators/internal/spelling.js';
 import type { ToolContext } from './context.js';
 import type { Params } from './messages.js';
 import { isSchema, isZodSchema, problemWithSchema, type JsonSchema, type Schema } from './schema.js';
@@ -56,6 +57,8 @@ export const schemaOf = (tool: Partial<Tool<unknown>>): Schema | undefined =>
 export const forCall = (tool: Tool<unknown>, earlier: Earlier): Tool<unknown> =>
   ((tool as Partial<Converted>)[FOR_CALL]?.(earlier) as Tool<unknown> | undefined) ?? tool;
 
+const SAFEGUARDS = ['needsApproval', 'timeoutMs'];
+
 /** Gives the tool as ours. Refuses one that no provider would take, or whose arguments nothing would check. */
 export function checkTool(name: string, given: Partial<Tool<unknown>> | SdkTool): Tool<unknown> {
   const tool = isSdkTool(given) ? fromSdkTool(given) : given;
@@ -63,6 +66,11 @@ export function checkTool(name: string, given: Partial<Tool<unknown>> | SdkTool)
     throw new TypeError(`Cannot offer the tool ${JSON.stringify(name)}: ${problem}`);
   };
   if (!/^[\w.-]{1,128}$/.test(name)) refuse('a name is 1 to 128 letters, digits, dots, dashes or underscores');
+  // A tool may have fields of its own, but one that is nearly ours was meant as ours.
+  for (const field of Object.keys(given).filter((key) => !SAFEGUARDS.includes(key))) {
+    const meant = nearMiss(field.replace(/^requires?/, 'needs'), SAFEGUARDS);
+    if (meant) refuse(`it has no option "${field}". Did you mean "${meant}"?`);
+  }
   if (typeof tool.execute !== 'function') refuse('it has no execute function');
   const schema = schemaOf(tool);
   const problem = schema && problemWithSchema(schema);

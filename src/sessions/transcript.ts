@@ -1,5 +1,6 @@
 import { asyncScheduler, map, type Observable } from 'rxjs';
 import { messageOf } from '../../operators/internal/errors.js';
+import type { GuardFailure } from '../../operators/types.js';
 import { copy, frozenCopy } from '../hooks/copy.js';
 import type { Dispatcher } from '../hooks/dispatcher.js';
 import type { Registry } from '../hooks/registry.js';
@@ -26,8 +27,8 @@ const NOT_ASKED =
 
 /** The message as it was stored, or who vetoed it. */
 export type Written<Message> =
-  | { readonly message: Message; readonly vetoedBy?: undefined }
-  | { readonly message?: undefined; readonly vetoedBy: string };
+  | { readonly message: Message; readonly vetoedBy?: undefined; readonly failure?: undefined }
+  | { readonly message?: undefined; readonly vetoedBy: string; readonly failure?: GuardFailure };
 
 export const errorResult = (
   call: Pick<ToolCallBlock, 'id' | 'name'>,
@@ -228,7 +229,7 @@ export class Transcript {
         }
       },
     });
-    if (dispatcher.vetoes(decision)) return { vetoedBy: decision.stoppedBy ?? 'a plugin' };
+    if (dispatcher.vetoes(decision)) return { vetoedBy: decision.stoppedBy ?? 'a plugin', failure: decision.failure };
     if (broken === undefined) return { message: decision.event.message as Message };
     this.registry.logger.error(`[hooks] a ${dispatcher.policy.name} handler edited in place, and ${messageOf(broken)}`);
     return { vetoedBy: 'a plugin' };

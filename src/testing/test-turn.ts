@@ -19,7 +19,7 @@ export interface TestTurnOptions {
 export function testTurn(message: string | Partial<InboundMessage> = {}, { signal }: TestTurnOptions = {}): Turn {
   const given = { sessionKey: 'test', content: '', ...(typeof message === 'string' ? { content: message } : message) };
   // `send` would only reject, which is too late to say what is wrong.
-  parseInbound(given, () => undefined);
+  parseInbound(given);
   signal?.throwIfAborted();
 
   let held: Turn | undefined;

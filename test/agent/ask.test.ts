@@ -105,7 +105,7 @@ describe('output', () => {
   it('may check asynchronously, and must be a schema', async () => {
     const free = z.string().refine(async (name) => name !== 'taken');
     expect((await rig(['"taken"', '"free"']).send('Hi', {}, { output: free })).output).toBe('free');
-    await expect(rig().send('Hi', {}, { output: { type: 'object' } })).rejects.toThrow('it is not a schema');
+    await expect(rig().send('Hi', {}, { output: { type: 'object' } })).rejects.toThrow('It is not a schema');
   });
 });
 
@@ -150,16 +150,10 @@ describe('a message', () => {
     expect(await t.send('Read', { files: [file, file] })).toMatchObject({ code: 'too_large' });
   });
 
-  it('with a new field of the wrong type is warned of, and answered', async () => {
-    const t = rig();
-    expect(await t.send('Hi', { files: 'a.pdf', whenBusy: 7, settings: { temprature: 0 } })).toMatchObject({
-      content: 'Hi',
-    });
-    expect(t.logger.warnings).toEqual([
-      expect.stringContaining('files is wrong'),
-      expect.stringContaining('whenBusy is wrong'),
-      expect.stringContaining('Did you mean "temperature"?'),
-    ]);
+  it('with fields of the wrong type is refused, and each is named', async () => {
+    await expect(rig().send('Hi', { files: 'a.pdf', whenBusy: 7, settings: { temprature: 0 } })).rejects.toThrow(
+      /files: Give a list.*Did you mean "temperature".*whenBusy: /,
+    );
   });
 });
 

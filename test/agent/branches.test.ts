@@ -235,7 +235,8 @@ describe('a retry', () => {
       limits: { revisions: 1 },
     });
     t.hooks.on('before_agent_finalize', () => ({ action: 'revise', reason: 'Again' }));
-    expect(await t.send()).toMatchObject({ content: '2' });
+    expect(await t.send()).toMatchObject({ code: 'review_veto' });
+    expect(t.model.requests).toHaveLength(3);
   });
 
   it('runs a plugin’s command once', async () => {

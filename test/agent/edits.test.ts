@@ -221,14 +221,17 @@ describe('an edit to the message', () => {
     expect(t.model.requests.map(({ messages }) => brief(messages))).toEqual(content === 'Edited' ? [[stored]] : []);
   });
 
-  it('may add a field of one’s own, and a near miss of ours is warned of', async () => {
+  it('may add a field of one’s own, but not a near miss of ours', async () => {
     let last;
     const t = rig(['Hi'], {
-      turn: (s) => [message({ lang: 'de', toolAllow: [] }), ...defaultTurn(s), tap((turn) => (last = turn))],
+      turn: (s) => [message({ lang: 'de' }), ...defaultTurn(s), tap((turn) => (last = turn))],
     });
     await t.send();
     expect(last.message.lang).toBe('de');
-    expect(t.logger.warnings).toEqual([expect.stringContaining('Did you mean "toolsAllow"?')]);
+    expect(await rig(['Hi'], { turn: (s) => [message({ toolAllow: [] }), ...defaultTurn(s)] }).send()).toMatchObject({
+      code: 'invalid_edit',
+      reason: expect.stringContaining('Did you mean "toolsAllow"?'),
+    });
   });
 
   it('reaches a subagent', async () => {

@@ -60,12 +60,12 @@ describe('the way out', () => {
     expect(t.shown()).toEqual(['AB']);
   });
 
-  it('sends nothing when a blocking handler throws, and sends when an ordinary one does', async () => {
+  it('sends nothing when a blocking handler throws, and sends when one that may be skipped does', async () => {
     const t = rig(['One', 'Two']);
     const off = t.hooks.on('message_sending', throwing(), { pluginId: 'strict', onError: 'block' });
     expect(await t.send()).toMatchObject({ status: 'cancelled', reason: expect.stringContaining('strict') });
     off();
-    t.hooks.on('message_sending', throwing());
+    t.hooks.on('message_sending', throwing(), { onError: 'skip' });
     await t.send();
     expect(t.delivered()).toEqual(['Two']);
   });
@@ -149,7 +149,8 @@ describe('stream twins', () => {
       expect(t.told('turn_end')).toMatchObject([
         { at, outcome: { status: 'cancelled', reason: `The stream twin from up ${how}` } },
       ]);
-      expect([t.deliveries, t.told('reply_end').map(({ delivered }) => delivered)]).toEqual([[], [false]]);
+      expect(t.deliveries).toMatchObject([{ kind: 'notice' }]);
+      expect(t.told('reply_end').map(({ delivered }) => delivered)).toEqual([false, true]);
     }),
   );
 

@@ -88,10 +88,11 @@ describe('a turn', () => {
     expectValid(t.stored());
   });
 
-  it('sends its last draft at revisions', async () => {
+  it('is cancelled at revisions', async () => {
     const t = rig(['1', '2', '3', '4', '5']);
     t.hooks.on('before_agent_finalize', () => ({ action: 'revise', reason: 'Again' }));
-    expect(await t.send()).toMatchObject({ content: '4' });
+    expect(await t.send()).toMatchObject({ status: 'cancelled', reason: naming('revisions') });
+    expect([t.model.requests.length, t.deliveries, t.stored().length]).toEqual([4, [], 1]);
   });
 
   it('leaves an endless model at replyChars', async () => {

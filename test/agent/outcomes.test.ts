@@ -57,19 +57,6 @@ describe('a mistake that would leave a turn unguarded', () => {
     await t.send();
     expect(warnings).toEqual([expect.stringContaining('out s.claim'), expect.stringContaining('out s.gate')]);
   });
-
-  it('is reported once, with the right name, if it is a misspelt key', async () => {
-    const t = rig(['One', 'Two'], { hook: createHooks() });
-    for (let sent = 0; sent < 2; sent++) await t.send('Hi', { toolAllow: [] }, { singal: undefined });
-    expect(t.logger.warnings).toEqual([
-      'createAgent has no option "hook", so it is ignored. Did you mean "hooks"?',
-      'A message has no field "toolAllow", so it is ignored. Did you mean "toolsAllow"?',
-      'send has no option "singal", so it is ignored. Did you mean "signal"?',
-    ]);
-    const logger = recordingLogger();
-    createHooks({ logger, catchError: false } as any);
-    expect(logger.warnings).toEqual([expect.stringContaining('Did you mean "catchErrors"?')]);
-  });
 });
 
 describe('a tool’s result', () => {

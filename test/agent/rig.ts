@@ -52,9 +52,9 @@ export function expectValid(messages: readonly any[]) {
 }
 
 /** An agent with counted ids and an `echo` tool, and a record of all that it does. */
-export function rig(script: any = ['Hi'], options: any = {}) {
+export function rig(script: any = ['Hi'], { catchErrors, ...options }: any = {}) {
   const logger = recordingLogger();
-  const hooks = options.hooks ?? createHooks({ logger, catchErrors: options.catchErrors });
+  const hooks = options.hooks ?? createHooks({ logger, catchErrors });
   const model = Array.isArray(script) ? scriptedModel(script) : script;
   const store = options.store ?? memoryStore();
   const deliveries: any[] = [];

@@ -50,11 +50,12 @@ describe('stream: sentences', () => {
     ],
   ])('withdraws the message at once on %s, and asks no more', (_, answer, options, reason) => {
     const t = moderated(['Fine. ', 'A PLUM. ', 'More. ', 'More. '], answer, { options });
-    expect(t.shown).toEqual(['15 Fine. ']);
-    expect(t.told('reply_end')).toMatchObject([{ at: 25, delivered: false }]);
+    const notices = t.outcomes()[0].code === 'guard_failed' ? 1 : 0;
+    expect(t.shown.slice(0, t.shown.length - notices)).toEqual(['15 Fine. ']);
+    expect(t.told('reply_end')[0]).toMatchObject({ at: 25, delivered: false });
     expect(t.outcomes()).toMatchObject([{ status: 'cancelled', reason }]);
-    expect(t.asked).toHaveLength(2);
-    expect(t.deliveries).toEqual([]);
+    expect(t.asked).toHaveLength(2 + notices);
+    expect(t.deliveries.map(({ kind }) => kind)).toEqual(Array(notices).fill('notice'));
   });
 
   it('keeps its deadline, and counts a rewrite of held text as a veto too', () => {

@@ -29,7 +29,7 @@ const WAITS = [
   ['send', 'message_sending', { cancel: true }, 'cancelled'],
 ];
 
-describe.each(WAITS)('%s, at %s', (_stage, point, answer, status) => {
+describe.each(WAITS)('%s, at %s', (stage, point, answer, status) => {
   it('waits for the answer, and goes on with it', () =>
     marbles(({ cold, expectObservable, expectSubscriptions }) => {
       const t = rig([calling('echo'), 'Done']);
@@ -58,9 +58,10 @@ describe.each(WAITS)('%s, at %s', (_stage, point, answer, status) => {
       const t = rig([calling('echo'), 'Done']);
       const never$ = cold('-');
       t.hooks.on(point, () => never$, { timeoutMs: 3 });
-      const s = point === 'before_agent_run' ? 'blocked' : 'replied';
-      expectObservable(statuses(t, cold('-m----|', { m }))).toBe('----s-|', { s });
-      expectSubscriptions(never$.subscriptions).toBe('-^--!');
+      const s = { gate: 'blocked', review: 'cancelled', send: 'cancelled' }[stage] ?? 'replied';
+      // An outbound guard is then asked about the notice.
+      expectObservable(statuses(t, cold('-m------|', { m }))).toBe(stage === 'send' ? '-------s|' : '----s---|', { s });
+      expectSubscriptions(never$.subscriptions).toBe(stage === 'send' ? ['-^--!', '----^--!'] : '-^--!');
     }));
 });
 

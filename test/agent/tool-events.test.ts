@@ -74,7 +74,7 @@ describe('the options of one turn', () => {
     expect(outcome.status).toBe('replied');
     expect([...types]).toEqual(expect.arrayContaining(['turn_start', 'tool_call', 'reply_delta', 'turn_end']));
     expect(types).not.toContain('model_delta');
-    expect(t.logger.warnings).toEqual(['onEvent failed: boom']);
+    expect(new Set(t.logger.errors)).toEqual(new Set(['onEvent failed: boom']));
   });
 
   it('approve comes before the agent’s, and is not a subagent’s', async () => {

@@ -374,11 +374,11 @@ describe('mistakes', () => {
   });
 
   it.each([
-    [{ model: 'gpt' }, 'needs a model'],
+    [{ model: 'gpt' }, 'model: Give a function'],
     [{ hooks: {} }, 'what createHooks() returned'],
-    [{ deliver: 'stdout' }, 'deliver must be a function'],
-    [{ store: './state' }, 'store must be a Store'],
-    [{ idleResetMs: '1h' }, 'idleResetMs must be a number'],
+    [{ deliver: 'stdout' }, 'deliver: Give a function'],
+    [{ store: './state' }, 'store: Give a Store'],
+    [{ idleResetMs: '1h' }, 'idleResetMs: Give a number'],
     [{ tools: { 'a b': tool(() => '') } }, 'Cannot offer the tool "a b"'],
     [{ turn: (s) => [s.clame] }, 'A turn is a list of operators'],
     [{ limits: { step: 1 } }, 'Did you mean limits.steps?'],

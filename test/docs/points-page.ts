@@ -56,7 +56,7 @@ function summaryOf(name: string, { mode, about = '', timeoutMs = DEFAULT_TIMEOUT
     `[${name}](#${name})`,
     mode[0]!.toUpperCase() + mode.slice(1),
     mode === 'sync' ? '' : `${timeoutMs / 1000} s`,
-    rules.veto ? `\`${rules.onError ?? 'skip'}\`` : '',
+    rules.veto ? `\`${rules.onError ?? 'block'}\`` : '',
     options.join(', '),
     about,
   ];

@@ -143,10 +143,10 @@ describe('merging', () => {
 
 describe('failures', () => {
   test('a wrong answer is a failure that names the field', async () => {
-    const { fire, logger } = answering('message_sending', { content: 7 }, { content: null, metadata: { a: 1 } });
-    expect(await fire(draft)).toEqual({ metadata: { a: 1 } });
+    const { fire, logger } = answering('message_sending', { content: null, metadata: { a: 1 } }, { content: 7 });
+    expect(await fire(draft)).toMatchObject({ metadata: { a: 1 }, cancel: true });
     expect(logger.errors).toEqual([
-      expect.stringMatching(/message_sending handler from p0 failed: its answer is wrong: content: /),
+      expect.stringMatching(/message_sending handler from p1 failed: its answer is wrong: content: /),
     ]);
   });
 
@@ -164,7 +164,7 @@ describe('failures', () => {
       prompt,
       { outcome: 'block', reason: 'before_agent_run handler from p0 failed', pluginId: 'p0' },
     ],
-    ['message_sending', draft, undefined],
+    ['message_sending', draft, { cancel: true, cancelReason: 'message_sending handler from p0 failed' }],
   ])('by default a throw on %s gives its own policy’s result', async (name, event, expected) => {
     expect(await answering(name, boom).fire(event)).toEqual(expected);
   });

@@ -255,6 +255,8 @@ describe.each([
   test('refuses a handler that could not work', () => {
     expect(() => hook(['x'])).toThrow(/must be a function/);
     expect(() => hook([{ handler: () => NEVER, priority: NaN }])).toThrow(/priority must be a finite number/);
-    expect(() => hook([{ handler: () => NEVER, onError: 'block' }])).toThrow(/needs a veto/);
+    const blocking = () => hook([{ handler: () => NEVER, onError: 'block' }]);
+    if (hook === claimingHook) expect(blocking).not.toThrow();
+    else expect(blocking).toThrow(/needs a veto/);
   });
 });

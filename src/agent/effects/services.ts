@@ -1,3 +1,5 @@
+import { runDetached } from '../../../operators/internal/detached.js';
+import type { Logger } from '../../../operators/types.js';
 import { Broadcast } from '../../hooks/broadcast.js';
 import type { Registry } from '../../hooks/registry.js';
 import type { AgentEvent } from '../turn/events.js';
@@ -20,12 +22,19 @@ const MOST_WARNINGS = 1_000;
 // Node joins a UUID from twenty strings, and keeps them all until something reads it.
 const randomId = (): string => crypto.randomUUID().toLowerCase();
 
-export function servicesFor(registry: Registry, limits?: Partial<Limits>, newId = randomId): Services {
+/** An id is needed where a failure would have no turn to end, so a user's `newId` that fails is stood in for. */
+const safeIds = (newId: () => string, logger: Logger) => (): string => {
+  let id: unknown;
+  runDetached('newId', logger, () => (id = newId()));
+  return typeof id === 'string' ? id : randomId();
+};
+
+export function servicesFor(registry: Registry, limits?: Partial<Limits>, newId?: () => string): Services {
   const warned = new Set<string>();
   return {
     registry,
     limits: limitsFrom(limits),
-    newId,
+    newId: newId ? safeIds(newId, registry.logger) : randomId,
     events: new Broadcast('events$', registry.logger),
     ongoing: new Ongoing(registry),
     warnOnce(warning) {

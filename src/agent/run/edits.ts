@@ -27,17 +27,19 @@ export const storedDifference = (a: InboundMessage, b: InboundMessage): string |
   (['content', 'images', 'files'] as const).find((field) => !alike(a[field], b[field]));
 
 function withEditedMessage(turn: Turn, { run, message: before, prompted }: Link): Turn {
-  const { limits, warnOnce } = run.setup;
+  const { limits } = run.setup;
+  // An operator may keep fields of its own there, unless they look like slips.
+  const own = Object.keys(turn.message).filter((field) => !MESSAGE_FIELDS.includes(field));
+  for (const field of own) {
+    const meant = nearMiss(field, MESSAGE_FIELDS);
+    if (meant) throw refuseEdit(`message.${field}`, `which is no field of a message. Did you mean "${meant}"?`);
+  }
   let edited: InboundMessage;
   try {
-    // An operator may keep fields of its own there.
-    edited = { ...turn.message, ...parseInbound(turn.message, () => undefined) };
+    const ours = Object.entries(turn.message).filter(([field]) => !own.includes(field));
+    edited = { ...turn.message, ...parseInbound(Object.fromEntries(ours)) };
   } catch (error) {
     throw refuseEdit('message', `and it cannot be used. ${messageOf(error)}`);
-  }
-  for (const field of Object.keys(edited)) {
-    const meant = nearMiss(field, MESSAGE_FIELDS);
-    if (meant && meant !== field) warnOnce(`An operator set turn.message.${field}. Did you mean "${meant}"?`);
   }
   const excess = excessOf(edited, limits);
   if (excess !== undefined) throw refuseEdit('message', `and it cannot be used. ${excess}`);

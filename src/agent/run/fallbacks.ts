@@ -5,10 +5,9 @@ import type { Turn } from '../turn/turn.js';
 import type { Setup } from './setup.js';
 
 /** `provider/id`, where the id may hold further slashes. */
-export function fallbacksFrom(names: unknown = []): readonly ModelName[] {
-  if (!Array.isArray(names)) throw new TypeError(`fallbacks must be a list, such as ['openai/gpt-5']`);
-  return [...new Set<unknown>(names)].map((name) => {
-    const [, provider, model] = (typeof name === 'string' && /^([^/]+)\/(.+)$/.exec(name)) || [];
+export function fallbacksFrom(names: readonly string[] = []): readonly ModelName[] {
+  return [...new Set(names)].map((name) => {
+    const [, provider, model] = /^([^/]+)\/(.+)$/.exec(name) ?? [];
     if (provider && model) return { provider, model };
     throw new TypeError(`Write a fallback as provider/id, such as 'openai/gpt-5', not ${JSON.stringify(name)}`);
   });

@@ -1,15 +1,15 @@
 // The user's message on its way to the model: through the gate, and into the transcript.
 import { asyncScheduler, EMPTY, isObservable, map, mergeMap, of, type Observable } from 'rxjs';
-import { messageOf } from '../../../operators/internal/errors.js';
 import { joinText } from '../../../operators/merge.js';
+import type { AttributedDecision } from '../../../operators/types.js';
 import type { GateResult } from '../../hooks/results.js';
 import { textOf, toolCallsOf } from '../../messages/messages.js';
 import { gatherTools, narrowTools, specsOf, type ToolMap } from '../effects/tools/offer.js';
-import { ofStore } from '../turn/outcome.js';
 import { asStream, settle, type Turn } from '../turn/turn.js';
 import { beginAgent } from './agent-end.js';
 import { profileOf } from './agents.js';
 import { refuseEdit, storedDifference } from './edits.js';
+import { stopCode } from './guard-failure.js';
 import { agentOf, linkOf, withLink } from './link.js';
 import { userMessage } from './messages.js';
 import type { Run } from './run.js';
@@ -36,10 +36,13 @@ function vetoed(run: Run, turn: Turn): Turn | undefined {
   return veto ? settle(turn, { status: 'blocked', code: 'gate_veto', ...veto }) : undefined;
 }
 
-function veto(run: Run, turn: Turn, { reason, message }: GateResult, by: string | undefined): Turn {
+function veto(run: Run, turn: Turn, { result, stoppedBy: by, failure }: AttributedDecision<unknown, GateResult>): Turn {
   const { transcript, done } = run;
-  done.gateVeto ??= { reason: reason || `Blocked by ${by}`, reply: message || undefined };
-  if (!run.placement.host && !run.answering && transcript.history.writtenBy(run.runId).length === 0) {
+  const { reason, message } = result ?? {};
+  const code = stopCode(run, failure, 'gate_veto');
+  done.gateVeto ??= { code, reason: reason || `Blocked by ${by}`, reply: message || undefined };
+  // A guard that failed has not judged the message, so it leaves no note, and a retry of the job asks it again.
+  if (!failure && !run.placement.host && !run.answering && transcript.history.writtenBy(run.runId).length === 0) {
     // The note takes the place of the user's text. The reason is the operator's, and is not stored.
     const content = joinText(`[A message could not be sent: it was blocked by ${by}.]`, message);
     transcript.write(
@@ -75,17 +78,9 @@ export function askGate(run: Run, turn: Turn, content = turn.message.content): T
     senderId,
     ...(isAnswered(run) && { answered: true as const }),
   };
-  let failure: unknown;
-  return points.before_agent_run.decide(event, ctx, { onFailedClosed: (error) => (failure = error) }).pipe(
-    map(({ result, stoppedBy }) => {
-      if (result?.outcome !== 'block') return pass();
-      // A veto is final, so a job whose guard could not judge it just now fails instead, and can be run again.
-      if (run.placement.job?.willRetry && (failure as { passing?: unknown } | undefined)?.passing === true) {
-        throw ofStore(new Error(`${result.reason}: ${messageOf(failure)}`, { cause: failure }));
-      }
-      return veto(run, turn, result, stoppedBy);
-    }),
-  );
+  return points.before_agent_run
+    .decide(event, ctx)
+    .pipe(map((decision) => (decision.result?.outcome === 'block' ? veto(run, turn, decision) : pass())));
 }
 
 /** Whether no person wrote the turn's message. */
@@ -108,7 +103,7 @@ function storePrompt(run: Run, turn: Turn): Turn {
         });
   if (!written.message) {
     const reason = `The message was vetoed by ${written.vetoedBy}`;
-    return settle(turn, { status: 'blocked', code: 'write_veto', reason });
+    return settle(turn, { status: 'blocked', code: stopCode(run, written.failure, 'write_veto'), reason });
   }
   if (host) {
     run.done.joined = turn.message;

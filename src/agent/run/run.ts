@@ -1,5 +1,6 @@
 import { asyncScheduler, defer, EMPTY, type Observable } from 'rxjs';
 import { Lanes, Queue } from '../../../operators/internal/queue.js';
+import type { GuardFailure } from '../../../operators/types.js';
 import type { UserMessage } from '../../messages/messages.js';
 import type { Transcript } from '../../sessions/transcript.js';
 import { ModelCalls } from '../effects/model/model-calls.js';
@@ -29,14 +30,16 @@ export interface Done {
   command?: Pick<Turn, 'message' | 'reply' | 'settled'>;
   /** The contents that the gate has passed. */
   gatePassed?: readonly string[];
-  gateVeto?: Pick<EarlyOutcome, 'reason'> & { readonly reply?: string };
+  gateVeto?: Pick<EarlyOutcome, 'code' | 'reason'> & { readonly reply?: string };
   /** The user's message: as the turn had it, and as it was stored. */
   prompt?: { readonly given: InboundMessage; readonly stored: UserMessage };
   /** From then on `agent_end` is owed, until `agentEnded`. */
   agentBeganAt?: number;
   agentEnded?: true;
-  /** The key of each revision that was granted. */
-  revisions?: readonly string[];
+  /** For each revision that was granted, the `retry` keys of the handlers that asked for it. */
+  revisions?: readonly (readonly string[])[];
+  /** A guard of this step's calls failed, in a way that its job can wait out. */
+  guardFault?: GuardFailure;
   /** Those of the agent that last needed any. */
   tools?: { readonly agentId: string; readonly all: ToolMap };
   /** The agent that the turn was last handed to. */

@@ -56,7 +56,8 @@ export class Admission implements ScheduledTurn, Guest {
 
   enter(): void {
     const { schedule, terms, message } = this;
-    const excess = excessOf(message, schedule.setup.limits);
+    // A session that was stored under other limits can still be compacted, reset and forgotten.
+    const excess = terms.chore ? undefined : excessOf(message, schedule.setup.limits);
     if (excess !== undefined) return this.reject({ code: 'too_large', reason: excess });
     const { locals = terms.parent?.locals } = message;
     this.message = frozenMessage(locals ? { ...message, locals } : message);

@@ -17,7 +17,7 @@ export function chore(
 ): Observable<Outcome> {
   return new Observable((subscriber) => {
     const stage = always((turn, run) => work(turn, run).pipe(map(() => turn)));
-    const message = parseInbound({ sessionKey, content: '' }, schedule.setup.warnOnce);
+    const message = parseInbound({ sessionKey, content: '' });
     new Admission(schedule, message, stage, { ...terms, chore: true }, (outcome) => {
       subscriber.next(outcome);
       subscriber.complete();

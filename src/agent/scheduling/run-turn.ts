@@ -28,7 +28,11 @@ function outcomeOf({ runId, done, placement }: Run, { settled, response }: Turn)
   const sent = done.reply?.sent;
   const vetoed = sent?.cancelled !== undefined && settled?.status !== 'blocked';
   const status = vetoed ? 'cancelled' : (settled?.status ?? 'replied');
-  const code = vetoed ? 'outbound_veto' : (settled?.code ?? (status === 'replied' ? undefined : status));
+  const code = vetoed
+    ? sent.failure
+      ? 'guard_failed'
+      : 'outbound_veto'
+    : (settled?.code ?? (status === 'replied' ? undefined : status));
   if (placement.output && status === 'replied' && !done.output) throw invalidOutput('there is none');
   const { reason, data } = settled ?? {};
   const content = sent?.payload?.text;
@@ -75,12 +79,12 @@ function tidy(run: Run, last: Turn | undefined, failed: Outcome | undefined): Ou
 }
 
 /** The turn's last word. It has a lifetime of its own, since nothing of the pipe may start any more. */
-function errorNotice(run: Run, { status }: Outcome): Observable<never> {
-  const { done, latest, outbox, lifetime } = run;
-  if (status !== 'failed' || run.placement.audience !== 'sender' || done.reply || done.deliveryFailed || done.joined)
-    return EMPTY;
+function errorNotice(run: Run, { status, code }: Outcome): Observable<never> {
+  const { done, latest, outbox, lifetime, placement } = run;
+  const unanswered = code === 'guard_failed' ? !done.reply?.sent.payload : status === 'failed' && !done.reply;
+  if (!unanswered || placement.audience !== 'sender' || done.deliveryFailed || done.joined) return EMPTY;
   const { services, ctx, emitter } = run.scopeOf(latest);
-  const notice = inReplyTo(latest.message, ERROR_NOTICE, 'notice');
+  const notice = { ...inReplyTo(latest.message, ERROR_NOTICE, 'notice'), fixed: true };
   return outbox
     .trySend(new Scope(services, ctx, new Lifetime(), emitter), notice, `${run.runId}:error`)
     .pipe(takeUntil(lifetime.aborted$));

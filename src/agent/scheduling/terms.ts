@@ -1,12 +1,14 @@
-import { messageOf } from '../../../operators/internal/errors.js';
-import type { Answer } from '../../../operators/types.js';
-import { unknownKeys } from '../../hooks/names.js';
+import * as z from 'zod';
+import { runDetached } from '../../../operators/internal/detached.js';
+import type { Answer, Logger } from '../../../operators/types.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
 import type { ToolContext, TurnContext } from '../../messages/context.js';
+import { callback, checkOptions } from '../../messages/options.js';
 import { isSchema, problemWithSchema, type Schema } from '../../messages/schema.js';
 import type { Approve } from '../effects/tools/approval.js';
 import type { EventListener } from '../turn/emitter.js';
 import type { AgentEvent, ApprovalRequest } from '../turn/events.js';
+import type { Fault } from '../turn/fault.js';
 import type { JobTerms } from '../turn/job.js';
 import type { Lifetime } from '../turn/lifetime.js';
 
@@ -19,8 +21,8 @@ export interface SendOptions<Output = unknown> {
   readonly runId?: string;
   /** The reply has to be JSON that fits this schema, and `outcome.output` is what the schema makes of it. */
   readonly output?: Schema<Output>;
-  /** Hears this turn's events, as `flow` gives them under `toolEvents`. What it throws is logged. */
-  readonly onEvent?: (event: AgentEvent) => void;
+  /** Hears this turn's events, as `flow` gives them under `toolEvents`. Its failure is only logged. */
+  readonly onEvent?: (event: AgentEvent) => unknown;
   /** Asks a person for this turn. Where it gives `undefined` at once, the agent's own `approve` asks. */
   readonly approve?: (request: ApprovalRequest, ctx: ToolContext) => Answer<ApprovalDecision> | undefined;
   /** For a durable queue that runs turns as its jobs, as the gateway does. */
@@ -44,30 +46,48 @@ export interface Terms extends SendOptions {
   readonly listener?: EventListener;
 }
 
-/** Throws on an `output` that no model could be told of. */
-export function termsFrom(given: SendOptions, warn: (warning: string) => void): Terms {
-  const { signal, parent, runId, output, job, approve, onEvent } = given;
-  unknownKeys('send has no option', given, [
-    'signal',
-    'parent',
-    'runId',
-    'output',
-    'job',
-    'approve',
-    'onEvent',
-  ]).forEach(warn);
-  if (output !== undefined) {
-    const problem = isSchema(output) ? problemWithSchema(output) : 'it is not a schema, such as z.object({})';
-    if (problem) throw new TypeError(`The output option cannot be used: ${problem}`);
-  }
-  const listener = (event: AgentEvent): void => {
-    try {
-      onEvent?.(event);
-    } catch (error) {
-      warn(`onEvent failed: ${messageOf(error)}`);
-    }
+const code = callback().optional();
+const sendOptions = z.strictObject({
+  signal: z
+    .custom((given) => typeof (Object(given) as Partial<AbortSignal>).aborted === 'boolean', 'Give an AbortSignal')
+    .optional(),
+  parent: z.object({}).optional(),
+  runId: z.string().optional(),
+  output: z.custom(isSchema, 'It is not a schema, such as z.object({})').optional(),
+  onEvent: code,
+  approve: code,
+  job: z
+    .strictObject({
+      willRetry: code,
+      acceptedAt: z.number().optional(),
+      again: z.boolean().optional(),
+      spawn: code,
+      spawned: z.object({}).optional(),
+      answer: z.object({}).optional(),
+      parentSession: z.string().optional(),
+    } satisfies Record<keyof JobTerms, z.ZodType>)
+    .optional(),
+} satisfies Record<keyof SendOptions, z.ZodType>);
+
+/** A queue whose `willRetry` fails has not taken the job back. */
+function safeJob(job: JobTerms, logger: Logger): JobTerms {
+  const willRetry = (fault: Fault): boolean => {
+    let answer: unknown;
+    runDetached('job.willRetry', logger, () => (answer = job.willRetry?.(fault)));
+    return answer === true;
   };
-  return { signal, parent, runId, output, job, approve, onEvent, listener: onEvent && listener };
+  return job.willRetry ? { ...job, willRetry } : job;
+}
+
+/** Throws on a wrong option, such as an `output` that no model could be told of. */
+export function termsFrom(given: SendOptions | undefined, { logger }: { readonly logger: Logger }): Terms {
+  if (given === undefined) return {};
+  checkOptions('send', sendOptions, given);
+  const { signal, parent, runId, output, job, approve, onEvent } = given;
+  const problem = output && problemWithSchema(output);
+  if (problem) throw new TypeError(`The output option cannot be used: ${problem}`);
+  const listener = onEvent && ((event: AgentEvent): void => runDetached('onEvent', logger, () => onEvent(event)));
+  return { signal, parent, runId, output, job: job && safeJob(job, logger), approve, onEvent, listener };
 }
 
 export function approverFor({ approve: own }: Terms, { approve }: { readonly approve?: Approve }): Approve | undefined {

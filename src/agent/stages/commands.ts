@@ -1,6 +1,7 @@
 import { map, of, pipe, tap } from 'rxjs';
 import { commandIn } from '../turn/inbound.js';
-import { settle, type Stage } from '../turn/turn.js';
+import type { Stage } from '../turn/turn.js';
+import { afterClaim } from './claim.js';
 import { runCommand } from './slash-commands.js';
 import { unlessAnswering } from './stage.js';
 
@@ -14,11 +15,19 @@ const slashCommand = unlessAnswering((turn, run) => {
   });
 });
 
-const earlyReply = unlessAnswering((turn, _run, { points: { before_agent_reply }, ctx }) => {
+const earlyReply = unlessAnswering((turn, run, { points: { before_agent_reply }, ctx }) => {
   if (before_agent_reply.idle) return turn;
   return before_agent_reply
     .decide({ cleanedBody: turn.message.content }, ctx)
-    .pipe(map(({ result }) => (result ? settle(turn, { reply: result.reply, reason: result.reason }) : turn)));
+    .pipe(
+      map((decision) =>
+        afterClaim(run, turn, decision, ({ reply, reason }) => ({
+          status: reply ? 'replied' : 'claimed',
+          reply,
+          reason,
+        })),
+      ),
+    );
 });
 
 export const commands: Stage = pipe(slashCommand, earlyReply);

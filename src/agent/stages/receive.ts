@@ -2,7 +2,8 @@ import { map } from 'rxjs';
 import type { InboundEvent } from '../../hooks/events.js';
 import { inboundEvent } from '../turn/context.js';
 import { commandIn } from '../turn/inbound.js';
-import { settle, type Stage } from '../turn/turn.js';
+import type { Stage } from '../turn/turn.js';
+import { afterClaim } from './claim.js';
 import { always } from './stage.js';
 
 export const receive: Stage = always((turn, run, scope) => {
@@ -16,9 +17,5 @@ export const receive: Stage = always((turn, run, scope) => {
   if (turn.settled || before_dispatch.idle) return turn;
   return before_dispatch
     .decide(event(), scope.ctx)
-    .pipe(
-      map(({ result, stoppedBy }) =>
-        result ? settle(turn, { status: 'claimed', reply: result.text, reason: `Claimed by ${stoppedBy}` }) : turn,
-      ),
-    );
+    .pipe(map((decision) => afterClaim(run, turn, decision, ({ text }) => ({ reply: text }))));
 });

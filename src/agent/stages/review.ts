@@ -4,63 +4,92 @@ import { joinText } from '../../../operators/merge.js';
 import type { FinalizeResult } from '../../hooks/results.js';
 import type { AssistantMessage } from '../../messages/messages.js';
 import { jsonSchemaOf } from '../../messages/schema.js';
+import { stopCode } from '../run/guard-failure.js';
 import { linkOf, withLink } from '../run/link.js';
 import { invalidOutput, parseOutput } from '../run/output.js';
 import { withPrompt } from '../run/prompt.js';
 import type { Run } from '../run/run.js';
-import type { Stage, Turn } from '../turn/turn.js';
+import { settle, type Stage, type Turn } from '../turn/turn.js';
 import { unlessSettled } from './stage.js';
 
-/** What the model is told to do, if a revision is asked for and one is left. */
-function grantRevision({ done, setup }: Run, { action, reason, retry }: FinalizeResult = {}): string | undefined {
-  const { revisions = [] } = done;
-  const instruction = action === 'revise' ? joinText(reason?.trim(), retry?.instruction.trim()) : '';
-  if (!instruction || revisions.length >= setup.limits.revisions) return undefined;
-  const key = retry ? (retry.idempotencyKey ?? retry.instruction) : '';
-  if (retry && revisions.filter((used) => used === key).length >= (retry.maxAttempts ?? 1)) return undefined;
-  done.revisions = [...revisions, key];
-  return instruction;
+const NO_REASON = 'Your answer was rejected. Write a different one.';
+
+const hasRevisionLeft = ({ done, setup }: Run): boolean => (done.revisions?.length ?? 0) < setup.limits.revisions;
+
+/** The turn's answer, unless it is stored already. */
+const draftsOf = ({ proposals }: Run, { response }: Turn): AssistantMessage[] =>
+  response && !proposals.of(response)?.stored ? [response] : [];
+
+/** The turn with its answer rejected, so that it is neither stored nor sent. */
+function rejected(run: Run, turn: Turn, why: string): Turn {
+  const { proposals, outbox } = run;
+  const drafts = draftsOf(run, turn);
+  proposals.taken.push(...drafts);
+  if (drafts.length === 0) proposals.final = undefined;
+  outbox.withdraw(why);
+  return withLink(turn, { fate: 'rejected' }, { reply: undefined });
 }
 
-/** The turn with its answer rejected. The draft and the instruction go to the model for this turn only. */
-function rejected(run: Run, turn: Turn, unstored: readonly AssistantMessage[], content: string): Turn {
-  const { transcript, proposals, outbox } = run;
-  proposals.taken.push(...unstored);
-  if (unstored.length === 0) proposals.final = undefined;
-  outbox.withdraw('The answer is being revised');
+/** The turn on its way round again. The draft and the instruction go to the model for this turn only. */
+function revised(run: Run, turn: Turn, content: string, keys: readonly string[] = []): Turn {
+  const { transcript, done } = run;
+  done.revisions = [...(done.revisions ?? []), keys];
   const instruction = { role: 'user', content, timestamp: asyncScheduler.now() } as const;
-  const revision = { after: transcript.history.messages.at(-1), messages: [...unstored, instruction] };
+  const revision = { after: transcript.history.messages.at(-1), messages: [...draftsOf(run, turn), instruction] };
   const revisions = [...linkOf(turn).revisions, revision];
-  return withLink(turn, { fate: 'rejected', revisions }, { reply: undefined, again: true });
+  return withLink(rejected(run, turn, 'The answer is being revised'), { revisions }, { again: true });
 }
 
-/** Cold: emits what the model is to be told, if its reply does not fit the turn's `output`. Fails if it has no tries left. */
-function outputRevision(run: Run, { reply }: Turn): Observable<string | undefined> {
+/** Cold: sends back a reply that does not fit the turn's `output`. Fails if it has no tries left. */
+function checkOutput(run: Run, turn: Turn): Observable<Turn> {
   const { output } = run.placement;
-  if (!output) return of(undefined);
-  return parseOutput(run.setup, output, reply?.text).pipe(
+  if (!output) return of(turn);
+  return parseOutput(run.setup, output, turn.reply?.text).pipe(
     map(({ problem }) => {
-      if (problem === undefined) return undefined;
+      if (problem === undefined) return turn;
+      if (!hasRevisionLeft(run)) throw invalidOutput(problem);
       const schema = JSON.stringify(jsonSchemaOf(output));
-      const reason = `Your answer cannot be used: ${problem}\nAnswer with nothing but JSON that fits this schema: ${schema}`;
-      const instruction = grantRevision(run, { action: 'revise', reason });
-      if (instruction === undefined) throw invalidOutput(problem);
-      return instruction;
+      return revised(
+        run,
+        turn,
+        `Your answer cannot be used: ${problem}\nAnswer with nothing but JSON that fits this schema: ${schema}`,
+      );
     }),
   );
 }
 
-/** Cold: emits what the model is to be told, if a handler asks for a revision. */
-function handlersRevision(run: Run, turn: Turn, unstored: readonly AssistantMessage[]): Observable<string | undefined> {
+/** Cold: puts the reply to `before_agent_finalize`. One that is rejected with no revision left cancels the turn. */
+function askReviewers(run: Run, turn: Turn): Observable<Turn> {
   const { points, ctx } = run.scopeOf(turn);
   const { provider, model, runId, sessionKey, reply } = turn;
   const event = {
     ...{ runId, sessionKey, sessionId: ctx.sessionId, provider, model },
     stopHookActive: linkOf(turn).revisions.length > 0,
     lastAssistantMessage: reply?.text,
-    messages: [...run.transcript.history.messages, ...unstored],
+    messages: [...run.transcript.history.messages, ...draftsOf(run, turn)],
   };
-  return points.before_agent_finalize.decide(event, ctx).pipe(map(({ result }) => grantRevision(run, result)));
+  const keys: string[] = [];
+  // Each answer is judged by itself, or a handler whose attempts are spent would pass the draft for the others too.
+  const refine = (answer: FinalizeResult): FinalizeResult => {
+    if (answer.action !== 'revise' || !answer.retry) return answer;
+    const { instruction, idempotencyKey: key = instruction, maxAttempts = 1 } = answer.retry;
+    const used = run.done.revisions?.filter((asked) => asked.includes(key)).length ?? 0;
+    if (used >= maxAttempts) return { action: 'continue' };
+    keys.push(key);
+    return answer;
+  };
+  return points.before_agent_finalize.decide(event, ctx, { refine }).pipe(
+    map(({ result: { action, reason, retry } = {}, failure }) => {
+      if (action !== 'revise') return turn;
+      const instruction = joinText(reason?.trim(), retry?.instruction.trim()) || NO_REASON;
+      if (!failure && hasRevisionLeft(run)) return revised(run, turn, instruction, keys);
+      const why = failure
+        ? reason
+        : `No draft passed its review in the revisions allowed (limits.revisions): ${instruction}`;
+      const cancelled = rejected(run, turn, 'The answer did not pass its review');
+      return settle(cancelled, { status: 'cancelled', code: stopCode(run, failure, 'review_veto'), reason: why });
+    }),
+  );
 }
 
 export const review: Stage = unlessSettled((given, run, { points }) => {
@@ -69,13 +98,7 @@ export const review: Stage = unlessSettled((given, run, { points }) => {
   // A reply that has gone out is past revising, though a `retry` may bring it by again.
   if (!wanted || again || !response || run.done.reply) return given;
   return withPrompt(run, given, identity).pipe(
-    andThen((turn) => {
-      if (turn.settled) return turn;
-      const unstored = run.proposals.of(response)?.stored ? [] : [response];
-      return outputRevision(run, turn).pipe(
-        andThen((instruction) => instruction ?? handlersRevision(run, turn, unstored)),
-        map((instruction) => (instruction === undefined ? turn : rejected(run, turn, unstored, instruction))),
-      );
-    }),
+    andThen((turn) => (turn.settled ? turn : checkOutput(run, turn))),
+    andThen((turn) => ((turn.settled ?? turn.again) ? turn : askReviewers(run, turn))),
   );
 });

@@ -5,6 +5,7 @@ import { whyNotRun } from '../effects/model/answer.js';
 import { inReplyTo } from '../effects/outbound/guard.js';
 import { runTool } from '../effects/tools/run-tool.js';
 import { answeredCall, approve } from '../run/approvals.js';
+import { guardError, postponeCall } from '../run/guard-failure.js';
 import { replyIn } from '../run/link.js';
 import { toolsOf, withPrompt } from '../run/prompt.js';
 import type { Proposal } from '../run/proposals.js';
@@ -55,6 +56,7 @@ function runCalls(run: Run, given: Turn): Turn | Observable<Turn> {
         tools: answered ? handoff.watching(toolsOf(run, { ...turn, toolsAllow: turn.message.toolsAllow })) : tools,
         refusal: whyNotRun(response),
         malformed: proposals.malformed(proposal, call),
+        onGuardFailure: (failure) => postponeCall(run, failure),
         seekApprovals: (callScope, needed) => approve(run, turn, callScope, needed),
       }),
     ),
@@ -69,6 +71,11 @@ function runCalls(run: Run, given: Turn): Turn | Observable<Turn> {
     andThen(() => {
       run.repeats.noteStep(response, results);
       return handoff.finish(next);
+    }),
+    tap(() => {
+      const { guardFault } = run.done;
+      run.done.guardFault = undefined;
+      if (guardFault) throw guardError(guardFault);
     }),
   );
 }

@@ -3,6 +3,7 @@ import { andThen } from '../../../operators/internal/and-then.js';
 import { alike } from '../../hooks/trace.js';
 import type { ReplyPayload } from '../../messages/messages.js';
 import { inReplyTo, type Guarded, type Outgoing } from '../effects/outbound/guard.js';
+import { guardError, isWorthRetry } from '../run/guard-failure.js';
 import { replyIn, withLink } from '../run/link.js';
 import { afresh, invalidOutput, parseOutput } from '../run/output.js';
 import { withFinalResponse } from '../run/response.js';
@@ -12,11 +13,16 @@ import { settle, type Stage, type Turn } from '../turn/turn.js';
 import { always } from './stage.js';
 
 /** The turn as `send` leaves it. */
-function withSent(turn: Turn, { payload, cancelled }: Guarded): Turn {
+function withSent(turn: Turn, { payload, cancelled, failure }: Guarded): Turn {
   const { settled } = turn;
   const sent = withLink(turn, { sent: payload ?? 'nothing' }, { reply: payload });
   if (payload ?? settled?.status === 'blocked') return sent;
-  return settle(sent, { ...settled, status: 'cancelled', code: 'outbound_veto', reason: cancelled });
+  return settle(sent, {
+    ...settled,
+    status: 'cancelled',
+    code: failure ? 'guard_failed' : 'outbound_veto',
+    reason: cancelled,
+  });
 }
 
 function outgoing(run: Run, { message, settled }: Turn, payload: ReplyPayload): Outgoing {
@@ -48,8 +54,11 @@ function sendReply(run: Run, turn: Turn, payload: ReplyPayload): Observable<Turn
   const stored = replyIn(turn.response) === undefined ? undefined : proposals.of(turn.response)?.stored;
   const sent$ = outbox.send(run.scopeOf(turn), message, stored?.messageId ?? `${turn.runId}:reply`).pipe(
     tap({
-      next: (sent) => (done.reply = { given: message, sent }),
       error: (error: unknown) => (done.deliveryFailed = codeOf(error) !== 'invalid_output'),
+    }),
+    tap((sent) => {
+      if (isWorthRetry(run, sent.failure)) throw guardError(sent.failure);
+      done.reply = { given: message, sent };
     }),
   );
   // Stored before it is sent: after a crash the same text goes out again, under the same id.

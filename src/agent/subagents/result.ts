@@ -5,6 +5,7 @@ import { alike } from '../../hooks/trace.js';
 import type { Deliver } from '../effects/outbound/deliver.js';
 import { Outbox } from '../effects/outbound/outbox.js';
 import { Scope } from '../effects/scope.js';
+import { guardError } from '../run/guard-failure.js';
 import type { Destination } from '../turn/context.js';
 import type { Outcome } from '../turn/outcome.js';
 
@@ -22,7 +23,7 @@ export const resultText = (result: Outcome): string =>
 
 /**
  * Cold: sends a background child's result to where `subagent_delivery_target` says. Emits the text that the requester
- * was given, if any. It fails if the delivery does.
+ * was given, if any. It fails if the delivery or a guard does.
  */
 export function announce(
   parent: Scope,
@@ -50,9 +51,12 @@ export function announce(
       const { channel, accountId, to } = destination;
       const scope = Scope.standalone(services, { ...ctx, channel, channelId: channel, accountId, conversationId: to });
       // Not the parent's outbox, which is silent if that is a subagent too. This result is for a person.
-      return new Outbox(deliver)
-        .send(scope, { payload, kind: 'notice', destination }, `${result.runId}:result`)
-        .pipe(map((sent) => (alike(destination, { ...requester }) ? sent.payload?.text : undefined)));
+      return new Outbox(deliver).send(scope, { payload, kind: 'notice', destination }, `${result.runId}:result`).pipe(
+        map(({ payload: sent, failure }) => {
+          if (failure) throw guardError(failure);
+          return alike(destination, { ...requester }) ? sent?.text : undefined;
+        }),
+      );
     }),
   );
 }

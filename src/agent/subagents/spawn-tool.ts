@@ -2,6 +2,7 @@ import { mergeMap, type Observable } from 'rxjs';
 import * as z from 'zod';
 import type { ToolContext } from '../../messages/context.js';
 import type { Tool } from '../../messages/tool.js';
+import { postponeCall } from '../run/guard-failure.js';
 import type { Run } from '../run/run.js';
 import type { Profile, Setup } from '../run/setup.js';
 import type { Schedule } from '../scheduling/schedule.js';
@@ -60,8 +61,9 @@ function spawn(schedule: Schedule, pipe: Stage, params: Spawn, ctx: ToolContext)
   const parent = { sessionKey, sessionId, runId, agentId: ctx.agentId, lineage, trigger };
   const about = { childSessionKey, requesterSessionKey: sessionKey };
   return registry.points.subagent_spawning.decide({ ...spawning }, { ...ctx, ...about }).pipe(
-    mergeMap(({ result, stoppedBy }) => {
-      if (result?.status === 'error') throw new Error(result.error || `The subagent was refused by ${stoppedBy}.`);
+    mergeMap(({ result, stoppedBy, failure }) => {
+      if (result?.status === 'error')
+        throw new Error(postponeCall(run, failure) ?? (result.error || `The subagent was refused by ${stoppedBy}.`));
       // Again, since a sibling may have started while the handlers thought.
       checkRoom(schedule, run, ctx);
       return start(schedule, pipe, run, { spawning, toolCallId, parent }, params, ctx);

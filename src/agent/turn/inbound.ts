@@ -1,14 +1,13 @@
 import * as z from 'zod';
 import { copyMetadata } from '../../../operators/internal/context.js';
-import { unknownKeys } from '../../hooks/names.js';
 import type { AppLocals, Trigger } from '../../messages/context.js';
 import { params, type FileBlock } from '../../messages/messages.js';
 import type { Settings } from '../../messages/model.js';
-import { describeIssues } from '../../messages/schema.js';
+import { checked } from '../../messages/options.js';
 import { sizeOf, type Limits } from './limits.js';
 
 export interface InboundMessage {
-  /** Names the conversation. Any string will do. */
+  /** Names the conversation. Any string will do, up to `limits.keyChars`. */
   readonly sessionKey: string;
   readonly content: string;
   readonly from?: string;
@@ -50,7 +49,20 @@ export interface InboundMessage {
 const text = z.string().optional();
 const flag = z.boolean().optional();
 
-const schema = z.object({
+const settings = z.strictObject({
+  temperature: z.number().optional(),
+  maxOutputTokens: z.int().positive().optional(),
+  toolChoice: z
+    .union([z.enum(['auto', 'none', 'required']), z.object({ type: z.literal('tool'), toolName: z.string() })])
+    .optional(),
+  reasoning: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh']).optional(),
+  providerOptions: z.record(z.string(), params).optional(),
+});
+
+/** A content block, which has a `type`, may be given as an attachment. */
+const attachment = z.strictObject({ type: text, data: z.string(), mimeType: z.string(), name: text });
+
+const schema = z.strictObject({
   sessionKey: z.string().min(1),
   content: z.string(),
   from: text,
@@ -62,52 +74,28 @@ const schema = z.object({
   accountId: text,
   isGroup: flag,
   metadata: z.record(z.string(), z.unknown()).optional(),
-  images: z.array(z.object({ data: z.string(), mimeType: z.string() })).optional(),
+  images: z.array(attachment.transform(({ data, mimeType }) => ({ data, mimeType }))).optional(),
+  files: z
+    .array(
+      attachment.transform(({ data, mimeType, name }) => ({ data, mimeType, ...(name !== undefined && { name }) })),
+    )
+    .optional(),
   toolsAllow: z.array(z.string()).optional(),
   commandAuthorized: flag,
   trigger: text,
   provider: text,
   model: text,
   traceparent: text,
-});
+  settings: settings.optional(),
+  locals: z.custom<AppLocals>((value) => typeof value === 'object' && value !== null, 'Give an object').optional(),
+  whenBusy: z.enum(['queue', 'interrupt', 'steer']).optional(),
+  agentId: text,
+} satisfies Record<keyof InboundMessage, z.ZodType>);
 
-const settings = z.object({
-  temperature: z.number().optional(),
-  maxOutputTokens: z.int().positive().optional(),
-  toolChoice: z
-    .union([z.enum(['auto', 'none', 'required']), z.object({ type: z.literal('tool'), toolName: z.string() })])
-    .optional(),
-  reasoning: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh']).optional(),
-  providerOptions: z.record(z.string(), params).optional(),
-});
+export const MESSAGE_FIELDS = Object.keys(schema.shape);
 
-/** A program may have had fields of its own by these names before they were ours, so a wrong one is only warned of. */
-const LENIENT: Readonly<Record<string, z.ZodType>> = {
-  files: z.array(z.object({ data: z.string(), mimeType: z.string(), name: text })),
-  settings,
-  locals: z.custom((value) => typeof value === 'object' && value !== null, 'expected an object'),
-  whenBusy: z.enum(['queue', 'interrupt', 'steer']),
-  agentId: z.string(),
-};
-
-export const MESSAGE_FIELDS = [...Object.keys(schema.shape), ...Object.keys(LENIENT)];
-
-/** Throws on a malformed message, and warns of a field that it does not know. */
-export function parseInbound(given: unknown, warn: (warning: string) => void): InboundMessage {
-  const parsed = schema.safeParse(given);
-  if (!parsed.success) throw new TypeError(`The message is malformed: ${describeIssues(parsed.error)}`);
-  const fields = given as Record<string, unknown>;
-  const message: Record<string, unknown> = parsed.data;
-  unknownKeys('A message has no field', fields, MESSAGE_FIELDS).forEach(warn);
-  for (const field in LENIENT) {
-    const lenient = fields[field] === undefined ? undefined : LENIENT[field]?.safeParse(fields[field]);
-    if (lenient?.success) message[field] = lenient.data;
-    else if (lenient) warn(`A message's ${field} is wrong, so it is ignored: ${describeIssues(lenient.error)}`);
-  }
-  if (message.settings)
-    unknownKeys('A message has no setting', fields.settings as object, Object.keys(settings.shape)).forEach(warn);
-  return parsed.data;
-}
+/** Throws on a field that is wrong or unknown: a misspelt `toolsAllow` would otherwise allow every tool. */
+export const parseInbound = (given: unknown): InboundMessage => checked('The message is malformed', schema, given);
 
 /** Frozen, since its metadata is what guards decide by. `locals` is the app's own, and is left as it is. */
 export function frozenMessage(message: InboundMessage): InboundMessage {
@@ -124,13 +112,35 @@ export function withoutLocals(message: InboundMessage): InboundMessage {
   return Object.freeze(rest);
 }
 
+/** Fields that name somebody or something. They go into every context, event and log line of the turn. */
+const NAMES = [
+  'from',
+  'to',
+  'channel',
+  'threadId',
+  'messageId',
+  'senderId',
+  'accountId',
+  'trigger',
+  'provider',
+  'model',
+  'traceparent',
+  'agentId',
+] as const;
+const LONGEST_NAME = 4_096;
+
 /** Why the message is past a limit, if it is. */
-export function excessOf(
-  { content, metadata, images = [], files = [] }: InboundMessage,
-  limits: Limits,
-): string | undefined {
-  const { messageChars, nesting, imageChars } = limits;
-  const size = content.length + (metadata ? sizeOf(metadata, nesting, messageChars) : 0);
+export function excessOf(message: InboundMessage, limits: Limits): string | undefined {
+  const { sessionKey, content, metadata, settings, toolsAllow, images = [], files = [] } = message;
+  const { messageChars, keyChars = Infinity, nesting, imageChars } = limits;
+  if (sessionKey.length > keyChars) return `The session key has more than ${keyChars} characters (limits.keyChars)`;
+  const long = NAMES.find((field) => String(message[field] ?? '').length > LONGEST_NAME);
+  if (long) return `The message's ${long} has more than ${LONGEST_NAME} characters`;
+  const labels = [...images, ...files].map((file: Omit<FileBlock, 'type'>) => file.mimeType + (file.name ?? ''));
+  const size = [metadata, settings, toolsAllow, ...labels].reduce<number>(
+    (sum, part) => sum + (part ? sizeOf(part, nesting, messageChars) : 0),
+    content.length,
+  );
   if (Number.isNaN(size)) return `The message's metadata nests deeper than ${nesting} levels (limits.nesting)`;
   if (size > messageChars) return `The message has more than ${messageChars} characters (limits.messageChars)`;
   if ([...images, ...files].reduce((sum, { data }) => sum + data.length, 0) > imageChars) {

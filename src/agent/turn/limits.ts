@@ -26,6 +26,8 @@ export interface Limits {
   readonly voidHandlers: number;
   /** An inbound message's text and metadata. */
   readonly messageChars: number;
+  /** A message's session key. */
+  readonly keyChars?: number;
   /** An inbound message's images and files, as base64. */
   readonly imageChars: number;
   /** Levels of a message's metadata, and of a tool call's arguments. */
@@ -55,6 +57,7 @@ export const DEFAULT_LIMITS: Required<Limits> = {
   subagents: 16,
   voidHandlers: 100_000,
   messageChars: 1_000_000,
+  keyChars: 1_024,
   imageChars: 40_000_000,
   nesting: 32,
   toolResultChars: 200_000,

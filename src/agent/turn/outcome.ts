@@ -10,7 +10,7 @@ export type TurnStatus =
   | 'claimed'
   /** Stopped before the model. */
   | 'blocked'
-  /** An outbound hook stopped the reply. */
+  /** A review or an outbound hook stopped the reply. */
   | 'cancelled'
   /** An operator in the turn's pipe emitted nothing. */
   | 'dropped'

@@ -1,4 +1,5 @@
 import { map, mergeMap, of, type Observable } from 'rxjs';
+import type { GuardFailure } from '../../../../operators/types.js';
 import { frozenCopy } from '../../../hooks/copy.js';
 import type { MessageSendingEvent, OutboundKind } from '../../../hooks/events.js';
 import type { ReplyPayload } from '../../../messages/messages.js';
@@ -14,39 +15,50 @@ export interface Outgoing {
   readonly destination: Destination;
   /** A silence token in it is control text. */
   readonly maySayNothing?: boolean;
+  /** Its words are ours, and tell of a failure. A guard can veto it, but one that is down does not keep it back. */
+  readonly fixed?: boolean;
   /** Looks at what the guards have left, before it is shown or delivered. It emits once, or fails the sending. */
   readonly check?: (payload: ReplyPayload) => Observable<unknown>;
 }
 
 /** The payload as it may go out, or did; or else why it does not. */
 export type Guarded =
-  | { readonly payload: ReplyPayload; readonly metadata?: Delivery['metadata']; readonly cancelled?: undefined }
-  | { readonly payload?: undefined; readonly cancelled: string };
+  | {
+      readonly payload: ReplyPayload;
+      readonly metadata?: Delivery['metadata'];
+      readonly cancelled?: undefined;
+      readonly failure?: undefined;
+    }
+  | { readonly payload?: undefined; readonly cancelled: string; readonly failure?: GuardFailure };
 
 /** Cold: puts a whole message to `reply_payload_sending`, and what that leaves to `message_sending`. */
-export function guard(scope: Scope, { payload, kind, destination }: Outgoing): Observable<Guarded> {
+export function guard(scope: Scope, message: Outgoing): Observable<Guarded> {
+  const { payload, kind, destination, fixed: tolerant } = message;
   const { sessionKey, runId } = scope.ctx;
   return scope.points.reply_payload_sending
-    .decide({ payload, kind, channel: destination.channel, sessionKey, runId }, scope.ctx)
+    .decide({ payload, kind, channel: destination.channel, sessionKey, runId }, scope.ctx, { tolerant })
     .pipe(
-      mergeMap(({ event, result, stoppedBy }) =>
+      mergeMap(({ event, result, stoppedBy, failure }) =>
         result?.cancel
-          ? of({ cancelled: result.reason ?? `Cancelled by ${stoppedBy}` })
-          : guardText(scope, { payload: frozenCopy(event.payload), kind, destination }),
+          ? of({ cancelled: result.reason ?? `Cancelled by ${stoppedBy}`, failure })
+          : guardText(scope, { ...message, payload: frozenCopy(event.payload) }),
       ),
     );
 }
 
-function guardText({ points, ctx }: Scope, { payload, kind, destination }: Outgoing): Observable<Guarded> {
-  const fixed = { to: destination.to, kind, replyToId: payload.replyToId, threadId: destination.threadId };
+function guardText(
+  { points, ctx }: Scope,
+  { payload, kind, destination, fixed: tolerant }: Outgoing,
+): Observable<Guarded> {
+  const route = { to: destination.to, kind, replyToId: payload.replyToId, threadId: destination.threadId };
   // The recipient is not a handler's to change, so the final guards are shown the real one.
-  const seal = ({ content, metadata }: MessageSendingEvent): MessageSendingEvent => ({ ...fixed, content, metadata });
+  const seal = ({ content, metadata }: MessageSendingEvent): MessageSendingEvent => ({ ...route, content, metadata });
   return points.message_sending
-    .decide({ ...fixed, content: payload.text ?? '', metadata: ctx.metadata }, ctx, { seal })
+    .decide({ ...route, content: payload.text ?? '', metadata: ctx.metadata }, ctx, { seal, tolerant })
     .pipe(
-      map(({ event, result, stoppedBy }) =>
+      map(({ event, result, stoppedBy, failure }) =>
         result?.cancel
-          ? { cancelled: result.cancelReason ?? `Cancelled by ${stoppedBy}` }
+          ? { cancelled: result.cancelReason ?? `Cancelled by ${stoppedBy}`, failure }
           : { payload: { ...payload, text: event.content }, metadata: event.metadata },
       ),
     );

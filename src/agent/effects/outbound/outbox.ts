@@ -123,7 +123,7 @@ export class Outbox {
         if (kind === 'final' && !scope.lifetime.over) this.undelivered = { messageId, text: shown, giveUp };
         else giveUp();
       };
-      return (streamed ? of(streamed) : guard(scope, { payload: original, kind, destination })).pipe(
+      return (streamed ? of(streamed) : guard(scope, { ...message, payload: original })).pipe(
         mergeMap(checked),
         scope.lifetime.paired(onEnd),
       );

@@ -15,7 +15,7 @@ import type { Delivery } from './deliver.js';
 import type { Addressee, Guarded, Outgoing } from './guard.js';
 import type { MessageIds } from './message-ids.js';
 import { SilenceFilter } from './silence.js';
-import { sentenceTwinOf, twinOf } from './twins.js';
+import { sentenceTwinOf, twinOf, type Cancel } from './twins.js';
 
 /** The handlers that have to see a whole text before any of it is shown. */
 export const holdersIn = (points: Points): RegisteredHandler[] => [
@@ -36,7 +36,7 @@ export class ReplyStream implements TextSink {
   writing = true;
   /** Only while `live` is anything shown. `cancelled` is a veto, or a twin's failure. */
   private state: 'live' | 'held' | 'cancelled' | 'withdrawn';
-  private cancelReason = '';
+  private veto?: Guarded;
   private begun = false;
   private readonly shown = new GrowingText();
   /** A high surrogate that waits for its other half. */
@@ -130,7 +130,7 @@ export class ReplyStream implements TextSink {
 
   /** The twins ran instead of their handlers, so what they let through is the message. Undefined if it was not live. */
   guarded(payload: ReplyPayload, metadata: Delivery['metadata']): Guarded | undefined {
-    if (this.state === 'cancelled') return { cancelled: this.cancelReason };
+    if (this.state === 'cancelled') return this.veto;
     return this.state === 'live' ? { payload: { ...payload, text: this.shown.toString() }, metadata } : undefined;
   }
 
@@ -162,9 +162,9 @@ export class ReplyStream implements TextSink {
     const { points, ctx } = this.scope;
     const dispatch = new Dispatch(points.message_sending.policy, ctx);
     const { to, threadId } = this.addressee.destination;
-    const cancel = (reason: string): void => {
+    const cancel: Cancel = (reason, failure) => {
       if (this.state !== 'live') return;
-      this.cancelReason = reason;
+      this.veto = { cancelled: reason, failure };
       this.withdraw(reason, 'cancelled');
     };
     const eventFor = (content: string): MessageSendingEvent => ({

@@ -11,16 +11,20 @@ import {
   type MonoTypeOperatorFunction,
 } from 'rxjs';
 import { ownContext } from '../../../../operators/internal/context.js';
+import { atOnce } from '../../../../operators/internal/detached.js';
 import type { Dispatch } from '../../../../operators/internal/dispatch.js';
 import { DeadlineError } from '../../../../operators/internal/errors.js';
 import { within } from '../../../../operators/internal/wait.js';
 import { modify } from '../../../../operators/modifying.js';
+import type { GuardFailure } from '../../../../operators/types.js';
 import type { MessageSendingEvent } from '../../../hooks/events.js';
 import type { RegisteredHandler, StreamTwin } from '../../../hooks/handler.js';
 import type { MessageSendingResult } from '../../../hooks/results.js';
 import type { HookContext } from '../../../messages/context.js';
 import { GrowingText } from '../../../messages/growing-text.js';
 import { bySentence } from './sentences.js';
+
+export type Cancel = (reason: string, failure?: GuardFailure) => void;
 
 /**
  * A handler's stream twin, with the handler's deadline, trace and log. The deadline starts when the twin's input
@@ -30,7 +34,7 @@ export function twinOf(
   twin: RegisteredHandler,
   dispatch: Dispatch<unknown, unknown>,
   to: string,
-  cancel: (reason: string) => void,
+  cancel: Cancel,
 ): MonoTypeOperatorFunction<string> {
   const { pluginId, timeoutMs } = twin;
   return (input$) => {
@@ -44,7 +48,11 @@ export function twinOf(
     const heard$ = input$.pipe(
       tap({ next: (text) => dispatch.traced && heard.add(text), complete: () => inputEnded$.next() }),
     );
-    return defer(() => heard$.pipe((twin.stream as StreamTwin)(ownContext(dispatch.context) as HookContext))).pipe(
+    return defer(() =>
+      heard$.pipe(
+        atOnce('its stream option', (twin.stream as StreamTwin)(ownContext(dispatch.context) as HookContext)),
+      ),
+    ).pipe(
       takeUntil(stalled$),
       tap<string>({
         next: (text: unknown) => {
@@ -57,7 +65,7 @@ export function twinOf(
       // Not passed on as an error, which a later twin could catch.
       catchError((error: unknown) => {
         const late = error instanceof DeadlineError;
-        cancel(`The stream twin from ${pluginId} ${late ? 'stalled' : 'failed'}`);
+        cancel(`The stream twin from ${pluginId} ${late ? 'stalled' : 'failed'}`, { pluginId, error });
         const { uncaught } = dispatch.ended({ ...twin, onError: 'block' }, about().event, startedAt, 'failed', error);
         if (uncaught) throw uncaught;
         return EMPTY;
@@ -66,18 +74,20 @@ export function twinOf(
   };
 }
 
+const isVeto = (result: unknown): boolean => (result as MessageSendingResult).cancel === true;
+
 /** The twin of a `stream: 'sentences'` handler, which asks the handler itself. `eventFor` gives what it is asked. */
 export function sentenceTwinOf(
   handler: RegisteredHandler,
   dispatch: Dispatch<unknown, unknown>,
   eventFor: (content: string) => MessageSendingEvent,
-  cancel: (reason: string) => void,
+  cancel: Cancel,
 ): MonoTypeOperatorFunction<string> {
   return bySentence((content) =>
-    modify([handler], { event: Object.freeze(eventFor(content)), result: undefined }, dispatch, {}).pipe(
-      map(({ result = {} }) => {
+    modify([handler], { event: Object.freeze(eventFor(content)), result: undefined }, dispatch, { until: isVeto }).pipe(
+      map(({ result = {}, failure }) => {
         const { cancel: vetoed, cancelReason } = result as MessageSendingResult;
-        if (vetoed) cancel(cancelReason ?? `Cancelled by ${handler.pluginId}`);
+        if (vetoed) cancel(cancelReason ?? `Cancelled by ${handler.pluginId}`, failure);
         return !vetoed;
       }),
     ),

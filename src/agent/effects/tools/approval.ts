@@ -1,10 +1,10 @@
 import { asyncScheduler, catchError, concatMap, defer, filter, first, from, map, of, type Observable } from 'rxjs';
+import { runDetached } from '../../../../operators/internal/detached.js';
 import { DeadlineError, messageOf } from '../../../../operators/internal/errors.js';
 import { within, type Bound } from '../../../../operators/internal/wait.js';
 import type { Answer } from '../../../../operators/types.js';
 import { copy } from '../../../hooks/copy.js';
 import type { ToolCallEvent } from '../../../hooks/events.js';
-import { runDetached } from '../../../hooks/plugin.js';
 import {
   approvalDecision,
   type Approval,

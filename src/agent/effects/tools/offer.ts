@@ -1,4 +1,5 @@
 import { ownContext } from '../../../../operators/internal/context.js';
+import { atOnce } from '../../../../operators/internal/detached.js';
 import { messageOf } from '../../../../operators/internal/errors.js';
 import { nearMiss } from '../../../../operators/internal/spelling.js';
 import { fitsAny } from '../../../hooks/names.js';
@@ -15,7 +16,7 @@ export function gatherTools({ services, ctx, logger }: Scope, own: ToolMap): Too
   const tools = new Map(own);
   for (const { pluginId, toolsFor } of registry.toolSources) {
     try {
-      for (const [name, given] of Object.entries(toolsFor(ownContext(ctx)))) {
+      for (const [name, given] of Object.entries(atOnce('it', toolsFor(ownContext(ctx))))) {
         const tool = checkTool(name, given);
         if (tools.has(name)) warnOnce(`The tool ${name} from ${pluginId} is not offered: that name is taken`);
         else tools.set(name, tool);

@@ -1,7 +1,7 @@
 import { asyncScheduler, catchError, defer, EMPTY, map, mergeMap, of, throwError, type Observable } from 'rxjs';
 import { messageOf } from '../../../../operators/internal/errors.js';
 import { within, type Bound } from '../../../../operators/internal/wait.js';
-import type { AttributedDecision } from '../../../../operators/types.js';
+import type { AttributedDecision, GuardFailure } from '../../../../operators/types.js';
 import { copy, frozenCopy } from '../../../hooks/copy.js';
 import type { ToolCallEvent } from '../../../hooks/events.js';
 import type { Approval, ToolCallResult } from '../../../hooks/results.js';
@@ -32,6 +32,8 @@ export interface ToolRequest {
   readonly judged?: Observable<CallDecision>;
   readonly earlier?: Earlier;
   readonly watcher?: CallWatcher;
+  /** Hears that a guard failed. It may give what the model is told in place of the veto's reason. */
+  readonly onGuardFailure?: (failure: GuardFailure) => string | undefined;
   /** Emits why the call does not run, or undefined once all is allowed. See `seekApprovals`. */
   readonly seekApprovals: (scope: Scope, needed: ApprovalsNeeded) => Observable<Withheld | undefined>;
 }
@@ -117,8 +119,11 @@ class ToolRun {
       ? scope.points.before_tool_call.decideAgain(this.event(), scope.ctx)
       : (judged ?? judge(scope, tool, this.event()));
     return decision$.pipe(
-      mergeMap(({ event: { params }, result, stoppedBy }) => {
+      mergeMap(({ event: { params }, result, stoppedBy, failure }) => {
         this.params = params;
+        // An answer is used up either way, or the call could be approved a second time beside the first.
+        const later = failure && !answered && this.request.onGuardFailure?.(failure);
+        if (later) return this.refuse('error', later);
         if (result?.block) return this.refuse('blocked', result.blockReason || `The call was blocked by ${stoppedBy}.`);
         this.request.watcher?.onCall(params);
         const { approvals = [] } = result ?? {};

@@ -1,6 +1,7 @@
 import { catchError, defer, map, of, throwError, type Observable } from 'rxjs';
+import { atOnce } from '../../../../operators/internal/detached.js';
 import { messageOf } from '../../../../operators/internal/errors.js';
-import { isThenable, type Bound } from '../../../../operators/internal/wait.js';
+import type { Bound } from '../../../../operators/internal/wait.js';
 import { copy } from '../../../hooks/copy.js';
 import type { Params } from '../../../messages/messages.js';
 import { parseWith } from '../../../messages/schema.js';
@@ -11,10 +12,6 @@ export class InvalidArguments extends Error {}
 /** A validator may only pass judgement, as Ajv's does, and then its answer must not be taken for the arguments. */
 function validated(params: Params, answer: unknown): Params {
   if (answer === false) throw new Error('they do not fit its schema');
-  if (isThenable(answer)) {
-    answer.then(undefined, () => undefined);
-    throw new Error('its validate function gave a promise, and has to answer at once');
-  }
   return answer === true ? params : ((answer ?? params) as Params);
 }
 
@@ -28,6 +25,6 @@ export function validate(tool: Tool<unknown>, params: Params, bound: Bound): Obs
           return value as Params;
         }),
       )
-    : defer(() => of(validated(params, tool.validate?.(copy(params)))));
+    : defer(() => of(validated(params, atOnce('its validate function', tool.validate?.(copy(params))))));
   return valid$.pipe(catchError((error: unknown) => throwError(() => new InvalidArguments(messageOf(error)))));
 }

@@ -1,0 +1,33 @@
+// What becomes of a turn whose guard did not answer.
+import { messageOf } from '../../../operators/internal/errors.js';
+import type { GuardFailure } from '../../../operators/types.js';
+import { mayPass } from '../effects/model/failures.js';
+import { markFault } from '../turn/fault.js';
+import { ofStore, withCode } from '../turn/outcome.js';
+import type { Run } from './run.js';
+
+/** The failure as a turn's error, marked as a fault if it may pass. `passing: true` says that a store is down. */
+export function guardError({ pluginId, error: cause }: GuardFailure): Error {
+  const { passing, retryAfterMs } = Object(cause) as { passing?: unknown; retryAfterMs?: unknown };
+  const error = new Error(`The guard from ${pluginId} failed: ${messageOf(cause)}`, { cause });
+  if (passing === true) return ofStore(error);
+  if (mayPass(cause)) markFault(Object.assign(error, { retryAfterMs }), 'guard', pluginId);
+  return withCode('guard_failed', error);
+}
+
+/** Whether the turn is a job that should wait, and ask this guard again, in place of taking its failure for a no. */
+export const isWorthRetry = ({ placement }: Run, failure: GuardFailure | undefined): failure is GuardFailure =>
+  failure !== undefined && placement.job?.willRetry !== undefined && mayPass(failure.error);
+
+/** For the guard of a call: if the job is to wait once this step is stored, gives what the model then reads. */
+export function postponeCall(run: Run, failure: GuardFailure | undefined): string | undefined {
+  if (!isWorthRetry(run, failure)) return undefined;
+  run.done.guardFault ??= failure;
+  return 'The call did not run, since its guard was down. Call it again if it is still needed.';
+}
+
+/** The code of a turn that was stopped: by a veto, or by a guard's failure. Throws if its job should wait instead. */
+export function stopCode(run: Run, failure: GuardFailure | undefined, ofVeto: string): string {
+  if (isWorthRetry(run, failure)) throw guardError(failure);
+  return failure ? 'guard_failed' : ofVeto;
+}

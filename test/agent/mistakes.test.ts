@@ -1,0 +1,132 @@
+// Misspelt names, input without a bound, and callbacks that fail.
+import { finalize, lastValueFrom, of, toArray } from 'rxjs';
+import { createHooks, flagVeto, modifyingPoint, voidPoint } from 'turnstream';
+import { mergeLastDefined, modifyingHook } from 'turnstream/operators';
+import { describe, expect, it, vi } from 'vitest';
+import { z } from 'zod';
+import { recordingLogger } from '../support/logger.js';
+import { calling, rig, settled, throwing, tool } from './rig.js';
+
+const rejecting = () => Promise.reject(new Error('boom'));
+const result = z.object({ block: z.boolean().optional() });
+
+describe('a misspelt name is an error that gives the right one', () => {
+  it.each([
+    ['hooks', () => rig([], { hook: createHooks() })],
+    ['systemPrompt', () => rig([], { agents: { other: { systemPromt: '' } } })],
+    ['resultToParent', () => rig([], { subagents: { resultsToParent: true } })],
+    ['needsApproval', () => rig([], { tools: { pay: tool(() => 1, { needApproval: true }) } })],
+    ['needsApproval', () => rig([], { tools: { pay: tool(() => 1, { requireApproval: true }) } })],
+    ['toolsAllow', () => rig().send('Hi', { toolAllow: [] })],
+    ['mimeType', () => rig().send('Hi', { files: [{ data: 'AA==', mediaType: 'application/pdf' }] })],
+    ['signal', () => rig().send('Hi', {}, { singal: undefined })],
+    ['willRetry', () => rig().send('Hi', {}, { job: { wilRetry: () => true } })],
+    ['catchErrors', () => createHooks({ catchError: false })],
+    ['veto', () => createHooks({ points: { own: modifyingPoint({ result, vetoe: flagVeto('block') }) } })],
+    ['replace', () => createHooks().use(() => undefined, { replaces: () => undefined })],
+    ['context', () => createHooks().stage('message_sent', { contxt: () => ({}) })],
+    ['until', () => modifyingHook([], { untill: () => true })],
+    ['onError', () => modifyingHook([{ handler: () => undefined, onErorr: 'skip' }])],
+  ])('%s', async (name, mistake) => {
+    await expect(async () => mistake()).rejects.toThrow(`Did you mean "${name}"?`);
+  });
+});
+
+describe('a message is rejected, with nothing stored', () => {
+  const huge = 'x'.repeat(1_000_001);
+  it.each([
+    [{ sessionKey: huge }, 'limits.keyChars'],
+    [{ senderId: huge }, 'senderId'],
+    [{ toolsAllow: [huge] }, 'limits.messageChars'],
+    [{ files: [{ data: '', mimeType: 'a/b', name: huge }] }, 'limits.messageChars'],
+  ])('past a bound: %#', async (fields, named) => {
+    const t = rig();
+    expect(await t.send('Hi', fields)).toMatchObject({ code: 'too_large', reason: expect.stringContaining(named) });
+    expect((await t.agent.sessions()).sessions).toEqual([]);
+  });
+
+  it('though a session that has a longer key can still be read and forgotten', async () => {
+    const sessionKey = 'k'.repeat(2_000);
+    const earlier = rig(['Hi'], { limits: { keyChars: Infinity } });
+    await earlier.send('Hi', { sessionKey });
+    const { agent } = rig([], { store: earlier.store });
+    expect(await agent.history(sessionKey)).toHaveLength(2);
+    expect(await agent.forget(sessionKey)).toEqual([sessionKey]);
+  });
+});
+
+// An unhandled rejection or an uncaught exception fails the whole run.
+describe.each([
+  ['throws', throwing()],
+  ['rejects', rejecting],
+])('a callback that %s', (_, fail) => {
+  it.each([
+    ['onEvent', () => [rig(), { onEvent: fail }]],
+    ['newId', () => [rig(['Hi'], { newId: fail })]],
+    ['job.willRetry', () => [rig([Object.assign(new Error('Down'), { status: 503 })]), { job: { willRetry: fail } }]],
+    ['The tools from', (t = rig()) => (t.hooks.use((api) => api.addTools(fail)), [t])],
+  ])('is logged, and the turn ends: %s', async (name, make) => {
+    const [t, options] = make();
+    await t.send('Hi', {}, options);
+    await settled();
+    expect(t.logger.errors).toContainEqual(expect.stringContaining(name));
+    expect(t.deliveries).toHaveLength(1);
+  });
+
+  it('does not end a flow as newId', async () => {
+    const { agent } = rig(['Hi'], { newId: fail });
+    const events = await lastValueFrom(of({ sessionKey: 's', content: 'Hi' }).pipe(agent.flow, toArray()));
+    expect(events.at(-1)).toMatchObject({ outcome: { content: 'Hi' } });
+  });
+
+  it('leaves its line to the console as the logger', async () => {
+    const error = vi.spyOn(console, 'error').mockImplementation(() => undefined);
+    const t = rig([calling('echo'), 'Done'], { hooks: createHooks({ logger: { warn: fail, error: fail } }) });
+    t.hooks.on('before_tool_call', rejecting);
+    expect(await t.send()).toMatchObject({ content: 'Done' });
+    await settled();
+    expect(error.mock.calls).toEqual([[expect.stringContaining('before_tool_call handler')]]);
+    error.mockRestore();
+  });
+});
+
+it('a subscriber whose teardown throws keeps no other from completing', async () => {
+  const { agent, logger } = rig();
+  agent.events$.pipe(finalize(throwing())).subscribe();
+  const ended = lastValueFrom(agent.events$.pipe(toArray()));
+  await agent.close();
+  expect([await ended, logger.errors]).toEqual([[], [expect.stringContaining('boom')]]);
+});
+
+describe('a point’s own function that throws after an async handler rejects the dispatch', () => {
+  const boom = throwing();
+  it.each([
+    ['subject', { subject: boom }],
+    ['changes', { changes: boom }],
+    ['apply', { apply: boom }],
+    ['until', { until: boom }],
+    ['merge', { merge: boom }],
+    ['veto', { veto: { ...flagVeto('block'), is: boom } }],
+  ])('%s', async (name, row) => {
+    const hooks = createHooks({ logger: recordingLogger(), points: { own: modifyingPoint({ result, ...row }) } });
+    hooks.trace$.subscribe();
+    hooks.on('own', async () => ({}));
+    hooks.on('own', () => undefined, name === 'subject' ? { matcher: ['x'] } : {});
+    await expect(hooks.dispatch('own', {})).rejects.toThrow('boom');
+  });
+
+  it('on a Void point too', async () => {
+    const hooks = createHooks({ points: { own: voidPoint({ subject: boom }) } });
+    hooks.on('own', async () => undefined);
+    hooks.on('own', () => undefined, { matcher: ['x'] });
+    await expect(hooks.dispatch('own', {})).rejects.toThrow('boom');
+  });
+});
+
+it.each([new Date(0), new Map([[1, 2]]), new Set([1]), /x/, new Uint8Array([1])])(
+  'the default merge keeps %o whole',
+  (value) => {
+    expect(mergeLastDefined(undefined, value)).toBe(value);
+    expect(mergeLastDefined<unknown>({ a: 1 }, value)).toBe(value);
+  },
+);
