@@ -16,22 +16,24 @@ import {
 } from 'rxjs';
 import { createAgent, settle, textOf, type InboundMessage, type Model, type Stages, type Turn } from 'turnstream';
 
-/** Across messages: what one session says with no 50 ms pause becomes one message. */
+/** Across messages: what one person says in a session with no 50 ms pause becomes one message. */
 const joinBursts: MonoTypeOperatorFunction<InboundMessage> = (inbound$) =>
   inbound$.pipe(
     // A group ends with its burst, so a session that has gone quiet costs nothing.
-    groupBy(({ sessionKey }) => sessionKey, { duration: (burst$) => burst$.pipe(debounceTime(50)) }),
+    groupBy(({ sessionKey, from, senderId }) => JSON.stringify([sessionKey, senderId ?? from]), {
+      duration: (burst$) => burst$.pipe(debounceTime(50)),
+    }),
     mergeMap((burst$) => burst$.pipe(reduce((all, next) => ({ ...next, content: `${all.content} ${next.content}` })))),
   );
 
-/** Within a turn: a question that was answered before is settled, and passes the model by. */
-const answers = new Map<string, string>();
-const fromCache = map((turn: Turn) => {
-  const reply = answers.get(turn.message.content);
-  return reply === undefined || turn.settled ? turn : settle(turn, { reply: `${reply} (cached)` });
-});
-const toCache = tap(({ message, reply, settled }: Turn) => {
-  if (reply?.text && !settled) answers.set(message.content, reply.text);
+/**
+ * Within a turn: a common question is settled, and passes the model by. We wrote these answers ourselves. A model's
+ * answer comes from one person's conversation, so it must never be cached for another.
+ */
+const FAQ = new Map([['When do you open?', 'At nine.']]);
+const fromFaq = map((turn: Turn) => {
+  const reply = FAQ.get(turn.message.content);
+  return reply === undefined || turn.settled ? turn : settle(turn, { reply });
 });
 
 /** A model's failure is an RxJS error, so a fallback is a `catchError`. */
@@ -61,18 +63,17 @@ const agent = createAgent({
   // prettier-ignore
   turn: (s) => [
     s.claim, s.receive, s.session, s.commands, s.resolveModel, s.buildPrompt, s.gate,
-    fromCache,
+    fromFaq,
     s.loop(callWithFallback(s), s.runTools, s.review),
-    toCache,
     s.finish, s.send,
   ],
 });
 
 const inbound$ = from([
   { sessionKey: 'ada', content: 'When do' },
-  { sessionKey: 'bob', content: 'Hello' },
+  { sessionKey: 'bob', content: 'Where is my parcel?' },
   { sessionKey: 'ada', content: 'you open?' },
-  { sessionKey: 'cyd', content: 'When do you open?' },
+  { sessionKey: 'cyd', content: 'Where is my parcel?' },
 ]);
 
 await lastValueFrom(

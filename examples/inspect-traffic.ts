@@ -23,6 +23,7 @@ export const tools = {
   }),
 };
 
+/** These two only give the inspector something to show. Neither a list of bad words nor a prefix makes a shell safe. */
 const shellGuard: Plugin = {
   id: 'shell-guard',
   register: (api) =>

@@ -3,9 +3,10 @@ import { defineTool, mapText, textOf, type InboundMessage, type Plugin } from 't
 import { z } from 'zod';
 
 /** Modifying: the contexts of all such plugins join, highest priority first. */
-const knowledge = (id: string, priority: number, fact: string): Plugin => ({
+const knowledge = (id: string, priority: number, factFor: (senderId?: string) => string | undefined): Plugin => ({
   id,
-  register: (api) => api.on('before_prompt_build', () => ({ prependContext: fact }), { priority }),
+  register: (api) =>
+    api.on('before_prompt_build', (_event, { senderId }) => ({ prependContext: factFor(senderId) }), { priority }),
 });
 
 /** Claiming: the first to answer `handled: true` has the message, and the agent never sees it. */
@@ -68,8 +69,8 @@ const formatter: Plugin = {
 };
 
 export const tourPlugins: Plugin[] = [
-  knowledge('product-docs', 100, 'Product docs: the shop sells umbrellas.'),
-  knowledge('user-notes', 50, 'User notes: Ada likes short answers.'),
+  knowledge('product-docs', 100, () => 'Product docs: the shop sells umbrellas.'),
+  knowledge('user-notes', 50, (senderId) => (senderId === 'ada' ? 'User notes: Ada likes short answers.' : undefined)),
   tokenMeter,
   auditLog,
   claimer('telegram', 200),

@@ -1,9 +1,10 @@
 // Reading, listing and deleting what is stored.
 import { firstValueFrom, from, map, mergeMap, of, type Observable } from 'rxjs';
-import { messageOf } from '../../operators/internal/errors.js';
+import * as z from 'zod';
 import { within } from '../../operators/internal/wait.js';
 import { erase } from '../hooks/forgetting.js';
 import type { AgentMessage } from '../messages/messages.js';
+import { checkOptions } from '../messages/options.js';
 import { History } from '../sessions/history.js';
 import { storeBound } from '../sessions/lock.js';
 import { shownIn } from '../sessions/shown.js';
@@ -30,12 +31,26 @@ export interface ForgetOptions {
   readonly idleSince?: number;
 }
 
-export const lacking = (feature: string, method: string): Error =>
-  new TypeError(`${feature} needs a store that has ${method}, and this one has not`);
+const historyOptions = z.strictObject({ full: z.boolean().optional(), shown: z.boolean().optional() });
+const forgetOptions = z.strictObject({ idleSince: z.number().optional() });
+const sessionQuery = z.strictObject({
+  after: z.string().optional(),
+  parent: z.string().optional(),
+  limit: z
+    .int({ error: `must be a whole number from 1 to ${LONGEST_PAGE}` })
+    .min(1)
+    .max(LONGEST_PAGE)
+    .default(100),
+});
 
-/** The store is hidden in the agent, whose refusals have no code. So they are compared with what `lacking` makes. */
-export const storeLacks = (error: unknown): boolean =>
-  ['deferred', 'list', 'forget'].some((method) => messageOf(error).endsWith(lacking('', method).message));
+const STORE_LACKS = 'store_lacks';
+
+export const lacking = (feature: string, method: string): Error =>
+  Object.assign(new TypeError(`${feature} needs a store that has ${method}, and this one has not`), {
+    code: STORE_LACKS,
+  });
+
+export const storeLacks = (error: unknown): boolean => (Object(error) as { code?: unknown }).code === STORE_LACKS;
 
 /** For what is no use without the method: a store that cannot defer has no deferred approvals. */
 export const unlessStoreLacks = <Value>(asked: Promise<Value> | undefined): Promise<Value | undefined> =>
@@ -47,11 +62,8 @@ export const unlessStoreLacks = <Value>(asked: Promise<Value> | undefined): Prom
 export const askStore = <Value>({ limits }: Setup, ask: () => Value | PromiseLike<Value>): Promise<Value> =>
   firstValueFrom(within(storeBound(limits.storeMs), ask)) as Promise<Value>;
 
-export async function historyOf(
-  setup: Setup,
-  sessionKey: string,
-  { full, shown }: HistoryOptions = {},
-): Promise<AgentMessage[]> {
+export async function historyOf(setup: Setup, sessionKey: string, options?: HistoryOptions): Promise<AgentMessage[]> {
+  const { full, shown } = checkOptions('history', historyOptions, options);
   const entries = await askStore(setup, () => setup.store.read(sessionKey, { live: !full && !shown }));
   // Made in any case, since it refuses a newer format.
   const history = new History(entries);
@@ -59,15 +71,10 @@ export async function historyOf(
   return full ? history.since(0).map(({ message }) => message) : [...history.messages];
 }
 
-export async function listSessions(
-  setup: Setup,
-  { after, parent, limit = 100 }: SessionQuery = {},
-): Promise<SessionPage> {
+export async function listSessions(setup: Setup, query?: SessionQuery): Promise<SessionPage> {
+  const { after, parent, limit } = checkOptions('sessions', sessionQuery, query);
   const { store } = setup;
   if (!store.list) throw lacking('Listing sessions', 'list');
-  if (!Number.isInteger(limit) || limit < 1 || limit > LONGEST_PAGE) {
-    throw new TypeError(`limit must be a whole number from 1 to ${LONGEST_PAGE}, not ${JSON.stringify(limit)}`);
-  }
   return askStore(setup, () => store.list?.({ after, parent, limit }) as SessionPage | PromiseLike<SessionPage>);
 }
 
@@ -82,9 +89,10 @@ function isIdle({ transcript: { history }, deferrals, placement }: Run, since: n
 /** Says whether there was a transcript to delete. */
 async function forgetOne(schedule: Schedule, sessionKey: string, idleSince?: number): Promise<boolean> {
   let deleted = false;
+  let refusal: Error | undefined;
   const work = (turn: Turn, run: Run): Observable<unknown> => {
     const { lock, history } = run.transcript;
-    if (!lock.session.forget) throw lacking('Forgetting a session', 'forget');
+    if (!lock.session.forget) throw (refusal = lacking('Forgetting a session', 'forget'));
     if (idleSince !== undefined && !isIdle(run, idleSince)) return of(undefined);
     // The transcript goes last, so that a session that is half forgotten is still listed, and is tried again.
     return from(erase(schedule.setup.registry, [sessionKey], idleSince === undefined ? 'request' : 'idle')).pipe(
@@ -96,7 +104,7 @@ async function forgetOne(schedule: Schedule, sessionKey: string, idleSince?: num
     );
   };
   const { status, reason = status } = await firstValueFrom(chore(schedule, sessionKey, work));
-  if (status !== 'replied') throw new Error(`${sessionKey} was not forgotten: ${reason}`);
+  if (status !== 'replied') throw refusal ?? new Error(`${sessionKey} was not forgotten: ${reason}`);
   return deleted;
 }
 
@@ -112,11 +120,8 @@ async function childrenOf(setup: Setup, parent: string): Promise<string[]> {
 }
 
 /** Gives the keys of the sessions that it deleted. */
-export async function forget(
-  schedule: Schedule,
-  sessionKey: string,
-  { idleSince }: ForgetOptions = {},
-): Promise<string[]> {
+export async function forget(schedule: Schedule, sessionKey: string, options?: ForgetOptions): Promise<string[]> {
+  const { idleSince } = checkOptions('forget', forgetOptions, options);
   if (idleSince !== undefined) return (await forgetOne(schedule, sessionKey, idleSince)) ? [sessionKey] : [];
   const deleted: string[] = [];
   const keys = new Set([sessionKey]);

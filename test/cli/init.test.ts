@@ -49,7 +49,6 @@ it('comments out only settings that load', async () => {
 
   expect(config).toMatchObject({
     model: 'claude/claude-sonnet-4-5',
-    gateway: { keepFailed: true },
     inspector: { capturePayloads: true },
     recording: { enabled: true },
     retention: { idleMs: 30 * 24 * 3_600_000 },

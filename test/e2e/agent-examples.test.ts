@@ -22,10 +22,11 @@ it('examples/subagents.ts', async () => {
 
 it('examples/composed-flow.ts', async () => {
   expect(await linesOf('composed-flow')).toEqual([
+    'ada: At nine.',
     '(main failed: 503 Overloaded)',
-    'ada: spare answers "When do you open?"',
+    'bob: spare answers "Where is my parcel?"',
+    // The same words as Bob's, and the model is asked again.
     '(main failed: 503 Overloaded)',
-    'bob: spare answers "Hello"',
-    'cyd: spare answers "When do you open?" (cached)',
+    'cyd: spare answers "Where is my parcel?"',
   ]);
 });

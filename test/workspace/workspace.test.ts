@@ -1,10 +1,9 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { openApp } from '../../src/node/app.js';
 import { loadConfig } from '../../src/node/config/load.js';
 import { readRecording, replayWith } from '../../src/node/recording/replay-file.js';
-import { unreachedBy } from '../../src/node/serve/unreached.js';
 import { scriptedModel, type ScriptStep } from '../../src/testing/scripted-model.js';
 import { hook } from '../directory-hooks/support.js';
 import { plugin } from '../plugin-host/support.js';
@@ -12,7 +11,13 @@ import { recordingLogger } from '../support/logger.js';
 import { scratch } from '../support/process.js';
 
 const OWNER = { commandAuthorized: true };
-const PRIVATE = { 'ws/SOUL.md': 'Be a pirate.', 'ws/MEMORY.md': 'PLUM', 'ws/memory/2026-01-02.md': 'PEAR' };
+const MEMORY_ON = { hooks: { internal: { entries: { 'session-memory': {} } } } };
+const PRIVATE = {
+  'ws/USER.md': 'Ann',
+  'ws/SOUL.md': 'Be a pirate.',
+  'ws/MEMORY.md': 'PLUM',
+  'ws/memory/2026-01-02.md': 'PEAR',
+};
 
 async function start(files: Record<string, string>, config = {}, script: ScriptStep[] = Array(9).fill('ok')) {
   const dir = scratch({ ...files, 'c.json': { workspace: 'ws', systemPrompt: 'Base.', ...config } });
@@ -30,7 +35,7 @@ async function start(files: Record<string, string>, config = {}, script: ScriptS
 test('the five files follow the system prompt in order, and an edit needs no restart', async () => {
   const names = ['TOOLS', 'USER', 'IDENTITY', 'SOUL', 'AGENTS', 'README'];
   const { promptFor, write } = await start(Object.fromEntries(names.map((name) => [`ws/${name}.md`, `${name[0]}\n`])));
-  expect(await promptFor()).toBe(
+  expect(await promptFor(OWNER)).toBe(
     'Base.\n\n## AGENTS.md\n\nA\n\n## SOUL.md\n\nS\n\n## IDENTITY.md\n\nI\n\n## USER.md\n\nU\n\n## TOOLS.md\n\nT',
   );
   write('ws/SOUL.md', '\ufeffNew\r\nsoul\r\n');
@@ -51,13 +56,14 @@ test.each([
   ['an owner in a group', { ...OWNER, isGroup: true }],
   ['a webhook', { ...OWNER, trigger: 'webhook' }],
   ['a heartbeat', { trigger: 'heartbeat' }],
+  ['the operator in the heartbeat’s session', { ...OWNER, sessionKey: 'agent:main:heartbeat' }],
   ['the operator in a webhook’s session', { ...OWNER, sessionKey: 'hook:a' }],
   ['the operator in a group’s session', { ...OWNER, sessionKey: 'chat:tg:group:-5' }],
   ['the operator in someone’s private chat', { ...OWNER, sessionKey: 'chat:tg:direct:5' }],
   ['the operator, whose reply is posted to a room', { ...OWNER, channel: 'room' }],
 ])('%s gets the persona and none of the memory, even right after the owner', async (_, message) => {
   const { promptFor } = await start(PRIVATE, { channels: { room: { type: 'slack', url: 'http://127.0.0.1/unused' } } });
-  expect(await promptFor(OWNER)).toMatch(/pirate[^]*PLUM[^]*PEAR/);
+  expect(await promptFor(OWNER)).toMatch(/pirate[^]*Ann[^]*PLUM[^]*PEAR/);
   expect(await promptFor(message)).toBe('Base.\n\n## SOUL.md\n\nBe a pirate.');
 });
 
@@ -115,7 +121,7 @@ test('a file gives 20,000 characters and all give 60,000, and each cut is told o
   const { promptFor, logger } = await start(
     Object.fromEntries(Object.entries(all).map(([name, text]) => [`ws/${name}.md`, text])),
   );
-  const prompt = (await promptFor())!;
+  const prompt = (await promptFor(OWNER))!;
   expect(['😀', 'é', 'z', 'q'].map((letter) => prompt.split(letter).length - 1)).toEqual([9999, 20_000, 19_000, 1001]);
   expect(prompt).toContain('😀\n\n[The rest of this file is left out.]');
   expect(logger.warnings.map((line) => line.replace(/.*ws./, ''))).toEqual([
@@ -125,12 +131,39 @@ test('a file gives 20,000 characters and all give 60,000, and each cut is told o
   ]);
 });
 
-test('forgetting a session names the workspace’s notes as out of its reach', async () => {
-  const dir = scratch({ c: { workspace: 'ws', hooks: { internal: { entries: { 'session-memory': {} } } } } });
-  expect(unreachedBy(await loadConfig(join(dir, 'c')))).toContainEqual({
-    kind: 'session_memory',
-    where: join(dir, 'ws/memory'),
-  });
+test.each([
+  ['a stranger', { from: 'eve' }],
+  ['an owner in a group', { ...OWNER, isGroup: true }],
+  ['a webhook', { trigger: 'webhook', sessionKey: 'github' }],
+])('the idle reset of a session of %s writes no note, and the owner’s does', async (_, more) => {
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const { say, dir, promptFor } = await start({ 'ws/x': '' }, { ...MEMORY_ON, idleResetMs: 1000 });
+  for (const round of [1, 2]) {
+    await say(`Theirs ${round}`, { sessionKey: 'other', ...more });
+    await say(`Mine ${round}`, OWNER);
+    vi.advanceTimersByTime(2000);
+  }
+  expect(readdirSync(join(dir, 'ws/memory'))).toHaveLength(1);
+  const prompt = await promptFor(OWNER);
+  expect(prompt).toContain('Mine 1');
+  expect(prompt).not.toContain('Theirs');
+});
+
+test('today’s own note stays, however many sessions have ended since', async () => {
+  const names = ['2020-01-02', ...[1, 2, 3, 4].map((hour) => `2020-01-02-0${hour}00`)];
+  const files = names.map((name) => [`ws/memory/${name}.md`, `${name} ${'x'.repeat(25_000)}`]);
+  const { promptFor } = await start(Object.fromEntries(files));
+  expect(await promptFor(OWNER)).toMatch(/^Base.\n\n## memory\/2020-01-02\.md[^]*2020-01-02-0400 x/);
+});
+
+test('of the notes that 0.2.0 wrote, those of other people stay out of the prompt, and push none out', async () => {
+  const keys = ['agent:main:main', 'chat:tg:direct:1', 'chat:tg:direct:2', 'chat:tg:group:-5', 'hook:github:7'];
+  const note = (key: string) => `# Session "${key}"\n\nId 1, ended 2020-01-02T09:00:00.000Z\n\nuser: Hi\n`;
+  const files = keys.map((key, at) => [`ws/memory/2020-01-02-090${at}.md`, note(key)]);
+  const channels = { tg: { type: 'telegram', token: '1:dummy', allowFrom: ['*'], owners: [1] } };
+  const { promptFor } = await start(Object.fromEntries(files), { channels });
+  expect((await promptFor(OWNER))!.match(/(?<=# Session ").*(?=")/g)).toEqual(['chat:tg:direct:1', 'agent:main:main']);
 });
 
 test('a recorded turn replays with no change, until the persona is edited', async () => {
@@ -146,10 +179,16 @@ test('a recorded turn replays with no change, until the persona is edited', asyn
 
 test('a missing folder stops the start', () => expect(start({})).rejects.toThrow(/workspace: .*ws is not a folder/));
 
+test('a file is read as its byte order mark says', async () => {
+  const { promptFor, write } = await start(PRIVATE);
+  write('ws/SOUL.md', Buffer.from('\ufeffRenée', 'utf16le'));
+  expect(await promptFor()).toBe('Base.\n\n## SOUL.md\n\nRenée');
+});
+
 test('a file that is not UTF-8 is named, stops a reload, and costs a turn only itself', async () => {
   const { promptFor, write, logger, reload } = await start(PRIVATE);
-  write('ws/USER.md', Buffer.from('\ufeffAnn', 'utf16le'));
+  write('ws/TOOLS.md', Buffer.from('café', 'latin1'));
   expect(await promptFor()).toBe('Base.\n\n## SOUL.md\n\nBe a pirate.');
-  expect(logger.warnings).toEqual([expect.stringMatching(/USER\.md: Save it as UTF-8$/)]);
-  await expect(reload()).rejects.toThrow('USER.md: Save it as UTF-8');
+  expect(logger.warnings).toEqual([expect.stringMatching(/TOOLS\.md: It is not valid UTF-8/)]);
+  await expect(reload()).rejects.toThrow('TOOLS.md: It is not valid UTF-8');
 });

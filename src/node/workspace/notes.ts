@@ -5,14 +5,14 @@ import { text } from 'node:stream/consumers';
 
 /** Room for the heading of any key that a person would use. */
 const HEAD_BYTES = 65_536;
-const OWNERS = ", in an owner's own session";
+const OWNERS = " (an owner's), ended ";
 
 export const notesIn = (workspaceDir: string): string => join(workspaceDir, 'memory');
 
 export const headingOf = (sessionKey: string): string => `# Session ${JSON.stringify(sessionKey)}`;
 
 export const headOf = (sessionKey: string, sessionId: string, ended: Date): string =>
-  `${headingOf(sessionKey)}\n\nId ${sessionId}, ended ${ended.toISOString()}${OWNERS}`;
+  `${headingOf(sessionKey)}\n\nId ${sessionId}${OWNERS}${ended.toISOString()}`;
 
 export interface Origin {
   readonly sessionKey: string;
@@ -26,7 +26,7 @@ export async function originOf(path: string): Promise<Origin | undefined> {
   const head = await text(createReadStream(path, { end: HEAD_BYTES }));
   const [, key, line = ''] = /^# Session ("[^\r\n]*")\s+(Id [^\r\n]*)/.exec(head) ?? [];
   try {
-    return key === undefined ? undefined : { sessionKey: JSON.parse(key) as string, owners: line.endsWith(OWNERS) };
+    return key === undefined ? undefined : { sessionKey: JSON.parse(key) as string, owners: line.includes(OWNERS) };
   } catch {
     return undefined;
   }
