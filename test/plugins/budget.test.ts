@@ -215,6 +215,30 @@ test('counts that cannot be read block the turn', async () => {
   expect((await rig([budget({ perDay: 1, counters })], replies).send()).status).toBe('blocked');
 });
 
+test.each([
+  [NaN, 'blocked'],
+  [{ total: 5 }, 'blocked'],
+  ['500', 'blocked'],
+  [null, 'replied'],
+])('with a count of %o, the turn is %s', async (count, status) => {
+  const counters: any = { get: () => count, add() {} };
+  expect((await rig([budget({ perDay: 100, counters })], replies).send()).status).toBe(status);
+});
+
+test('an abort that rejects is logged, and the tools stay refused', async () => {
+  const script = [...Array(3).fill({ ...bash('a'), usage }), 'Done'];
+  const { send, ran, logger } = rig(
+    [budget({ perSession: 100, abort: () => Promise.reject(new Error('no')) })],
+    script,
+  );
+  await send();
+  expect([ran, logger.errors]).toEqual([['a'], ['budget: abort failed: no']]);
+});
+
+test('counters that cannot be read are refused at the start', () => {
+  expect(() => budget({ perDay: 1, counters: { add() {} } as any })).toThrow('counters: Give an object with');
+});
+
 test('a budget with no limit is refused', () => expect(() => budget({})).toThrow('give perSession, perDay or both'));
 
 test('counts in a file are shared, under any name, and reading makes no file', async () => {

@@ -1,8 +1,9 @@
-import { appendFileSync, existsSync, mkdirSync } from 'node:fs';
+import { appendFileSync, existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type Database from 'libsql';
 import { messageOf } from '../../../operators/internal/errors.js';
 import type { Counters } from '../../plugins/counters.js';
+import { makePrivateFolder } from '../private-folder.js';
 
 const VERSION = 1;
 
@@ -11,7 +12,7 @@ export const COUNTERS_FILE = 'counters.db';
 
 async function connect(file: string): Promise<Database.Database> {
   const { default: Sqlite } = await import('libsql');
-  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  makePrivateFolder(dirname(file));
   // SQLite would make it readable by all, and it holds session keys.
   if (!existsSync(file)) appendFileSync(file, '', { mode: 0o600 });
   const database = new Sqlite(file);

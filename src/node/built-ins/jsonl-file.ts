@@ -1,5 +1,6 @@
-import { appendFileSync, closeSync, existsSync, fstatSync, mkdirSync, openSync, readSync } from 'node:fs';
+import { appendFileSync, closeSync, existsSync, fstatSync, openSync, readSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { makePrivateFolder } from '../private-folder.js';
 
 function withFile(file: string, flags: string, work: (descriptor: number) => void): void {
   const descriptor = openSync(file, flags, 0o600);
@@ -35,7 +36,7 @@ export function jsonlFile(file: string): (record: { readonly version: number }) 
   return (record) => {
     if (!checked) refuseNewer(file, record.version);
     checked = true;
-    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    makePrivateFolder(dirname(file));
     withFile(file, 'a+', (descriptor) => {
       const { size } = fstatSync(descriptor);
       const torn = size > 0 && textAt(descriptor, size - 1, 1) !== '\n';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { messageOf } from '../../../operators/internal/errors.js';
 import { commandIn } from '../../agent/turn/inbound.js';
-import type { Plugin, PluginApi } from '../../hooks/plugin.js';
+import { runDetached, type Plugin, type PluginApi } from '../../hooks/plugin.js';
 import { memoryCounters, type Counters } from '../counters.js';
 import { callback, checkOptions } from '../../messages/options.js';
 import { Ledger } from './ledger.js';
@@ -27,6 +27,11 @@ export interface BudgetOptions {
   readonly abort?: (sessionKey: string) => unknown;
 }
 
+function isCounters(given: unknown): boolean {
+  const { get, add } = Object(given) as Partial<Counters>;
+  return typeof get === 'function' && typeof add === 'function';
+}
+
 const schema = z
   .strictObject({
     perSession: z.int().nonnegative().optional(),
@@ -35,7 +40,7 @@ const schema = z
     perDayUsd: z.number().nonnegative().optional(),
     fallbackUsdPerMillion: z.number().nonnegative().default(25),
     message: z.string().optional(),
-    counters: z.custom<Counters>((given) => 'add' in Object(given), 'expected { get, add }').optional(),
+    counters: z.custom<Counters>(isCounters, 'Give an object with the functions get and add').optional(),
     abort: callback<(sessionKey: string) => unknown>().optional(),
   })
   .refine(
@@ -71,7 +76,7 @@ function refuseTools(api: PluginApi, ledger: Ledger, abort: BudgetOptions['abort
   api.on('before_tool_call', async (_event, ctx) => {
     const reason = await ledger.exhausted(ctx);
     if (!reason) return undefined;
-    if (refused.get(ctx.runId)) abort?.(ctx.sessionKey ?? '');
+    if (refused.get(ctx.runId)) runDetached('budget: abort', api.logger, () => abort?.(ctx.sessionKey ?? ''));
     else if (!ctx.signal.aborted) refused.set(ctx.runId, 0);
     return { block: true, blockReason: `${reason} Call no more tools, and answer with what you have.` };
   });

@@ -60,10 +60,18 @@ export class Ledger {
   async exhausted(ctx: HookContext): Promise<string | undefined> {
     await this.landed;
     for (const { name, unit, limit, per } of this.accountsOf(ctx)) {
-      if ((await this.counters.get(name)) >= counted(unit, limit))
+      if ((await this.countOf(name)) >= counted(unit, limit))
         return `The budget of ${unit === 'usd' ? `$${limit}` : `${limit} tokens`} per ${per} is used up.`;
     }
     return undefined;
+  }
+
+  /** A count that is no number would be under every limit. Stores give text, and nothing for a name that is new. */
+  private async countOf(name: string): Promise<number> {
+    const given: unknown = await this.counters.get(name);
+    const count = Number(given ?? 0);
+    if (Number.isNaN(count)) throw new TypeError(`counters.get gave no number for ${name}`);
+    return count;
   }
 
   private accountsOf({ lineage, sessionKey }: HookContext): Account[] {

@@ -12,6 +12,9 @@ export interface Passage extends KnowledgeDocument {
 
 const LONGEST = 1_500;
 
+/** A heading is quoted with each of its passages, so a longer line counts as text. */
+const HEADING = /^(#{1,6})\s(.{0,300})$/s;
+
 /** As much as fits, ending at a paragraph, or else a sentence or a space. */
 const PIECE = new RegExp(
   String.raw`.{1,${LONGEST}}$|.{500,${LONGEST}}\n\n|.{500,${LONGEST}}[\s。！？]|.{1,${LONGEST}}`,
@@ -24,7 +27,7 @@ export function passagesOf({ path, text }: KnowledgeDocument): Passage[] {
   let headings: string[] = [];
   let fence: string | undefined;
   for (const line of text.split(/\r\n?|\n/)) {
-    const [, marks, heading = ''] = (fence ? null : /^(#{1,6})\s(.*)/.exec(line)) ?? [];
+    const [, marks, heading = ''] = (fence ? null : HEADING.exec(line)) ?? [];
     if (marks) {
       headings = Object.assign(headings.slice(0, marks.length), { [marks.length - 1]: heading.trim() });
       sections.push({ title: headings.filter(Boolean).join(' > '), lines: [] });
