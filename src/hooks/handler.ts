@@ -4,7 +4,7 @@ import type { Handler, Logger } from '../../operators/types.js';
 import type { HookContext } from '../messages/context.js';
 import { answerCheck } from './check-answer.js';
 import type { MessageSendingEvent } from './events.js';
-import { seeingPastEscapes } from './json-escapes.js';
+import { isReadingEscapes, seeingPastEscapes } from './json-escapes.js';
 import { slipFor } from './misspoken.js';
 import { failClosedOf, type Rules } from './point.js';
 import type { MessageSendingResult } from './results.js';
@@ -106,12 +106,8 @@ export function toRegisteredHandler(
   const names = matcher && new Set(matcher.map((name) => name.trim().toLowerCase()));
   const check = answerCheck(rules, { who: `${hook} handler from ${plain.pluginId}`, final, logger });
   const own = plain.handler;
-  const call = seeingPastEscapes(
-    hook,
-    rules,
-    isolate && !final ? (event, ctx) => own(isolate(event), ctx) : own,
-    check,
-  );
+  const isolated: typeof own = isolate && !final ? (event, ctx) => own(isolate(event), ctx) : own;
+  const call = isReadingEscapes(own) ? isolated : seeingPastEscapes(hook, rules, isolated, check);
   // Field by field: a spread would give each registered a shape of its own, and slow every read of it.
   const registered = {
     pluginId: plain.pluginId,

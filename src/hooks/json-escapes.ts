@@ -27,8 +27,11 @@ const STAND_INS = Array.from({ length: 32 }, (_, code) => {
 const UNESCAPED = new Map(STAND_INS);
 const ESCAPED = new Map(STAND_INS.map(([escape, standIn]) => [standIn, escape]));
 
+/** Not a parse: a long result is cut, and an earlier handler may have put words around it. */
+const JSON_LIKE = /^\s*[[{"]|[[{]\s*"/;
+
 const unescaped = (text: string): string =>
-  /^\s*[[{"]/.test(text)
+  JSON_LIKE.test(text)
     ? text.replace(/\\(?:u00[01].|.)/g, (escape) => UNESCAPED.get(escape.toLowerCase()) ?? escape)
     : text;
 const escaped = (text: string): string =>
@@ -51,6 +54,13 @@ function mapTexts(value: unknown, change: (text: string) => string): unknown {
 
 type Fields = Record<string, unknown>;
 type Call = (event: unknown, ctx: Signalled) => unknown;
+
+const decoding = new WeakSet<object>();
+
+/** Marks a handler that decodes escapes itself, as `redact` does, so that it is asked only once. */
+export const readsEscapes = <Handler extends object>(handler: Handler): Handler => (decoding.add(handler), handler);
+
+export const isReadingEscapes = (handler: object): boolean => decoding.has(handler);
 
 /** Wraps a handler of a point that carries text. It has one deadline and one trace, however often it is asked. */
 export function seeingPastEscapes(

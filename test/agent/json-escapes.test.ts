@@ -47,6 +47,14 @@ describe.each(['one\nplum', 'one\r\nplum', 'one\tplum', 'one\fplum', 'plum\nplum
   );
 });
 
+it('a guard finds it behind a handler that has put words around the JSON', async () => {
+  const t = reading('one\nplum');
+  t.hooks.on('before_tool_result', ({ message }) => ({ message: `Untrusted: ${textOf(message)}` }));
+  t.hooks.on('before_tool_result', ({ message }) => ({ block: /\bplum\b/.test(textOf(message)) }));
+  await t.send();
+  expect(t.results().join()).not.toContain('plum');
+});
+
 it('a handler that parses or decorates the JSON does so once, to the real text, with one trace', async () => {
   const t = reading('a\nb \\n c');
   const traces: unknown[] = [];
