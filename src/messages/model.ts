@@ -48,6 +48,8 @@ export interface ModelInfo extends ModelName {
 
 export interface ModelOptions {
   readonly signal: AbortSignal;
+  /** `limits.replyChars`, for a model that gathers what it does not emit yet, such as a call's arguments. */
+  readonly replyChars?: number;
   /** Logs a warning, once per agent. */
   readonly warn?: (warning: string) => void;
 }

@@ -1,4 +1,4 @@
-import { identity, map, NEVER, tap } from 'rxjs';
+import { identity, map, NEVER, of, tap } from 'rxjs';
 import { createAgent, createHooks, defaultTurn } from 'turnstream';
 import { describe, expect, it } from 'vitest';
 import { recordingLogger } from '../support/logger.js';
@@ -101,4 +101,12 @@ it.each([300, 5_000])('a turn with %i stream twins ends', async (count) => {
   const next = (piece: string) => String(Number(piece) + 1);
   for (let twin = 0; twin < count; twin++) t.hooks.on('message_sending', () => undefined, { stream: () => map(next) });
   expect(await t.send()).toMatchObject({ status: 'replied', content: `${count + 1}${count + 2}` });
+});
+
+it('a reply that was cut short says so to deliver, and in the shown history after a rewrite', async () => {
+  const t = rig([of(text('Half a'), { type: 'finish', stopReason: 'length' })]);
+  t.hooks.on('message_sending', ({ content }) => ({ content: `${content}…` }));
+  await t.send();
+  expect(t.deliveries).toMatchObject([{ stopReason: 'length' }]);
+  expect((await t.agent.history('s', { shown: true })).at(-1)).toMatchObject({ stopReason: 'length' });
 });

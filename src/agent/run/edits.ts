@@ -41,7 +41,7 @@ function withEditedMessage(turn: Turn, { run, message: before, prompted }: Link)
   } catch (error) {
     throw refuseEdit('message', `and it cannot be used. ${messageOf(error)}`);
   }
-  const excess = excessOf(edited, limits);
+  const excess = excessOf(edited, { ...limits, keyChars: Infinity });
   if (excess !== undefined) throw refuseEdit('message', `and it cannot be used. ${excess}`);
   for (const field of ['sessionKey', 'traceparent', 'agentId', 'whenBusy'] as const) {
     if (edited[field] !== before[field]) throw refuseEdit(`message.${field}`, 'which is fixed once a turn has begun');

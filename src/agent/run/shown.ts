@@ -29,12 +29,16 @@ function isStored({ transcript, proposals }: RunSoFar, { messageId, content, run
 export function noteShown(run: RunSoFar, ctx: TurnContext, delivery: Delivery): void {
   const { transcript, latest, done } = run;
   const { message, settled } = latest;
-  const { messageId, content: text, kind, runId } = delivery;
+  const { messageId, content: text, kind, runId, stopReason = 'stop' } = delivery;
   if (!transcript?.history.header || !text) return;
   if (!done.prompt && (settled?.status === 'claimed' || commandIn(message))) return;
   // It was answered before any model call could store it.
   if (!done.prompt && kind === 'final' && message.trigger !== 'heartbeat') {
     transcript.noteShown(ctx, `${runId}:prompt`, userMessage(message));
   }
-  transcript.noteShown(ctx, messageId, isStored(run, delivery) ? undefined : ownMessage({ type: 'text', text }));
+  transcript.noteShown(
+    ctx,
+    messageId,
+    isStored(run, delivery) ? undefined : { ...ownMessage({ type: 'text', text }), stopReason },
+  );
 }

@@ -57,7 +57,9 @@ export class Admission implements ScheduledTurn, Guest {
   enter(): void {
     const { schedule, terms, message } = this;
     // A session that was stored under other limits can still be compacted, reset and forgotten.
-    const excess = terms.chore ? undefined : excessOf(message, schedule.setup.limits);
+    // A queue checks a job's key when it takes it, and may add to it.
+    const { limits } = schedule.setup;
+    const excess = excessOf(message, (terms.chore ?? terms.job) ? { ...limits, keyChars: Infinity } : limits);
     if (excess !== undefined) return this.reject({ code: 'too_large', reason: excess });
     const { locals = terms.parent?.locals } = message;
     this.message = frozenMessage(locals ? { ...message, locals } : message);

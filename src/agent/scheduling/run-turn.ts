@@ -18,13 +18,14 @@ import { faultOf } from '../turn/fault.js';
 import type { InboundMessage } from '../turn/inbound.js';
 import { Lifetime } from '../turn/lifetime.js';
 import { failure, fromStore, ofStore, type Outcome } from '../turn/outcome.js';
-import type { Stage, Turn } from '../turn/turn.js';
+import { cutBy, type Stage, type Turn } from '../turn/turn.js';
 import { leaveOff, refusalIn, takeUp } from './take-up.js';
 
 /** The error itself may hold anything, a provider's key included, so the sender is told only that there was one. */
 const ERROR_NOTICE = { text: 'Something went wrong, and this message was not answered.', isError: true };
 
-function outcomeOf({ runId, done, placement }: Run, { settled, response }: Turn): Outcome {
+function outcomeOf({ runId, done, placement }: Run, turn: Turn): Outcome {
+  const { settled } = turn;
   const sent = done.reply?.sent;
   const vetoed = sent?.cancelled !== undefined && settled?.status !== 'blocked';
   const status = vetoed ? 'cancelled' : (settled?.status ?? 'replied');
@@ -36,14 +37,14 @@ function outcomeOf({ runId, done, placement }: Run, { settled, response }: Turn)
   if (placement.output && status === 'replied' && !done.output) throw invalidOutput('there is none');
   const { reason, data } = settled ?? {};
   const content = sent?.payload?.text;
-  const stopReason = settled ? undefined : response?.stopReason;
+  const stopReason = cutBy(turn);
   return {
     status,
     runId,
     ...(code !== undefined && { code }),
     ...(content !== undefined && { content }),
     ...(status === 'replied' && done.output && { output: done.output.value }),
-    ...((stopReason === 'length' || stopReason === 'refusal') && { stopReason }),
+    ...(stopReason && { stopReason }),
     ...(reason !== undefined && { reason }),
     ...(data !== undefined && { data }),
   };

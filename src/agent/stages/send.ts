@@ -9,7 +9,7 @@ import { afresh, invalidOutput, parseOutput } from '../run/output.js';
 import { withFinalResponse } from '../run/response.js';
 import type { Run } from '../run/run.js';
 import { codeOf } from '../turn/outcome.js';
-import { settle, type Stage, type Turn } from '../turn/turn.js';
+import { cutBy, settle, type Stage, type Turn } from '../turn/turn.js';
 import { always } from './stage.js';
 
 /** The turn as `send` leaves it. */
@@ -25,10 +25,11 @@ function withSent(turn: Turn, { payload, cancelled, failure }: Guarded): Turn {
   });
 }
 
-function outgoing(run: Run, { message, settled }: Turn, payload: ReplyPayload): Outgoing {
+function outgoing(run: Run, turn: Turn, payload: ReplyPayload): Outgoing {
+  const { message, settled } = turn;
   const { output } = run.placement;
   const { status = 'replied' } = settled ?? {};
-  const plain = inReplyTo(message, payload, status === 'blocked' ? 'notice' : 'final');
+  const plain = { ...inReplyTo(message, payload, status === 'blocked' ? 'notice' : 'final'), stopReason: cutBy(turn) };
   if (!output || status !== 'replied') return plain;
   const check = ({ text }: ReplyPayload): Observable<unknown> =>
     parseOutput(run.setup, output, text).pipe(

@@ -1,3 +1,4 @@
+import { atOnce } from '../../../operators/internal/detached.js';
 import { messageOf } from '../../../operators/internal/errors.js';
 import type { Logger } from '../../../operators/types.js';
 import type { ApprovalRequest } from './approval-request.js';
@@ -10,7 +11,7 @@ export function clientMayAnswer(
 ): boolean {
   if (canApprove === undefined || !request.allowedDecisions.includes('allow-once')) return false;
   try {
-    const verdict: unknown = typeof canApprove === 'function' ? canApprove(request) : canApprove;
+    const verdict: unknown = typeof canApprove === 'function' ? atOnce('it', canApprove(request)) : canApprove;
     if (typeof verdict === 'boolean') return verdict;
     throw new TypeError(`it must give true or false at once, and gave a value of type ${typeof verdict}`);
   } catch (error) {

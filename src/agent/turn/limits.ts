@@ -45,6 +45,8 @@ export interface Limits {
   readonly storeMs: number;
 }
 
+export const LONGEST_SESSION_KEY = 1_024;
+
 export const DEFAULT_LIMITS: Required<Limits> = {
   concurrentTurns: 2_500,
   queuedPerSession: 10_000,
@@ -57,7 +59,7 @@ export const DEFAULT_LIMITS: Required<Limits> = {
   subagents: 16,
   voidHandlers: 100_000,
   messageChars: 1_000_000,
-  keyChars: 1_024,
+  keyChars: LONGEST_SESSION_KEY,
   imageChars: 40_000_000,
   nesting: 32,
   toolResultChars: 200_000,

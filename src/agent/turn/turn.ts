@@ -54,3 +54,9 @@ export function settle(turn: Turn, how: Partial<EarlyOutcome> & { readonly reply
 
 /** For work that gives its turn at once when it has nothing to wait for. */
 export const asStream = (turn: Turn | Observable<Turn>): Observable<Turn> => (isObservable(turn) ? turn : of(turn));
+
+/** Why the turn's reply is not whole, if it is the model's and was cut short. */
+export function cutBy({ settled, response }: Turn): Outcome['stopReason'] {
+  const stopReason = settled ? undefined : response?.stopReason;
+  return stopReason === 'length' || stopReason === 'refusal' ? stopReason : undefined;
+}

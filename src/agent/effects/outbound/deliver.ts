@@ -20,6 +20,8 @@ export interface Delivery extends Route {
   readonly runId: string;
   /** Its `text` is `content`. */
   readonly payload: ReplyPayload;
+  /** Set on a reply that is not whole: the model ran out of output tokens, or its provider stopped it. */
+  readonly stopReason?: 'length' | 'refusal';
   /** The inbound message's, unless `message_sending` replaced it. */
   readonly metadata?: Readonly<Record<string, unknown>>;
 }

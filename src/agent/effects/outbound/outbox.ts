@@ -71,7 +71,7 @@ export class Outbox {
   /** Cold: guards and delivers a message. Emits once. It fails if the delivery does. */
   send(scope: Scope, message: Outgoing, id = this.ids.forNotice(scope.ctx.runId)): Observable<Guarded> {
     return defer(() => {
-      const { payload: given, kind, destination } = message;
+      const { payload: given, kind, destination, stopReason } = message;
       const { ids } = this;
       const { sessionKey, runId } = scope.ctx;
       if (this.audience === 'parent') return of({ payload: given });
@@ -104,7 +104,17 @@ export class Outbox {
         }
         if (!streamed && text && shown !== text) scope.emitter.emitReplyDelta(messageId, text);
         shown = text;
-        const delivery = { payload, metadata, ...destination, content: text ?? '', kind, messageId, sessionKey, runId };
+        const delivery = {
+          payload,
+          metadata,
+          ...destination,
+          content: text ?? '',
+          kind,
+          messageId,
+          sessionKey,
+          runId,
+          ...(stopReason && { stopReason }),
+        };
         if (this.audience !== 'sender') return of(undefined);
         return deliverWith(scope, this.deliver, delivery).pipe(map(() => this.witness?.noteDelivery(scope, delivery)));
       };
