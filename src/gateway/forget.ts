@@ -30,7 +30,6 @@ export interface Forgotten {
   readonly unreached: readonly Unreached[];
 }
 
-/** All that keep something of a session. */
 export interface Keepers {
   readonly backend: Backend;
   readonly agent: Agent;
@@ -42,17 +41,6 @@ const OLD_SUBAGENTS: Unreached = {
   where: 'sessions of subagents and isolated runs that turnstream 0.1.0 wrote, which do not name their parent',
 };
 const COUNTERS: Unreached = { kind: 'counters', where: "the budget's counts, since the counters have no remove" };
-
-export function forgetInMounts(mounts: readonly Mount[] = [], sessionKeys: readonly string[]): void {
-  for (const mount of mounts) mount.forget?.(sessionKeys);
-}
-
-/** Erases what turns leave behind them: budget counts, and what the gateways hold in memory. */
-export async function forgetTraces({ backend, mounts }: Keepers, sessionKeys: readonly string[]): Promise<void> {
-  forgetInMounts(mounts, sessionKeys);
-  backend.bus?.publish({ type: 'forgotten', sessionKeys });
-  await backend.counters?.remove?.(sessionKeys.flatMap((key) => Object.values(sessionCounts(key))));
-}
 
 /** What a gateway keeps of its sessions. */
 export interface Kept {
@@ -96,38 +84,26 @@ export function forgetting(hooks: object, kept: Kept): Subscription {
   return subscription;
 }
 
-/** Erases a session and those that work for it. If it fails half way, it can be called again. */
+/** Forgets a session and those that work for it, and says what went. If it fails half way, it can be called again. */
 export async function forgetSession(
-  keepers: Keepers & { readonly approvals: Approvals; readonly unreached?: readonly Unreached[] },
+  { backend, agent, unreached = [] }: Keepers & { readonly unreached?: readonly Unreached[] },
   sessionKey: string,
 ): Promise<Forgotten> {
-  const { backend, agent, approvals, unreached = [] } = keepers;
-  const { inbox } = backend;
   // Asked first, so that a store that cannot list fails before anything is deleted.
   await agent.sessions({ limit: 1 });
 
-  // The jobs go first, or one would write the transcript anew. That ends their turns, on any gateway.
-  const isolated = isolatedRun(sessionKey);
-  let runs = isolated ? await inbox.forget(isolated.parent, isolated.runId) : 0;
+  // The jobs go first. That ends their turns on any gateway, which the agent would otherwise wait for.
+  let [runs, systemEvents] = [0, 0];
   const family = new Set([sessionKey]);
-  for (const parent of family) {
-    runs += await inbox.forget(parent);
-    for await (const child of childrenOf(agent, parent)) family.add(child);
+  for (const key of family) {
+    runs += await forgetJobs(backend, key);
+    systemEvents += (await backend.systemEvents.waiting(key)).length;
+    for await (const child of childrenOf(agent, key)) family.add(child);
   }
-  const sessions = await agent.forget(sessionKey);
-  // Subagents that began in the meantime.
-  for (const key of sessions) if (!family.has(key)) runs += await inbox.forget(key);
-
-  // The turns have ended by now, so nothing adds to these any more.
-  const keys = [...new Set([...family, ...sessions])];
-  await approvals.forget(keys);
-  let systemEvents = 0;
-  for (const key of keys) {
-    const ids = (await backend.systemEvents.waiting(key)).map(({ id }) => id);
-    if (ids.length > 0) await backend.systemEvents.remove(key, ids);
-    systemEvents += ids.length;
-  }
-  await forgetTraces(keepers, keys);
+  const sessions = [...(await agent.forget(sessionKey))];
+  // The agent does not know of a subagent whose job had not started.
+  for (const key of family)
+    if (key !== sessionKey && !sessions.includes(key)) sessions.push(...(await agent.forget(key)));
   const counters = backend.counters && !backend.counters.remove ? [COUNTERS] : [];
   return { sessions, runs, systemEvents, unreached: [...unreached, ...counters, OLD_SUBAGENTS] };
 }

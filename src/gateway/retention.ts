@@ -1,7 +1,10 @@
 import type { Inbox } from './backend.js';
 import { isolatedRun } from './family.js';
-import { forgetTraces, type Keepers } from './forget.js';
+import type { Keepers } from './forget.js';
 import { sessionsOf } from './listings.js';
+
+/** Sessions that are forgotten together share a pass over the files that hold their text. */
+const TOGETHER = 32;
 
 /** A failed job counts, since it may be run again, and only its transcript says which of its tools have run. */
 async function hasWork(inbox: Inbox, sessionKey: string): Promise<boolean> {
@@ -18,23 +21,27 @@ async function hasWork(inbox: Inbox, sessionKey: string): Promise<boolean> {
  * since the agent looks again under the session's lock. It leaves the inbox alone, where a job may arrive at any moment.
  */
 export async function forgetIdle(
-  keepers: Keepers,
+  { agent, backend }: Keepers,
   idleSince: number,
   { signal, onError }: { readonly signal: AbortSignal; readonly onError: (error: unknown) => void },
 ): Promise<number> {
-  const { agent } = keepers;
-  let count = 0;
-  for await (const { sessionKey, updatedAt } of sessionsOf(agent)) {
-    if (signal.aborted) break;
-    if (updatedAt >= idleSince || (await hasWork(keepers.backend.inbox, sessionKey))) continue;
-    try {
-      const sessionKeys = await agent.forget(sessionKey, { idleSince });
-      if (sessionKeys.length > 0) await forgetTraces(keepers, sessionKeys);
-      count += sessionKeys.length;
-    } catch (error) {
-      // One that cannot be deleted must not keep all those after it.
-      onError(error);
-    }
+  async function forgetOne(sessionKey: string): Promise<number> {
+    if (await hasWork(backend.inbox, sessionKey)) return 0;
+    // One that cannot be deleted must not keep all those after it.
+    return agent.forget(sessionKey, { idleSince }).then(
+      (deleted) => deleted.length,
+      (error: unknown) => (onError(error), 0),
+    );
   }
+  let count = 0;
+  const idle: string[] = [];
+  const forgetThem = async (): Promise<void> => {
+    for (const deleted of await Promise.all(idle.splice(0).map(forgetOne))) count += deleted;
+  };
+  for await (const { sessionKey, updatedAt } of sessionsOf(agent)) {
+    if (signal.aborted) return count;
+    if (updatedAt < idleSince && idle.push(sessionKey) === TOGETHER) await forgetThem();
+  }
+  await forgetThem();
   return count;
 }

@@ -1,10 +1,12 @@
 import { firstValueFrom, toArray } from 'rxjs';
+import * as z from 'zod';
 import { createAgent, type Agent } from '../agent/create-agent.js';
 import type { AgentOptions } from '../agent/options.js';
 import { commandIn, type InboundMessage } from '../agent/turn/inbound.js';
 import { BUILT_IN_COMMANDS } from '../hooks/command.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import { attachRegistry, registryOf, type Registry } from '../hooks/registry.js';
+import { callback, checkOptions } from '../messages/options.js';
 import { memoryStore } from '../sessions/memory-store.js';
 import { TRANSCRIPT_VERSION, type Entry, type Store } from '../sessions/store.js';
 import { changesIn, type DecisionChange } from './changes.js';
@@ -13,7 +15,7 @@ import type { RecordedTurn, Recording } from './recording.js';
 import { canonical, StandIns } from './stand-ins.js';
 import { SPAWN } from './turn-recorder.js';
 
-/** Today's plugins, and those of the agent's options that they can see. Any others are ignored. */
+/** Today's plugins, and those of the agent's options that they can see. The agent's other options are ignored. */
 export interface ReplayOptions extends Pick<
   AgentOptions,
   'systemPrompt' | 'provider' | 'modelId' | 'fallbacks' | 'agentId' | 'agents' | 'limits' | 'turn'
@@ -22,6 +24,18 @@ export interface ReplayOptions extends Pick<
   /** Makes each message's `locals` again, since they are never recorded. */
   readonly locals?: (message: InboundMessage) => InboundMessage['locals'];
 }
+
+const any = z.unknown().optional();
+
+/** The agent of each turn checks the values. */
+const replayOptions = z.strictObject({
+  ...({
+    ...{ hooks: any, systemPrompt: any, provider: any, modelId: any, fallbacks: any, agentId: any, agents: any },
+    ...{ limits: any, turn: any, model: any, tools: any, handoffs: any, store: any, deliver: any, approve: any },
+    ...{ subagents: any, toolEvents: any, idleResetMs: any, newId: any },
+  } satisfies Record<keyof AgentOptions, unknown>),
+  locals: callback().optional(),
+});
 
 export interface ChangedTurn {
   /** As recorded. */
@@ -160,6 +174,7 @@ async function replayTurn(root: RecordedTurn, index: Index, options: ReplayOptio
  * const { changed } = await replay(parseRecording(text), { hooks });
  */
 export async function replay({ turns }: Recording, options: ReplayOptions): Promise<ReplayReport> {
+  checkOptions('replay', replayOptions, options);
   if (turns.length === 0) throw new Error('The recording holds no turn');
   const registry = registryOf(options.hooks);
   const index: Index = new Map(turns.map((turn) => [turn.runId, turn]));

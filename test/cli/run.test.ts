@@ -58,6 +58,35 @@ describe('turnstream run', () => {
     expect(stderr.match(/local\/m: .*without a finish/g)).toHaveLength(1);
   });
 
+  it.each([
+    ['length', 'cut short'],
+    ['refusal', 'not whole'],
+  ])('prints a reply that stopped on %s, says so, and exits 3', async (stop, words) => {
+    const cwd = configured(using(await openAiMock(() => ({ text: 'Half a', stop }))));
+    const told = { code: 3, stdout: 'Half a\n', stderr: expect.stringContaining(words) };
+    expect(await runCli(['run', 'go'], { cwd })).toEqual(told);
+    expect(await runCli(['chat'], { cwd, input: 'go\n' })).toEqual(told);
+  });
+
+  it('takes piped text for no command, and still shows it the owner’s memory', async () => {
+    const mock = await openAiMock(['One', 'Two']);
+    const cwd = scratch({ 'turnstream.json5': { ...using(mock), workspace: '.' }, 'MEMORY.md': 'PLUM' });
+    await runCli(['run', 'first'], { cwd });
+    await runCli(['run'], { cwd, input: '/new pricing\n' });
+    const sent = mock.requests[1].body.messages.map(({ content }) => content);
+    expect(sent).toEqual([expect.stringContaining('PLUM'), 'first', 'One', '/new pricing']);
+  });
+
+  it('refuses piped bytes that are no text', async () => {
+    const { child, ended } = startCli(['run']);
+    child.stdin.end(Buffer.from('café', 'latin1'));
+    expect(await ended).toEqual({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/^The piped message is not valid UTF-8/),
+    });
+  });
+
   it('exits 2 when a hook cancels the reply, and traces it', async () => {
     const cwd = scratch(withPlugin(`api.on('message_sending', () => ({ cancel: true, cancelReason: 'Rude' }));`));
     const { code, stdout, stderr } = await runCli(['run', '--trace', 'hi'], { cwd });
