@@ -24,13 +24,13 @@ it('gives a name to one gateway at a time, and passes it on when that leaves or 
 
   const third = follow(one, 'a');
   await third.sees(false);
-  const locks = `FROM pg_locks WHERE locktype = 'advisory'
+  const locks = `FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ExclusiveLock'
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`;
   const cut = await query<{ pid: number }>(url, `SELECT pid, pg_terminate_backend(pid) ${locks}`);
   await eventually(async () => {
-    // One for each gateway's presence, and one for each name.
+    // Two for each gateway's presence, and one for each name.
     const held = await query(url, `SELECT ${locks} AND pid NOT IN (${cut.map(({ pid }) => pid).join()})`);
-    expect(held).toHaveLength(4);
+    expect(held).toHaveLength(6);
     expect([second.seen.at(-1), third.seen.at(-1)].sort()).toEqual([false, true]);
   });
 });

@@ -155,5 +155,5 @@ it.skipIf(!programs())('answers 503 while the database is down, and goes on when
   const { store } = await backendOn(url);
   expect(await transcript(store, 'hook:a')).toEqual(['job-1', 'job-1', 'job-2', 'job-2']);
   const listeners = "SELECT FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ExclusiveLock'";
-  await eventually(async () => expect(await query(url, listeners)).toHaveLength(3));
+  await eventually(async () => expect(await query(url, listeners)).toHaveLength(3 * 2));
 });

@@ -1,4 +1,4 @@
-import { Pool } from 'pg';
+import { Client } from 'pg';
 import type { Entry } from 'turnstream';
 import { expect, it, vi } from 'vitest';
 import { idOf } from '../../src/node/postgres/database.js';
@@ -16,10 +16,12 @@ async function opened(dump?: string) {
 
 /** Counts the statements about sessions, and the bytes of entries that they give. */
 async function costOf(work: () => unknown) {
-  const spy = vi.spyOn(Pool.prototype, 'query');
+  const spy = vi.spyOn(Client.prototype, 'query');
   try {
     await work();
-    const ours = spy.mock.results.filter((_, at) => (spy.mock.calls[at]![0] as string).includes('turnstream.sessions'));
+    const ours = spy.mock.results.filter((_, at) =>
+      JSON.stringify(spy.mock.calls[at]![0]).includes('turnstream.sessions'),
+    );
     const results = await Promise.all(
       ours.map(async ({ value }) => value as unknown as { rows: { entry?: string }[] }),
     );

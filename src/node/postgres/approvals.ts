@@ -1,12 +1,12 @@
 import type { ApprovalRequest } from '../../agent/turn/events.js';
 import type { PendingApprovals } from '../../gateway/backend.js';
-import { idOf, json, type Sql } from './database.js';
+import { idOf, json, type Database } from './database.js';
 
-export function postgresApprovals(sql: Sql): PendingApprovals {
+export function postgresApprovals(db: Database): PendingApprovals {
   return {
     async add(request) {
       // Those that a dead gateway left behind go here.
-      await sql.rows(
+      await db.once.rows(
         `WITH expired AS (DELETE FROM turnstream.approvals WHERE expires_at < now())
         INSERT INTO turnstream.approvals (id, request, expires_at) VALUES ($1, $2, now() + $3 * interval '1 ms')`,
         idOf(request.id),
@@ -15,12 +15,12 @@ export function postgresApprovals(sql: Sql): PendingApprovals {
       );
     },
     async list() {
-      const rows = await sql.rows<{ request: string }>(
+      const rows = await db.rows<{ request: string }>(
         'SELECT request FROM turnstream.approvals WHERE expires_at >= now() ORDER BY seq',
       );
       return rows.map(({ request }) => JSON.parse(request) as ApprovalRequest);
     },
     remove: async (id) =>
-      (await sql.rows('DELETE FROM turnstream.approvals WHERE id = $1 RETURNING 1', idOf(id))).length > 0,
+      (await db.once.rows('DELETE FROM turnstream.approvals WHERE id = $1 RETURNING 1', idOf(id))).length > 0,
   };
 }

@@ -2,7 +2,7 @@ import type { ClientBase, Pool } from 'pg';
 import type { PgBoss } from 'pg-boss';
 import { messageOf } from '../../../operators/internal/errors.js';
 import { UserError } from '../user-error.js';
-import { Database, SILENCE_MS } from './database.js';
+import { Database, SILENCE_MS, Sql } from './database.js';
 import { migrate, usableVersion } from './migrations.js';
 
 export const QUEUE = 'turns';
@@ -24,6 +24,8 @@ const QUEUE_SETTINGS = `${SETTINGS}; SET enable_nestloop = off`;
 
 export interface Connection {
   readonly db: Database;
+  /** The connections for pg-boss's statements. */
+  readonly queue: Database;
   readonly boss: PgBoss;
   close(): Promise<void>;
 }
@@ -40,7 +42,7 @@ async function loadPeers(): Promise<[typeof import('pg'), typeof import('pg-boss
 }
 
 /** Connects, and brings the tables and the queue up to date. */
-export async function connect(url: string, onFault: (error: unknown) => void): Promise<Connection> {
+export async function connect(url: string, onFault: (error: unknown) => void, stallMs?: number): Promise<Connection> {
   const [{ Pool }, { PgBoss }] = await loadPeers();
   const poolOf = (max: number, settings: string): Pool =>
     new Pool({
@@ -53,9 +55,11 @@ export async function connect(url: string, onFault: (error: unknown) => void): P
       onConnect: (client: ClientBase) => client.on('error', onFault).query(settings),
     }).on('error', onFault);
   // pg-boss has a pool of its own, so that a lease's renewal never waits behind transcripts.
-  const [db, queue] = [new Database(poolOf(11, SETTINGS)), new Database(poolOf(3, QUEUE_SETTINGS))];
+  const db = new Database(poolOf(11, SETTINGS), { stallMs, onFault });
+  const queue = new Database(poolOf(3, QUEUE_SETTINGS), { stallMs, onFault });
   const boss = new PgBoss({
-    db: queue,
+    // Its own upkeep may take long, and comes round again by itself.
+    db: new Sql((text, values) => queue.pool.query(text, values)),
     schema: 'turnstream_queue',
     schedule: false,
     registerInstance: false,
@@ -80,7 +84,7 @@ export async function connect(url: string, onFault: (error: unknown) => void): P
       retentionSeconds: MOST,
       expireInSeconds: 14 * 86_400,
     });
-    return { db, boss, close };
+    return { db, queue, boss, close };
   } catch (cause) {
     await close();
     throw unopened(cause);
@@ -91,7 +95,9 @@ export async function connect(url: string, onFault: (error: unknown) => void): P
 export async function tryDatabase(url: string): Promise<void> {
   const [{ Pool }] = await loadPeers();
   const timeouts = { connectionTimeoutMillis: SILENCE_MS, query_timeout: SILENCE_MS };
-  const db = new Database(new Pool({ connectionString: url, max: 1, ...timeouts }));
+  // A connection that is lost while idle fails the next statement, and must not end the process.
+  const pool = new Pool({ connectionString: url, max: 1, ...timeouts }).on('error', () => undefined);
+  const db = new Sql((text, values) => pool.query(text, values));
   try {
     const isNew = (await usableVersion(db)) === 0;
     const refused = await db.rows("SELECT WHERE NOT has_database_privilege(current_database(), 'CREATE')");
@@ -99,7 +105,7 @@ export async function tryDatabase(url: string): Promise<void> {
   } catch (cause) {
     throw unopened(cause);
   } finally {
-    await db.pool.end();
+    await pool.end();
   }
 }
 

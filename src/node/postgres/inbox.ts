@@ -1,6 +1,6 @@
 import type { PgBoss } from 'pg-boss';
 import type { Inbox, Job } from '../../gateway/backend.js';
-import { inPlaceOf } from '../../gateway/stored-job.js';
+import { inPlaceOf, needsRoom } from '../../gateway/stored-job.js';
 import { FullError } from '../../plugins/system-events.js';
 import { batched } from './batched.js';
 import { QUEUE } from './connect.js';
@@ -56,7 +56,7 @@ async function jobsOwed(sql: Sql, safe: number): Promise<number> {
   return Number(row?.owed);
 }
 
-export function postgresInbox(db: Database, boss: PgBoss, leases: Leases, maxJobs: number): Required<Inbox> {
+export function postgresInbox(db: Database, boss: PgBoss, leases: Leases, maxJobs: number): Inbox {
   const full = (size: number): FullError =>
     new FullError(`The inbox holds ${size} of ${maxJobs} jobs (gateway.maxJobs)`);
 
@@ -77,7 +77,7 @@ export function postgresInbox(db: Database, boss: PgBoss, leases: Leases, maxJob
         return runId;
       });
       const size = owed + accepted.length;
-      if (fresh.length > 0 && size + fresh.length > maxJobs) return full(size);
+      if (fresh.some(({ job }) => needsRoom(job)) && size + fresh.length > maxJobs) return full(size);
       for (const [key, run] of keyed) known.set(key, run);
       for (const one of fresh) accepted.push(one);
       return runIds;

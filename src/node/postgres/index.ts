@@ -1,10 +1,13 @@
+import * as z from 'zod';
 import type { Logger } from '../../../operators/types.js';
 import { DEFAULT_MAX_JOBS, type Backend, type InboxOptions } from '../../gateway/backend.js';
 import { outageLog } from '../../gateway/outage.js';
+import { checked, checkOptions } from '../../messages/options.js';
 import { postgresApprovals } from './approvals.js';
 import { postgresBus } from './bus.js';
 import { connect } from './connect.js';
 import { postgresCounters } from './counters.js';
+import { SILENCE_MS } from './database.js';
 import { postgresInbox } from './inbox.js';
 import { Leases } from './leases.js';
 import { Presence } from './presence.js';
@@ -14,7 +17,15 @@ import { postgresSystemEvents } from './system-events.js';
 export interface PostgresOptions extends InboxOptions {
   /** Told of faults in the background, such as a lost connection. Default: the console. */
   readonly logger?: Logger;
+  /** A statement that has had no answer for this long is sent again on another connection. Default 2,500. */
+  readonly stallMs?: number;
 }
+
+const OPTIONS = z.strictObject({
+  maxJobs: z.int().positive().optional(),
+  stallMs: z.int().positive().max(SILENCE_MS).optional(),
+  logger: z.custom<Logger>().optional(),
+});
 
 /**
  * Opens one gateway's share of a PostgreSQL database, and makes or upgrades its tables. It needs `pg` and `pg-boss`.
@@ -25,23 +36,31 @@ export interface PostgresOptions extends InboxOptions {
  * const agent = createAgent({ model, store: backend.store, deliver: gateway.deliver, approve: gateway.approve });
  */
 export async function openPostgres(url: string, options: PostgresOptions = {}): Promise<Backend> {
-  const { maxJobs = DEFAULT_MAX_JOBS, logger = console } = options;
+  checked('The URL of openPostgres is wrong', z.string().min(1), url);
+  const { maxJobs = DEFAULT_MAX_JOBS, stallMs, logger = console } = checkOptions('openPostgres', OPTIONS, options);
   const onFault = outageLog(logger);
-  const connection = await connect(url, onFault);
-  const { db, boss } = connection;
-  const presence = await Presence.open(db, onFault).catch(async (error: unknown) => {
-    await connection.close();
-    throw error;
-  });
-  const leases = new Leases(db, boss, onFault);
-  const bus = postgresBus(db, presence.heard$, onFault);
+  const connection = await connect(url, onFault, stallMs);
+  const { db, queue, boss } = connection;
+  // The spare only listens, so that no notice is missed while the other's connection is down.
+  const [presence, spare] = [new Presence(db), new Presence(db)];
+  const leases = new Leases(db, queue, boss, onFault);
+  const bus = postgresBus(db, [presence.heard$, spare.heard$], onFault);
   let closing: Promise<void> | undefined;
 
   async function close(): Promise<void> {
     leases.close();
     await bus.flush();
     presence.close();
+    spare.close();
     await connection.close();
+  }
+
+  try {
+    await presence.open(onFault);
+    await spare.open(onFault);
+  } catch (error) {
+    await close();
+    throw error;
   }
 
   return {

@@ -72,6 +72,7 @@ export class Leases {
 
   constructor(
     private readonly db: Database,
+    private readonly queue: Database,
     private readonly boss: PgBoss,
     private readonly onFault: (error: unknown) => void,
   ) {
@@ -89,7 +90,7 @@ export class Leases {
 
   async take(most: number): Promise<Lease[]> {
     const askedAt = performance.now();
-    const jobs = await this.boss.fetch<Payload>(QUEUE, { batchSize: most });
+    const jobs = await this.boss.fetch<Payload>(QUEUE, { batchSize: most, db: this.queue.once });
     return jobs.length === 0 ? [] : this.inTurn(() => this.lease(jobs, askedAt));
   }
 
@@ -118,10 +119,10 @@ export class Leases {
   private async lease(jobs: readonly Fetched<Payload>[], askedAt: number): Promise<Lease[]> {
     const alone = this.held.size + jobs.length === 1;
     const [seqs, numbers] = [jobs.map(({ data }) => data.seq), jobs.map(({ retryCount }) => retryCount)];
-    const rows = new Map((await this.db.rows<TakenRow>(TAKE, seqs, numbers, alone)).map((row) => [row.seq, row]));
+    const rows = new Map((await this.db.once.rows<TakenRow>(TAKE, seqs, numbers, alone)).map((row) => [row.seq, row]));
     // The job of a run that was deleted meanwhile would block its session. pg-boss keeps one that has been handed on.
     const strays = jobs.filter(({ data }) => !rows.has(data.seq));
-    if (strays.length > 0) await this.boss.deleteJob(QUEUE, strays);
+    if (strays.length > 0) await this.boss.deleteJob(QUEUE, strays, { db: this.queue });
     const leases = jobs.flatMap(({ id, retryCount, data: { seq, job } }) => {
       const row = rows.get(seq);
       if (!row) return [];
@@ -215,7 +216,7 @@ export class Leases {
     const leases = [...this.held.values()];
     if (leases.length === 0) return;
     const askedAt = performance.now();
-    const renewed = new Set((await this.boss.touch(QUEUE, leases)).settled);
+    const renewed = new Set((await this.boss.touch(QUEUE, leases, { db: this.queue })).settled);
     for (const lease of leases) {
       if (renewed.has(lease.id)) lease.renewed(askedAt);
       else lease.expire();

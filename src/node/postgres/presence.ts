@@ -1,8 +1,8 @@
-import { randomBytes } from 'node:crypto';
 import type { PoolClient } from 'pg';
 import { defer, distinctUntilChanged, exhaustMap, finalize, interval, Subject, timer } from 'rxjs';
 import type { Observable, Subscription } from 'rxjs';
 import { lockKey, PULSE_MS, SILENCE_MS, type Database } from './database.js';
+import { newLockKey } from './link.js';
 
 export const CHANNEL = 'turnstream';
 
@@ -17,15 +17,13 @@ export class Presence {
   private client?: PoolClient;
   private pulse?: Subscription;
 
-  private constructor(private readonly db: Database) {}
+  constructor(private readonly db: Database) {}
 
-  static async open(db: Database, onFault: (error: unknown) => void): Promise<Presence> {
-    const presence = new Presence(db);
-    await presence.show();
-    presence.pulse = interval(PULSE_MS / 2)
-      .pipe(exhaustMap(() => presence.show().catch(onFault)))
+  async open(onFault: (error: unknown) => void): Promise<void> {
+    await this.show();
+    this.pulse = interval(PULSE_MS / 2)
+      .pipe(exhaustMap(() => this.show().catch(onFault)))
       .subscribe();
-    return presence;
   }
 
   get closed(): boolean {
@@ -72,7 +70,7 @@ export class Presence {
   private async enter(): Promise<void> {
     const client = (this.client = await this.db.pool.connect());
     if (this.closed) return this.drop();
-    const id = String(randomBytes(8).readBigUInt64BE() >> 1n);
+    const id = String(newLockKey());
     client.on('notification', ({ payload = '' }) => this.heard$.next(payload));
     client.on('error', () => this.client === client && this.drop());
     await client.query(`SET idle_session_timeout = ${SILENCE_MS}; LISTEN ${CHANNEL}; SELECT pg_advisory_lock(${id})`);

@@ -44,7 +44,7 @@ function recordOf(row: RunRow): RunRecord {
 }
 
 /** What an inbox tells of its runs. */
-export function postgresRecords(db: Database): Required<Pick<Inbox, 'status' | 'list' | 'backlog' | 'prune'>> {
+export function postgresRecords(db: Database): Pick<Inbox, 'status' | 'list' | 'backlog' | 'prune'> {
   return {
     async status(runId) {
       const [row] = await db.rows<RunRow>(`SELECT ${COLUMNS} FROM turnstream.runs WHERE run_id = $1`, json(runId));

@@ -1,6 +1,8 @@
 import { admitText, type SystemEvents } from '../../plugins/system-events.js';
 import { idOf, json, type Database, type Sql } from './database.js';
 
+const REMOVE = 'DELETE FROM turnstream.system_events WHERE session = $1 AND seq::text = ANY ($2)';
+
 async function waiting(sql: Sql, sessionKey: string): Promise<{ id: string; text: string }[]> {
   const rows = await sql.rows<{ seq: string; text: string }>(
     'SELECT seq, text FROM turnstream.system_events WHERE session = $1 ORDER BY seq',
@@ -17,14 +19,16 @@ export function postgresSystemEvents(db: Database): SystemEvents {
   return {
     add: (sessionKey, text) =>
       db.transaction(async (sql) => {
-        const outcome = admitText(await waiting(sql, sessionKey), text);
-        if (outcome === 'queued') await insertEvent(sql, sessionKey, text);
+        const earlier = await waiting(sql, sessionKey);
+        const outcome = admitText(earlier, text);
+        // A repeat gets a new id, or a turn that has read the first would remove it unseen.
+        if (outcome === 'coalesced') await sql.rows(REMOVE, idOf(sessionKey), [earlier.at(-1)?.id]);
+        await insertEvent(sql, sessionKey, text);
         return outcome;
       }, `events:${sessionKey}`),
     waiting: (sessionKey) => waiting(db, sessionKey),
     async remove(sessionKey, ids) {
-      const remove = 'DELETE FROM turnstream.system_events WHERE session = $1 AND seq::text = ANY ($2)';
-      await db.rows(remove, idOf(sessionKey), ids);
+      await db.rows(REMOVE, idOf(sessionKey), ids);
     },
   };
 }

@@ -24,7 +24,7 @@ export async function startAfter(sql: Sql, boss: PgBoss, id: string, pauseMs: nu
 }
 
 /** What an inbox does with jobs that have been postponed. */
-export function postgresWaits(db: Database, boss: PgBoss): Required<Pick<Inbox, 'gates' | 'wake' | 'settleWaiting'>> {
+export function postgresWaits(db: Database, boss: PgBoss): Pick<Inbox, 'gates' | 'wake' | 'settleWaiting'> {
   const wakeSome = (gate: string, most: number): Promise<number> =>
     db.transaction(async (sql) => {
       const rows = await sql.rows<{ seq: string }>(

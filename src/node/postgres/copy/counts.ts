@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import Libsql from 'libsql';
 import { fileCounters } from '../../built-ins/file-counters.js';
-import { postgresCounters } from '../counters.js';
+import { addCount } from '../counters.js';
 import type { Database } from '../database.js';
 import { newlyCopied } from './ledger.js';
 import type { Report } from './report.js';
@@ -14,11 +14,11 @@ export async function copyCounts(db: Database, file: string, report: Report): Pr
   const rows = source.prepare('SELECT name, total FROM counters').all([]) as { name: string; total: number }[];
   source.close();
   for (const { name, total } of rows) {
-    await db.transaction(async (sql) => {
+    report.counts += await db.transaction(async (sql) => {
       const fresh = await newlyCopied(sql, ['count', name], total);
-      if (fresh === 0) return;
-      await postgresCounters(sql).add(JSON.parse(name) as string, fresh);
-      report.counts++;
+      if (fresh === 0) return 0;
+      await addCount(sql, JSON.parse(name) as string, fresh);
+      return 1;
     }, 'counts');
   }
 }

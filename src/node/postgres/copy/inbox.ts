@@ -90,20 +90,22 @@ async function stillOwed(sql: Sql, rows: readonly Rows['jobs'][]): Promise<Owed[
 export async function copyInbox({ db, boss }: Connection, source: Sqlite, report: Report): Promise<void> {
   for (const rows of pagesOf(source, 'runs')) report.runs += await db.transaction((sql) => copyRuns(sql, rows), INTAKE);
   for (const rows of pagesOf(source, 'system_events')) {
-    await db.transaction(async (sql) => {
+    report.events += await db.transaction(async (sql) => {
+      let copied = 0;
       for (const { id, session, text } of rows) {
         if (!(await newlyCopied(sql, ['event', id, session, text]))) continue;
         await insertEvent(sql, JSON.parse(session) as string, JSON.parse(text) as string);
-        report.events++;
+        copied++;
       }
+      return copied;
     }, INTAKE);
   }
   for (const rows of pagesOf(source, 'jobs')) {
-    await db.transaction(async (sql) => {
+    report.jobs += await db.transaction(async (sql) => {
       const owed = await stillOwed(sql, rows);
       await enqueue(sql, boss, owed);
       for (const one of owed) await copyPast(sql, one);
-      report.jobs += owed.length;
+      return owed.length;
     }, INTAKE);
   }
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { DeferredCall, Entry, OpenSession, ReadOptions } from '../../../sessions/store.js';
-import { idOf, json, type Database } from '../database.js';
+import { idOf, json, type Database, type Sql } from '../database.js';
 import type { Lease } from '../leases.js';
 import type { Presence } from '../presence.js';
 import { BLANK, callsIn, deferredAs, parentIn, readFrom } from './columns.js';
@@ -18,16 +18,20 @@ const HELD = `id = $1 AND hold = $2 AND ${LEASED}`;
 const TAKE = `
   INSERT INTO turnstream.sessions (id, hold, session_key, gateway, transcript) SELECT $1, $2, $5, $6, $2 WHERE ${LEASED}
   ON CONFLICT (id) DO UPDATE SET hold = excluded.hold, gateway = excluded.gateway, session_key = excluded.session_key
-  WHERE sessions.hold IS NULL OR pg_try_advisory_xact_lock_shared(sessions.gateway)
+  WHERE sessions.hold IS NULL OR sessions.hold = $2 OR pg_try_advisory_xact_lock_shared(sessions.gateway)
   RETURNING transcript, deferred`;
+
+/** An entry that is sent again, because the answer to it was lost, finds itself. */
+const UNLESS_THERE = `
+  ON CONFLICT (transcript, position) DO UPDATE SET entry = entries.entry WHERE entries.entry = excluded.entry RETURNING 1`;
 
 /** The row lock makes whoever takes the session over wait for this entry, and so see it. */
 const APPEND = `
-  INSERT INTO turnstream.entries SELECT transcript, $5, $6 FROM turnstream.sessions WHERE ${HELD} FOR SHARE RETURNING 1`;
+  INSERT INTO turnstream.entries SELECT transcript, $5, $6 FROM turnstream.sessions WHERE ${HELD} FOR SHARE ${UNLESS_THERE}`;
 
 const APPEND_WITH_PARENT = `
   WITH held AS (UPDATE turnstream.sessions SET parent = $7 WHERE ${HELD} RETURNING transcript)
-  INSERT INTO turnstream.entries SELECT transcript, $5, $6 FROM held RETURNING 1`;
+  INSERT INTO turnstream.entries SELECT transcript, $5, $6 FROM held ${UNLESS_THERE}`;
 
 const DEFER = `UPDATE turnstream.sessions SET deferred = $5 WHERE ${HELD} RETURNING 1`;
 
@@ -82,16 +86,17 @@ export class HeldSession implements OpenSession {
 
   /** False while somebody else holds it. */
   async take(options: ReadOptions): Promise<boolean> {
-    const [row] = await this.fenced<{ transcript: string; deferred: string | null }>(
-      TAKE,
-      json(this.sessionKey),
-      this.presence.id,
-    );
+    type Row = { transcript: string; deferred: string | null };
+    const [row] = await this.fenced<Row>(TAKE, [json(this.sessionKey), this.presence.id]);
     if (!row) return false;
     this.deferred = callsIn(row.deferred);
     // A new session's transcript is named after its first hold.
     if (row.transcript === this.hold) return true;
-    const { entries, length } = await readEntries({ rows: this.query.bind(this) }, this.id, options);
+    const { entries, length } = await readEntries(
+      { rows: (text, ...values) => this.query(text, values) },
+      this.id,
+      options,
+    );
     [this.entries, this.known, this.length] = [entries, entries.slice(), length];
     return true;
   }
@@ -101,17 +106,17 @@ export class HeldSession implements OpenSession {
     const position = this.length++;
     const parent = position === 0 ? parentIn(entry) : null;
     this.known.push(entry);
-    await (parent ? this.write(APPEND_WITH_PARENT, position, text, parent) : this.write(APPEND, position, text));
+    await (parent ? this.write(APPEND_WITH_PARENT, [position, text, parent]) : this.write(APPEND, [position, text]));
   }
 
   async setDeferred(calls: readonly DeferredCall[]): Promise<void> {
-    await this.write(DEFER, deferredAs(calls));
+    await this.write(DEFER, [deferredAs(calls)]);
   }
 
   async archive(): Promise<undefined> {
     const isEmpty = this.length === 0;
     [this.known, this.length] = [[], 0];
-    await (isEmpty ? this.setDeferred([]) : this.write(ARCHIVE));
+    await (isEmpty ? this.setDeferred([]) : this.write(ARCHIVE, [], this.db.once));
   }
 
   async forget(): Promise<void> {
@@ -136,23 +141,23 @@ export class HeldSession implements OpenSession {
     await free();
   }
 
-  private write(text: string, ...values: unknown[]): Promise<unknown> {
+  private write(text: string, values: unknown[] = [], sql?: Sql): Promise<unknown> {
     if (this.forgotten) throw new Error('The session has been forgotten, and takes no more writes');
     return (this.writes = this.writes.then(async () => {
-      if ((await this.fenced(text, ...values)).length > 0) return;
+      if ((await this.fenced(text, values, sql)).length > 0) return;
       this.lease?.lose();
       throw new Error('The session is no longer held by this turn, and takes no more of its writes');
     }));
   }
 
-  private fenced<Row>(text: string, ...values: unknown[]): Promise<Row[]> {
-    return this.query(text, this.id, this.hold, this.lease?.seq, this.lease?.retryCount, ...values);
+  private fenced<Row>(text: string, values: unknown[], sql?: Sql): Promise<Row[]> {
+    return this.query(text, [this.id, this.hold, this.lease?.seq, this.lease?.retryCount, ...values], sql);
   }
 
   /** The database's fault is not the job's: giving up the lease has it resumed, where a failed turn would end it. */
-  private async query<Row>(text: string, ...values: unknown[]): Promise<Row[]> {
+  private async query<Row>(text: string, values: unknown[], sql: Sql = this.db): Promise<Row[]> {
     try {
-      return await this.db.rows<Row>(text, ...values);
+      return await sql.rows<Row>(text, ...values);
     } catch (error) {
       this.lease?.lose();
       throw error;

@@ -1,0 +1,22 @@
+/** Each write that a job leads to, by what its statement or its transaction says. */
+export const WRITES = {
+  'accepting the job': /INSERT INTO turnstream\.runs/,
+  'claiming the job': /strict_fifo_heads[^]*"seq"/,
+  'taking the lease': /SET lease = given\.lease/,
+  'renewing the lease': /^[^;]*SET heartbeat_on/,
+  'holding the session': /INSERT INTO turnstream\.sessions/,
+  'the header': /INSERT INTO turnstream\.entries[^]*"type":"session"/,
+  'the message': /INSERT INTO turnstream\.entries[^]*"role":"user"/,
+  'the tool call': /INSERT INTO turnstream\.entries[^]*"type":"toolCall"/,
+  'the note of an approval': /INSERT INTO turnstream\.entries[^]*"type":"approval"/,
+  'the deferred call': /SET deferred = \$5[^]*"expiresAt"/,
+  'using up the deferred call': /SET deferred = \$5(?![^]*"expiresAt")/,
+  'the tool result': /INSERT INTO turnstream\.entries[^]*"role":"toolResult"/,
+  'the reply': /INSERT INTO turnstream\.entries[^]*"role":"assistant","content":\[\{"type":"text"/,
+  'the note of what was shown': /INSERT INTO turnstream\.entries[^]*"type":"shown"/,
+  'a count': /INSERT INTO turnstream\.counters/,
+  'releasing the session': /SET hold = NULL/,
+  'postponing the job': /SET attempts = attempts - 1/,
+  'settling the job': /SET ending = given\.ending/,
+  'a notice': /pg_notify/,
+} as const;
