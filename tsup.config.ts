@@ -122,7 +122,7 @@ const command: Options = {
   // Less to parse. Names stay, for stack traces.
   minifyWhitespace: true,
   minifySyntax: true,
-  noExternal: [/^(rxjs|zod|json5)($|\/)/],
+  noExternal: [/^(rxjs|zod|json5|@exodus\/bytes)($|\/)/],
   esbuildPlugins: [
     inspectorPage,
     lazyLocales,

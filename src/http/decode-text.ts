@@ -1,5 +1,5 @@
-// Node's own `TextDecoder` misreads Windows-1252's 0x80 to 0x9f, and knows few charsets without full ICU.
-import { getBOMEncoding, normalizeEncoding, TextDecoder } from '@exodus/bytes/encoding.js';
+// Node's own `TextDecoder` misreads Windows-1252. This entry is the library's own on Node, and the built-in one in a browser.
+import { getBOMEncoding, normalizeEncoding, TextDecoder } from '@exodus/bytes/encoding-browser.js';
 
 export interface TextSource {
   /** What an error calls the bytes: a path, or words such as `the body`. */

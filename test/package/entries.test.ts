@@ -33,7 +33,7 @@ test.each([
   ['index', ['rxjs', 'zod']],
   ['operators', ['rxjs']],
   ['testing', ['rxjs', 'zod']],
-  ['ui', ['rxjs', 'zod']],
+  ['ui', ['@exodus/bytes', 'rxjs', 'zod']],
 ])('%s imports only %j', async (entry, packages) => {
   expect(await importsOf(entry)).toEqual(packages);
 });

@@ -145,7 +145,7 @@ describe('/compact', () => {
   test('is refused if the counts cannot be read', async () => {
     const counters = { get: () => Promise.reject(new Error('down')), add() {} };
     const { send, logger } = rig([budget({ perDay: 1, counters })], replies);
-    expect((await send('/compact', 's', command)).content).toBe('The budget cannot be checked.');
+    expect((await send('/compact', 's', command)).status).toBe('blocked');
     expect(logger.errors).toEqual([expect.stringContaining('down')]);
   });
 

@@ -190,7 +190,8 @@ describe('in a turn', () => {
       throw new RangeError('broken');
     });
     const outcome = await send().finally(() => push.mockRestore());
-    expect([outcome.status, delivered, shown]).toEqual([status, [], []]);
+    const notice = [expect.stringContaining('Something went wrong')];
+    expect([outcome.status, delivered, shown]).toEqual([status, notice, notice]);
   });
 });
 

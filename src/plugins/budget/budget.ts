@@ -55,18 +55,10 @@ function refuseCompaction(api: PluginApi, ledger: Ledger, message: string): void
     'before_dispatch',
     ({ content, commandAuthorized, sessionKey = '' }, ctx) => {
       if (commandIn({ content, commandAuthorized, sessionKey })?.name !== 'compact') return undefined;
-      const refusal = { handled: true, text: message };
-      return ledger.exhausted(ctx).then(
-        (reason) => (reason ? refusal : undefined),
-        // This point would pass over a handler that failed.
-        (error: unknown) => {
-          api.logger.error(`budget: /compact is refused, since the counts cannot be read: ${messageOf(error)}`);
-          return { handled: true, text: 'The budget cannot be checked.' };
-        },
-      );
+      return ledger.exhausted(ctx).then((reason) => (reason ? { handled: true, text: message } : undefined));
     },
     // A plugin that answers the command itself spends nothing.
-    { priority: -1_000 },
+    { priority: -1_000, onError: 'block' },
   );
 }
 

@@ -1,6 +1,7 @@
 import { concatWith, defer, filter, map, of, type MonoTypeOperatorFunction } from 'rxjs';
 import * as z from 'zod';
 import { mapText, textOf, type AgentMessage } from '../../messages/messages.js';
+import { readsEscapes } from '../../hooks/json-escapes.js';
 import type { Plugin } from '../../hooks/plugin.js';
 import { checkOptions } from '../../messages/options.js';
 import { oneOrMore, textOrRegExp, toRegExp } from '../options.js';
@@ -125,8 +126,12 @@ export function redact(options?: RedactOptions): Plugin {
   const patterns = compile(checked.patterns.flat());
   const forPeople: Rules = { patterns, replacement, maxMatchLength };
   const forModel: Rules = { ...forPeople, replacement: markFor(replacement) };
+  const inReply = readsEscapes(({ content }: { content: string }) => ({ content: inText(forPeople, content) }));
+  const inStored = readsEscapes(<Message extends AgentMessage>({ message }: { message: Message }) => ({
+    message: inMessage(forModel, message),
+  }));
   // After other rewrites, so that what they add is covered too.
-  const guard = { priority: -1_000, onError: 'block' } as const;
+  const guard = { priority: -1_000 };
 
   return {
     id: 'redact',
@@ -135,17 +140,10 @@ export function redact(options?: RedactOptions): Plugin {
       api.on('before_tool_call', refusingMark(forModel.replacement), { final: true });
       if (coversReplies(where)) {
         const forPieces = { ...forPeople, patterns: grouped(patterns, maxMatchLength) };
-        api.on('message_sending', ({ content }) => ({ content: inText(forPeople, content) }), {
-          ...guard,
-          stream: () => inStream(forPieces),
-        });
+        api.on('message_sending', inReply, { ...guard, stream: () => inStream(forPieces) });
       }
-      if (where.includes('toolResults')) {
-        api.on('before_tool_result', ({ message }) => ({ message: inMessage(forModel, message) }), guard);
-      }
-      if (where.includes('transcript')) {
-        api.on('before_message_write', ({ message }) => ({ message: inMessage(forModel, message) }), guard);
-      }
+      if (where.includes('toolResults')) api.on('before_tool_result', inStored, guard);
+      if (where.includes('transcript')) api.on('before_message_write', inStored, guard);
     },
   };
 }
