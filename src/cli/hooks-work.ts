@@ -4,6 +4,7 @@ import { discover, managedDir, type Hook } from '../node/directory-hooks/discove
 import { keyOf } from '../node/directory-hooks/hook.js';
 import { installHooks } from '../node/directory-hooks/install.js';
 import { switchHooks } from '../node/directory-hooks/switch.js';
+import { makeStateFolder } from '../node/private-folder.js';
 import { UserError } from '../node/user-error.js';
 
 export interface HooksFlags {
@@ -19,11 +20,11 @@ const print = (...lines: string[]): void =>
 
 const printJson = (value: unknown): void => void process.stdout.write(`${JSON.stringify(value, undefined, 2)}\n`);
 
-const problemOf = ({ error, missing }: Hook): string | undefined =>
-  error ?? (missing.length > 0 ? `It needs ${missing.join(', ')}` : undefined);
+const problemOf = ({ error, slips, missing }: Hook): string | undefined =>
+  error ?? slips?.[0] ?? (missing.length > 0 ? `It needs ${missing.join(', ')}` : undefined);
 
-function statusOf({ error, missing, enabled }: Hook): string {
-  if (error) return 'broken';
+function statusOf({ error, slips, missing, enabled }: Hook): string {
+  if (error ?? slips?.length) return 'broken';
   if (missing.length > 0) return 'missing';
   return enabled ? 'ready' : 'disabled';
 }
@@ -37,8 +38,8 @@ function factsOf(hook: Hook): Record<string, string | boolean | readonly string[
 }
 
 async function hooksFor(flags: HooksFlags): Promise<Hook[]> {
-  const { hooks, warnings } = discover(await loadConfig(flags.config));
-  for (const warning of warnings) process.stderr.write(`${warning}\n`);
+  const { hooks, warnings, problems } = discover(await loadConfig(flags.config));
+  for (const warning of [...problems, ...warnings]) process.stderr.write(`${warning}\n`);
   return hooks;
 }
 
@@ -96,6 +97,7 @@ export async function switchTo(on: boolean, name: string, flags: HooksFlags): Pr
 
 export async function install(source: string, flags: HooksFlags): Promise<void> {
   const loaded = await loadConfig(flags.config);
+  makeStateFolder(loaded);
   const names = await installHooks(source, managedDir(loaded), flags.force === true);
   const { hooks } = discover(loaded);
   const installed = names.map((name) => find(hooks, name));

@@ -4,6 +4,7 @@ import { messageOf } from '../../operators/internal/errors.js';
 import { createHooks } from '../hooks/create-hooks.js';
 import { loadConfig } from '../node/config/load.js';
 import { PluginSet } from '../node/plugins/plugin-set.js';
+import { makeStateFolder } from '../node/private-folder.js';
 import { stderrLogger } from '../node/process-log.js';
 import { UserError } from '../node/user-error.js';
 import { Activity } from '../plugins/host/activity.js';
@@ -32,6 +33,7 @@ export async function runPluginCommand(name: string): Promise<boolean> {
       try {
         await plugin.declareCommand(name, (path) => path.reduce(groupOf, program));
         if (!childOf(program, name)) continue;
+        makeStateFolder(loaded);
         await program.parseAsync();
       } catch (cause) {
         throw new UserError(`The plugin ${id} failed: ${messageOf(cause)}`, { cause });

@@ -10,12 +10,13 @@ import { memorySystemEvents, systemEventsPlugin, type SystemEvents } from '../pl
 import type { Store } from '../sessions/store.js';
 import { AGENT_KEYS } from './agents/config.js';
 import { agentsFrom } from './agents/from-config.js';
-import { narrowTools } from './agents/narrow-tools.js';
+import { narrowTools, withoutToolLists } from './agents/narrow-tools.js';
 import { sessionsDir, type LoadedConfig } from './config/load.js';
 import { Parts, type PartName } from './config/parts.js';
 import type { Setup } from './feature.js';
 import { jsonlStore } from './jsonl-store.js';
 import { chooseModel } from './models/choose.js';
+import { insistOnMatchers } from './plugins/unmatched.js';
 import { stderrLogger } from './process-log.js';
 
 export interface AppOptions extends Pick<AgentOptions, 'deliver' | 'approve'> {
@@ -80,7 +81,7 @@ export async function openApp(loaded: LoadedConfig, options: AppOptions = {}): P
     deliver,
     approve,
   };
-  narrowTools(hooks, config);
+  const narrowAgain = narrowTools(hooks, config);
   if (serving || config.plugins) hooks.use(systemEventsPlugin(systemEvents));
 
   const parts = new Parts(setupFor(loaded), { serving, only });
@@ -92,6 +93,7 @@ export async function openApp(loaded: LoadedConfig, options: AppOptions = {}): P
     await parts.open();
     agent = createAgent(agentOptions);
     await parts.start(agent);
+    if (!only) insistOnMatchers(hooks, config);
   } catch (error) {
     await close();
     throw error;
@@ -111,9 +113,9 @@ export async function openApp(loaded: LoadedConfig, options: AppOptions = {}): P
     reload: (next) =>
       inTurn(async () => {
         await parts.reload(setupFor(next), running);
-        const stale = [...READ_AT_START, ...AGENT_KEYS].filter(
-          (key) => !isDeepStrictEqual(config[key], next.config[key]),
-        );
+        narrowAgain(next.config);
+        const [before, after] = [withoutToolLists(config), withoutToolLists(next.config)];
+        const stale = [...READ_AT_START, ...AGENT_KEYS].filter((key) => !isDeepStrictEqual(before[key], after[key]));
         if (stale.length > 0) logger.warn(`A change to ${stale.join(', ')} takes effect at the next start`);
       }),
     close: () => inTurn(close),

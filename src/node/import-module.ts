@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { compileFunction } from 'node:vm';
 import type { ModuleCache } from 'jiti';
+import { decodeText } from '../http/decode-text.js';
 import { SDK_PATHS, sdkExports } from '../plugins/host/sdk.js';
 import { sdkImportsIn } from './plugins/sdk-imports.js';
 
@@ -33,7 +34,7 @@ export interface ImportOptions {
 const packageOf = (file: string): string | undefined =>
   /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(file.replaceAll('\\', '/'))?.[0];
 
-const textOf = (file: string): string => new TextDecoder().decode(readFileSync(file));
+const textOf = (file: string): string => decodeText(readFileSync(file), { name: file });
 
 const isTypeScript = (file: string): boolean => /\.[cm]?ts$/.test(file);
 

@@ -51,7 +51,12 @@ const COUNTERPARTS: Readonly<Record<string, Counterpart>> = {
   })),
 };
 
-const WITHOUT_COUNTERPART = ['session:patch', 'gateway:pre-restart', 'message:transcribed', 'message:preprocessed'];
+export const WITHOUT_COUNTERPART = [
+  'session:patch',
+  'gateway:pre-restart',
+  'message:transcribed',
+  'message:preprocessed',
+];
 
 export const typeOf = (key: string): string => key.split(':', 1)[0] as string;
 
@@ -61,12 +66,12 @@ export const INTERNAL_EVENT_KEYS: readonly string[] = [
   ...new Set(Object.keys(COUNTERPARTS).map(typeOf)),
 ];
 
-/** The events that a key stands for. Throws on one that could never fire, suggesting also from `otherNames`. */
-export function counterpartsOf(key: string, otherNames: readonly string[] = []): [key: string, Counterpart][] {
+/** The events that a key stands for. Throws on one that could never fire. */
+export function counterpartsOf(key: string): [key: string, Counterpart][] {
   const found = Object.entries(COUNTERPARTS).filter(([known]) => known === key || typeOf(known) === key);
   if (found.length > 0) return found;
   const problem = WITHOUT_COUNTERPART.includes(key) ? 'has no counterpart in turnstream' : 'does not exist';
-  const suggestion = nearest(key, [...INTERNAL_EVENT_KEYS, ...otherNames]);
+  const suggestion = nearest(key, INTERNAL_EVENT_KEYS);
   throw new TypeError(
     `The event ${JSON.stringify(key)} ${problem}, and would never fire. The nearest is "${suggestion}"`,
   );

@@ -35,7 +35,9 @@ export function memorySystemEvents(): SystemEvents {
     waiting,
     add(sessionKey, text) {
       const outcome = admitText(waiting(sessionKey), text);
-      if (outcome === 'queued') sessions.set(sessionKey, [...waiting(sessionKey), { id: String(++count), text }]);
+      // A repeat gets a new id, or a turn that is reading the first would remove it unseen.
+      const before = outcome === 'queued' ? waiting(sessionKey) : waiting(sessionKey).slice(0, -1);
+      sessions.set(sessionKey, [...before, { id: String(++count), text }]);
       return outcome;
     },
     remove(sessionKey, ids) {

@@ -1,8 +1,8 @@
-import { matcherCheck } from '../../plugins/host/matchers.js';
+import { matcherCheck, missedTools, toolGuards } from '../../plugins/host/matchers.js';
 import type { LoadedConfig } from '../config/load.js';
 import { closeServers, startServers } from '../mcp/connect.js';
 import { serversOf } from '../mcp/feature.js';
-import { describeFailure } from '../plugins/plugin-set.js';
+import { describeFailure, wayOut } from '../plugins/plugin-set.js';
 import { reportPlugins } from '../plugins/report.js';
 import type { Findings } from './findings.js';
 
@@ -18,12 +18,17 @@ export async function checkPlugins(loaded: LoadedConfig, found: Findings): Promi
   const { plugins, warnings } = await reportPlugins(loaded);
   warnings.forEach(found.warn);
   for (const { id, source, status, reason, optional, problems, services } of plugins) {
-    if (status === 'failed')
-      (optional ? found.warnings : found.problems).add(describeFailure({ id, source, failure: reason }));
+    const failure = describeFailure({ id, source, failure: reason });
+    if (status === 'failed' && optional) found.warn(failure);
+    else if (status === 'failed') found.problems.add(`${failure}\n${wayOut(id)}`);
     for (const { level, message } of problems) if (level === 'warning') found.warn(`Plugin ${id}: ${message}`);
     if (services.length > 0) found.warn(`Plugin ${id}: Only serve starts its services, so they were not tried`);
   }
-  const offered = ['sessions_spawn', ...plugins.flatMap(({ tools }) => tools), ...(await mcpTools(loaded, found))];
+  const ofServers = await found.attempt(() => mcpTools(loaded, found));
+  const offered = ['sessions_spawn', ...plugins.flatMap(({ tools }) => tools), ...(ofServers ?? [])];
   const handlers = plugins.flatMap(({ points }) => points);
-  matcherCheck(handlers, found.warn)(offered.map((name) => ({ name })));
+  const guards = toolGuards(handlers, (id) => loaded.config.plugins?.entries?.[id]?.optional);
+  for (const { message } of missedTools(guards, offered)) found.problems.add(message);
+  const others = handlers.filter((one) => !guards.includes(one) || missedTools([one], offered).length === 0);
+  matcherCheck(others, found.warn)(offered.map((name) => ({ name })));
 }

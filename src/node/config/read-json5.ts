@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import JSON5 from 'json5';
 import { messageOf } from '../../../operators/internal/errors.js';
+import { decodeText } from '../../http/decode-text.js';
 import { UserError } from '../user-error.js';
 
 /** `absent` answers for a file that is not there. */
@@ -11,12 +12,11 @@ export async function readJson5(file: string, absent: () => unknown): Promise<un
 
 async function read(file: string): Promise<string | undefined> {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file));
+    return decodeText(await readFile(file), { name: 'It' });
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (code === 'ENOENT') return undefined;
-    if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA') throw new UserError(`${file}: Save it as UTF-8`);
-    throw new UserError(`${file}: It cannot be read: ${messageOf(error)}`, { cause: error });
+    throw new UserError(`${file}: ${code ? 'It cannot be read: ' : ''}${messageOf(error)}`, { cause: error });
   }
 }
 

@@ -1,8 +1,11 @@
 import * as z from 'zod';
+import { onErrorSetting } from '../plugins/config.js';
 
 /** Any other key is the hook's own option. */
-const entry = z.looseObject({
+export const hookEntry = z.looseObject({
   enabled: z.boolean().optional(),
+  optional: z.boolean().optional(),
+  onError: onErrorSetting.optional(),
   env: z.record(z.string(), z.string()).optional(),
   timeoutMs: z.int32().min(0).optional(),
   priority: z.number().optional(),
@@ -10,8 +13,8 @@ const entry = z.looseObject({
 
 export const directoryHooksConfig = z.strictObject({
   enabled: z.boolean().optional(),
-  entries: z.record(z.string(), entry).optional(),
+  entries: z.record(z.string(), hookEntry).optional(),
   load: z.strictObject({ extraDirs: z.array(z.string().min(1)).optional() }).optional(),
 });
 
-export type HookEntry = z.infer<typeof entry>;
+export type HookEntry = z.infer<typeof hookEntry>;

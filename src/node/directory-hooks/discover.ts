@@ -2,11 +2,11 @@ import { accessSync, constants, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import type { LoadedConfig } from '../config/load.js';
 import { resolvePath } from '../config/paths.js';
-import { suggest } from '../../../operators/internal/spelling.js';
 import { workspaceDirOf } from '../workspace/dir.js';
 import { commandLogger } from './bundled/command-logger.js';
 import { sessionMemory } from './bundled/session-memory.js';
 import type { HookEntry } from './config.js';
+import { guardedBy, hookLine, mayBeGuard, slipsIn, strayEntry, strayPoints } from './faults.js';
 import { keyOf, type FoundHook } from './hook.js';
 import { hooksOfPlugins } from './of-plugins.js';
 import { isFolder, scan, scanInstalls } from './scan.js';
@@ -17,6 +17,9 @@ export interface Hook extends FoundHook {
   readonly enabled: boolean;
   /** The requirements that are not met. */
   readonly missing: readonly string[];
+  /** What stops the start, short of importing it, unless it is optional. */
+  readonly faults: readonly string[];
+  readonly optional: boolean;
 }
 
 const TRUE_WHEN_ABSENT = ['workspace.dir', 'browser.enabled', 'browser.evaluateEnabled'];
@@ -39,12 +42,12 @@ function isOnPath(name: string): boolean {
 }
 
 function missingFor(
-  { manifest: { os, always, requires }, needs }: FoundHook,
+  { manifest: { os, always, requires }, refused }: FoundHook,
   entry: HookEntry,
   config: object,
 ): string[] {
   const missing = os.length === 0 || os.includes(process.platform) ? [] : [`the system ${os.join(' or ')}`];
-  if (needs) missing.push(needs);
+  if (refused) missing.push(`this in the config: ${refused.line}`);
   if (always) return missing;
   const { bins, anyBins, env } = requires;
   const isSet = (path: string): unknown =>
@@ -61,42 +64,97 @@ function missingFor(
   ];
 }
 
-/** Every hook, in running order, and what is odd about the config. It imports no handler. */
-export function discover(loaded: LoadedConfig): { hooks: Hook[]; warnings: string[] } {
+/** Of two hooks with one name, the later takes the earlier's place in the order, as a Map's key does. */
+function byName(found: readonly FoundHook[]): { kept: FoundHook[]; ousted: FoundHook[] } {
+  const winners = new Map<string, FoundHook>();
+  for (const hook of found) {
+    const taken = winners.get(hook.manifest.name);
+    const yields = hook.source === 'workspace' || (hook.source === 'plugin' && taken?.source === 'plugin');
+    if (!taken || !yields) winners.set(hook.manifest.name, hook);
+  }
+  const ousted = found.filter((hook) => winners.get(hook.manifest.name)?.file !== hook.file);
+  return { kept: [...winners.values()], ousted };
+}
+
+export interface Discovery {
+  /** In running order. */
+  readonly hooks: Hook[];
+  readonly warnings: string[];
+  /** What stops the start, and is no hook's own fault. */
+  readonly problems: string[];
+  /** The line of config that lets the agent start without this hook. */
+  readonly optionalLine: (hook: FoundHook) => string;
+}
+
+/** Every hook, and what is odd or wrong about the config. It imports no handler. */
+export function discover(loaded: LoadedConfig): Discovery {
   const { config, baseDir } = loaded;
   const { enabled: master, entries = {}, load } = config.hooks?.internal ?? {};
   const extraDirs = (load?.extraDirs ?? []).map((dir) => resolvePath(dir, baseDir));
-  const warnings = extraDirs
+  const warnings: string[] = [];
+  const problems = extraDirs
     .filter((dir) => !isFolder(dir))
-    .map((dir) => `hooks.internal.load.extraDirs: ${dir} is not a folder`);
+    .map((dir) => `hooks.internal.load.extraDirs: ${dir} is not a folder. Correct it, or take it out of the list`);
 
-  // A later hook of the same name takes the earlier one's place in the order, as a Map's key does.
-  const byName = new Map<string, FoundHook>();
-  const declared = hooksOfPlugins(loaded, (message) => warnings.push(message));
-  const trusted = [commandLogger, sessionMemory, ...declared, ...extraDirs.flatMap((dir) => scan(dir, 'extra'))];
-  for (const hook of [...trusted, ...scanInstalls(managedDir(loaded))]) byName.set(hook.manifest.name, hook);
-  const near = [...new Set([baseDir, workspaceDirOf(loaded)])];
-  for (const hook of near.flatMap((dir) => scan(join(dir, 'hooks'), 'workspace'))) {
-    const { name } = hook.manifest;
-    const taken = byName.get(name);
-    if (!taken) byName.set(name, hook);
-    else if (taken.file !== hook.file)
-      warnings.push(`${hook.file ?? name} is ignored: it cannot replace the ${taken.source} hook ${name}`);
-  }
+  const { kept, ousted } = byName([
+    commandLogger,
+    sessionMemory,
+    ...hooksOfPlugins(loaded, { warnings, problems }),
+    ...extraDirs.flatMap((dir) => scan(dir, 'extra')),
+    ...scanInstalls(managedDir(loaded)),
+    ...[...new Set([baseDir, workspaceDirOf(loaded)])].flatMap((dir) => scan(join(dir, 'hooks'), 'workspace')),
+  ]);
 
-  const all = extraDirs.length > 0 || (master === true && Object.keys(entries).length === 0);
-  const hooks = [...byName.values()].map((hook): Hook => {
-    const named = Object.hasOwn(entries, keyOf(hook));
-    const entry = (named && entries[keyOf(hook)]) || {};
+  const unnamed = master === true && Object.keys(entries).length === 0 && extraDirs.length === 0;
+  const all = unnamed || extraDirs.length > 0;
+  function configured(hook: FoundHook): Hook {
+    const key = keyOf(hook);
+    const named = Object.hasOwn(entries, key);
+    const entry = (named && entries[key]) || {};
     const wanted = entry.enabled ?? (hook.source !== 'workspace' && (named || all || hook.source === 'plugin'));
-    return { ...hook, entry, enabled: master !== false && wanted, missing: missingFor(hook, entry, config) };
-  });
+    const enabled = master !== false && wanted;
+    const missing = missingFor(hook, entry, config);
+    const faults = named && entry.enabled !== false ? slipsIn(key, entry) : [];
+    if (enabled) {
+      faults.push(...(hook.slips ?? []), ...strayPoints(hook, entry));
+      const isSettled = missing.length === 1 && hook.refused?.stops === false;
+      const lacks = missing.length > 0 && !isSettled ? `It needs ${missing.join(', ')}` : undefined;
+      const broken = hook.error ?? lacks;
+      if (broken && mayBeGuard(hook) && !faults.includes(broken)) faults.push(broken);
+    } else if (named && entry.enabled === undefined) {
+      const message = `A hook in a hooks folder runs only with this in the config: ${hookLine(key, 'enabled: true')}`;
+      if (mayBeGuard(hook)) faults.push(message);
+      else if (master !== false) warnings.push(`The hook ${hook.manifest.name} does not run. ${message}`);
+    }
+    const optional = entry.optional ?? hook.inherited?.optional ?? false;
+    return { ...hook, entry, enabled, missing, optional, faults: master === false ? [] : faults };
+  }
+  const hooks = kept.map(configured);
+
+  for (const loser of ousted.map(configured)) {
+    const { name } = loser.manifest;
+    const winner = hooks.find(({ manifest }) => manifest.name === name) as Hook;
+    const isReplaced = loser.source !== 'workspace' && loser.source !== winner.source;
+    const isCovered = winner.enabled && guardedBy(loser).every((event) => winner.manifest.events.includes(event));
+    const message = `${loser.file ?? name} is ignored: ${winner.file ?? 'a bundled hook'} has the same name, ${name}`;
+    if (loser.enabled && !loser.optional && mayBeGuard(loser) && !(isReplaced && isCovered))
+      problems.push(`${message}. Give one of them another name, or remove it`);
+    else if (!isReplaced) warnings.push(message);
+  }
 
   warnings.push(...hooks.flatMap((hook) => (hook.enabled && hook.warnings) || []));
-  const keys = hooks.map(keyOf);
-  for (const [key, { enabled }] of Object.entries(entries)) {
-    if (keys.includes(key) || enabled === false) continue;
-    warnings.push(`hooks.internal.entries.${key} names no hook. ${suggest(key, keys)}`);
+  for (const [key, entry] of Object.entries(entries)) {
+    const stray = hooks.some((hook) => keyOf(hook) === key) ? undefined : strayEntry(key, entry, hooks);
+    if (stray) (entry.optional ? warnings : problems).push(stray);
   }
-  return { hooks, warnings };
+
+  const optionalLine = (hook: FoundHook): string => {
+    const others = unnamed ? hooks.filter(({ enabled }) => enabled).map(keyOf) : [];
+    return hookLine(
+      keyOf(hook),
+      'optional: true',
+      others.filter((key) => key !== keyOf(hook)),
+    );
+  };
+  return { hooks, warnings, problems, optionalLine };
 }

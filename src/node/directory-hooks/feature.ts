@@ -1,47 +1,67 @@
 import { messageOf } from '../../../operators/internal/errors.js';
 import type { Plugin } from '../../hooks/plugin.js';
-import type { OpenFeature, Setup } from '../feature.js';
+import type { Feature, Setup } from '../feature.js';
 import { declaringPlugins } from '../plugins/select.js';
 import { UserError } from '../user-error.js';
+import { mayBeGuard } from './faults.js';
 
-/** Imports the hooks that the config selects. */
-async function load(setup: Setup): Promise<{ plugins: Plugin[]; errors: string[] }> {
+/**
+ * Imports the hooks that the config selects, and throws unless all that may be guards can be put in force. A reload,
+ * which knows the hooks that are `running`, loses none of those to a fault, optional or not.
+ */
+async function load(setup: Setup, running?: readonly string[]): Promise<Map<string, Plugin>> {
   const { config, logger } = setup;
-  const loaded = { plugins: [] as Plugin[], errors: [] as string[] };
+  const plugins = new Map<string, Plugin>();
   const internal = config.hooks?.internal;
-  if (internal?.enabled === false || (!internal && declaringPlugins(setup).length === 0)) return loaded;
+  if (internal?.enabled === false || (!internal && declaringPlugins(setup).length === 0)) return plugins;
   const [{ discover }, { loadHook }] = await Promise.all([import('./discover.js'), import('./load.js')]);
-  const { hooks, warnings } = discover(setup);
+  const { hooks, warnings, problems, optionalLine } = discover(setup);
   for (const warning of warnings) logger.warn(warning);
-  for (const hook of hooks.filter(({ enabled }) => enabled)) {
-    const { name } = hook.manifest;
-    try {
-      if (hook.missing.length > 0) logger.warn(`The hook ${name} does not run. It needs ${hook.missing.join(', ')}`);
-      else loaded.plugins.push(await loadHook(hook, setup));
-    } catch (error) {
-      loaded.errors.push(`The hook ${name} did not load. ${messageOf(error)}`);
+
+  for (const hook of hooks) {
+    const { manifest, enabled, missing, optional } = hook;
+    const { name } = manifest;
+    const faults = new Set(hook.faults);
+    const tell = (level: 'warn' | 'error', why: string): void => {
+      if (!faults.has(why))
+        logger[level](`The hook ${name} ${level === 'warn' ? 'does not run' : 'did not load'}. ${why}`);
+    };
+    if (enabled && missing.length > 0) tell('warn', `It needs ${missing.join(', ')}`);
+    else if (enabled && (optional || faults.size === 0)) {
+      try {
+        const plugin = await loadHook(hook, setup);
+        // Added and removed in one tick, so that the registry refuses it now and not in the middle of the swap.
+        setup.hooks.use(plugin)();
+        plugins.set(name, plugin);
+      } catch (error) {
+        if (mayBeGuard(hook) || running?.includes(name)) faults.add(messageOf(error));
+        else tell('error', messageOf(error));
+      }
     }
+    const lines = [...faults].map((fault) => `The hook ${name} cannot be put in force. ${fault}`);
+    if (lines.length === 0) continue;
+    if (running?.includes(name) && !plugins.has(name)) problems.push(...lines);
+    else if (optional) for (const line of lines) logger.warn(line);
+    else problems.push(...lines, `To start all the same, put this in the config: ${optionalLine(hook)}`);
   }
-  return loaded;
+  if (problems.length > 0) throw new UserError(problems.join('\n'));
+  return plugins;
 }
 
-export const open: OpenFeature = async (setup) => {
-  let unloaders: (() => void)[] = [];
-  const swapIn = (plugins: Plugin[]): void => {
-    const old = unloaders;
-    unloaders = plugins.map((plugin) => setup.hooks.use(plugin));
-    for (const unload of old) unload();
+export async function open(setup: Setup): Promise<Required<Pick<Feature, 'prepareReload' | 'close'>>> {
+  let current = new Map<string, () => void>();
+  const swapIn = (plugins: ReadonlyMap<string, Plugin>): void => {
+    const old = current;
+    current = new Map([...plugins].map(([name, plugin]) => [name, setup.hooks.use(plugin)]));
+    for (const unload of old.values()) unload();
   };
-  const first = await load(setup);
-  for (const error of first.errors) setup.logger.error(error);
-  swapIn(first.plugins);
+  swapIn(await load(setup));
 
   return {
     async prepareReload(next) {
-      const { plugins, errors } = await load(next);
-      if (errors.length > 0) throw new UserError(errors.join('\n'));
+      const plugins = await load(next, [...current.keys()]);
       return { commit: () => swapIn(plugins), discard: () => undefined };
     },
-    close: () => swapIn([]),
+    close: () => swapIn(new Map()),
   };
-};
+}

@@ -1,17 +1,16 @@
 import { firstValueFrom } from 'rxjs';
 import { messageOf } from '../../../operators/internal/errors.js';
 import { within } from '../../../operators/internal/wait.js';
-import { catalog } from '../../hooks/catalog.js';
 import type { Plugin, PluginApi } from '../../hooks/plugin.js';
 import type { HookName } from '../../hooks/types.js';
+import { onErrorFor } from '../../plugins/host/permissions.js';
 import { onInternalEvent, type InternalHandler } from '../../plugins/internal-events.js';
 import type { LoadedConfig } from '../config/load.js';
 import { workspaceDirOf } from '../workspace/dir.js';
 import type { Hook } from './discover.js';
+import { rulesOf } from './hook.js';
 
 const IMPORT_MS = 30_000;
-
-const isPoint = (event: string): event is HookName => Object.hasOwn(catalog, event);
 
 async function handlerOf({ handler, handlerFile, manifest, error }: Hook): Promise<unknown> {
   if (error) throw new Error(error);
@@ -34,16 +33,22 @@ export async function loadHook(hook: Hook, loaded: LoadedConfig): Promise<Plugin
   const { config, stateDir } = loaded;
   const handler = await handlerOf(hook);
   const { manifest, entry } = hook;
-  const { timeoutMs, priority } = entry;
+  const { timeoutMs, priority, onError: failing = hook.inherited?.onError } = entry;
   const context = (agentId?: string): object => ({
     cfg: config,
     workspaceDir: workspaceDirOf(loaded, agentId),
     stateDir,
     hookConfig: entry,
   });
-  const listen = (api: PluginApi, event: string): unknown =>
-    isPoint(event)
-      ? api.on(event, handler as never, { priority, ...(catalog[event].mode !== 'sync' && { timeoutMs }) })
-      : onInternalEvent(api, event, handler as InternalHandler, { timeoutMs, context });
+  const listen = (api: PluginApi, event: string): unknown => {
+    const rules = rulesOf(event);
+    if (!rules) return onInternalEvent(api, event, handler as InternalHandler, { timeoutMs, context });
+    const onError = onErrorFor(failing, event, rules);
+    return api.on(event as HookName, handler as never, {
+      priority,
+      onError,
+      ...(rules.mode !== 'sync' && { timeoutMs }),
+    });
+  };
   return { id: manifest.name, register: (api) => new Set(manifest.events).forEach((event) => listen(api, event)) };
 }

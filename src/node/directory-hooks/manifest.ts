@@ -3,20 +3,26 @@ import JSON5 from 'json5';
 import YAML from 'yaml';
 import * as z from 'zod';
 import { messageOf } from '../../../operators/internal/errors.js';
+import { decodeText } from '../../http/decode-text.js';
 import { describeIssues } from '../../messages/schema.js';
+import { spelt } from '../plugins/manifest.js';
 
 const LARGEST_BYTES = 1024 * 1024;
 
 const names = z.union([z.array(z.string()), z.string().transform((text) => text.split(/\s*,\s*/))]).default([]);
 
-const settings = z.object({
+const requires = z.object({ bins: names, anyBins: names, env: names, config: names });
+
+const known = z.object({
   events: names,
   export: z.string().default('default'),
   hookKey: z.string().optional(),
   os: names,
   always: z.boolean().default(false),
-  requires: z.object({ bins: names, anyBins: names, env: names, config: names }).prefault({}),
+  requires: spelt(Object.keys(requires.shape), requires).prefault({}),
 });
+
+const settings = spelt(Object.keys(known.shape), known);
 
 const text = z.union([z.string(), z.number().transform(String)]).nullish();
 
@@ -63,12 +69,11 @@ export function readManifest(file: string, folder: string): Manifest {
     throw new Error(`${file}: ${problem}`);
   };
   if (statSync(file).size > LARGEST_BYTES) refuse('It is larger than 1 MiB');
-  const lines = new TextDecoder()
-    .decode(readFileSync(file))
+  const lines = decodeText(readFileSync(file), { name: file })
     .trim()
     .split(/\r\n|\r|\n/);
   const [start, end] = lines.flatMap((line, at) => (line.trimEnd() === '---' ? [at] : []));
-  if (start !== 0 || !end) refuse('It must be UTF-8, and start with front matter between two lines of ---');
+  if (start !== 0 || !end) refuse('It must start with front matter between two lines of ---');
 
   const fields = new Map<string, unknown>();
   for (const block of lines

@@ -1,36 +1,38 @@
 import { resolve } from 'node:path';
-import { catalog } from '../../hooks/catalog.js';
-import { entryLine, lacking } from '../../plugins/host/permissions.js';
+import { entryLine, lacking, refusal } from '../../plugins/host/permissions.js';
 import type { LoadedConfig } from '../config/load.js';
 import { declaringPlugins, type Selected } from '../plugins/select.js';
-import type { FoundHook } from './hook.js';
+import { rulesOf, type FoundHook } from './hook.js';
 import { isFolder, scanDeclared } from './scan.js';
 
 /** A hook may do no more than the plugin that brings it. */
-function withPermissions(hook: FoundHook, { id, entry }: Selected): FoundHook {
-  const lacks = new Set(hook.manifest.events.flatMap((event) => lacking(event, entry.hooks ?? {})));
-  const line = entryLine(id, `hooks: { ${[...lacks].join(', ')} }`);
-  return lacks.size === 0 ? hook : { ...hook, needs: `this in the config: ${line}` };
+function underEntry(hook: FoundHook, { id, entry }: Selected): FoundHook {
+  const { optional, hooks: policy = {} } = entry;
+  const { events } = hook.manifest;
+  const lacks = [...new Set(events.flatMap((event) => lacking(event, policy)))];
+  // One refusal leaves out the whole hook, so each of its events has a say.
+  const refusals = events.flatMap((event) => refusal({ id, policy }, rulesOf(event), lacks) ?? []);
+  const refused = refusals.find(({ stops }) => stops) ?? refusals[0];
+  return { ...hook, refused, inherited: { optional, onError: policy.onError } };
 }
 
-/** The hooks that plugins declare. Of two with one name, the first plugin's is kept. */
-export function hooksOfPlugins(loaded: LoadedConfig, warn: (message: string) => void): FoundHook[] {
-  const byName = new Map<string, FoundHook>();
-  for (const plugin of declaringPlugins(loaded)) {
-    const { id, rootDir, hooks: paths = [] } = plugin;
-    for (const path of paths) {
-      if (!isFolder(resolve(rootDir, path))) {
-        // Some manifests use the key to list the points that their code registers on.
-        if (!Object.hasOwn(catalog, path))
-          warn(`Plugin ${id}: Its manifest lists hooks in ${path}, which is no folder`);
-        continue;
-      }
-      for (const hook of scanDeclared(rootDir, path)) {
-        const { name } = hook.manifest;
-        if (byName.has(name)) warn(`Plugin ${id}: Its hook ${name} is ignored: an earlier one has that name`);
-        else byName.set(name, withPermissions(hook, plugin));
-      }
-    }
-  }
-  return [...byName.values()];
+/** Some manifests use `hooks` to list the points and events that their code registers on. */
+const namesEvent = (path: string): boolean => /^[a-z]+([_:][a-z-]+)+$/.test(path);
+
+/** The hooks that plugins declare, in the plugins' order. */
+export function hooksOfPlugins(loaded: LoadedConfig, said: Record<'warnings' | 'problems', string[]>): FoundHook[] {
+  return declaringPlugins(loaded).flatMap((plugin) => {
+    const { id, rootDir, entry, hooks: paths = [] } = plugin;
+    return paths.flatMap((path) => {
+      const hooks = isFolder(resolve(rootDir, path)) ? scanDeclared(rootDir, path) : [];
+      if (hooks.length > 0 || namesEvent(path)) return hooks.map((hook) => underEntry(hook, plugin));
+      const message = `Plugin ${id}: Its manifest lists hooks in ${path}, and there are none`;
+      if (entry.optional) said.warnings.push(message);
+      else
+        said.problems.push(
+          `${message}. To start all the same, put this in the config: ${entryLine(id, 'optional: true')}`,
+        );
+      return [];
+    });
+  });
 }

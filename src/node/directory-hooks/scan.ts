@@ -3,13 +3,16 @@ import { basename, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import * as z from 'zod';
 import { messageOf } from '../../../operators/internal/errors.js';
 import { catalog } from '../../hooks/catalog.js';
-import { counterpartsOf } from '../../plugins/internal-keys.js';
+import { decodeText } from '../../http/decode-text.js';
+import { unknownHook } from '../../plugins/host/misspelt.js';
+import { INTERNAL_EVENT_KEYS } from '../../plugins/internal-keys.js';
+import { spelt } from '../plugins/manifest.js';
 import type { FoundHook, Source } from './hook.js';
 import { manifestOf, readManifest } from './manifest.js';
 
 const HANDLERS = ['handler.ts', 'handler.js', 'index.ts', 'index.js', 'handler.mjs', 'index.mjs'];
 
-const hookList = z.object({ hooks: z.array(z.string()).optional() }).optional();
+const hookList = spelt(['hooks'], z.object({ hooks: z.array(z.string()).optional() })).optional();
 const packageJson = z.object({
   name: z.string().optional(),
   dependencies: z.record(z.string(), z.string()).optional(),
@@ -20,7 +23,7 @@ const packageJson = z.object({
 export function readPackage(dir: string): z.infer<typeof packageJson> {
   const file = join(dir, 'package.json');
   try {
-    return existsSync(file) ? packageJson.parse(JSON.parse(new TextDecoder().decode(readFileSync(file)))) : {};
+    return existsSync(file) ? packageJson.parse(JSON.parse(decodeText(readFileSync(file), { name: 'It' }))) : {};
   } catch (cause) {
     throw new Error(`${file}: ${cause instanceof z.ZodError ? z.prettifyError(cause) : messageOf(cause)}`, { cause });
   }
@@ -35,23 +38,20 @@ function inside(dir: string, name: string): string {
   return path;
 }
 
-function problemWith(event: string): string | undefined {
-  try {
-    if (!Object.hasOwn(catalog, event)) counterpartsOf(event, Object.keys(catalog));
-    return undefined;
-  } catch (error) {
-    return messageOf(error);
-  }
-}
+const EVENTS = [...INTERNAL_EVENT_KEYS, ...Object.keys(catalog)];
 
-/** The events that can fire, and a warning for each of the others. Throws if none can. */
-function sortEvents(file: string, listed: readonly string[]): { events: string[]; warnings: string[] } {
-  const events = listed.filter((event) => !problemWith(event));
-  const warnings = listed.flatMap((event) => problemWith(event) ?? []).map((problem) => `${file}: ${problem}`);
-  if (events.length > 0) return { events, warnings };
-  throw new Error(
-    warnings[0] ?? `${file}: It lists no events. Add metadata: { openclaw: { events: ["command:new"] } }`,
-  );
+/** The events that can fire, and what to say of each of the others. */
+function sortEvents(file: string, listed: readonly string[]): Record<'events' | 'warnings' | 'slips', string[]> {
+  const sorted = { events: [] as string[], warnings: [] as string[], slips: [] as string[] };
+  for (const event of listed) {
+    const { hint, meant } = EVENTS.includes(event) ? {} : unknownHook(event, EVENTS);
+    if (!hint) sorted.events.push(event);
+    else
+      sorted[meant ? 'slips' : 'warnings'].push(
+        `${file}: The event ${JSON.stringify(event)} would never fire. ${hint}`,
+      );
+  }
+  return sorted;
 }
 
 /** The hook in the folder `name` of `parent`. A faulty one is still found, so that it can say what is wrong. */
@@ -59,15 +59,19 @@ function hookAt(parent: string, name: string, source: Source): FoundHook {
   const dir = resolve(parent, name);
   const file = join(dir, 'HOOK.md');
   let manifest = manifestOf(basename(dir));
+  let slips: string[] = [];
   try {
     inside(parent, name);
     manifest = readManifest(inside(dir, 'HOOK.md'), manifest.name);
-    const { events, warnings } = sortEvents(file, manifest.events);
+    const { events, warnings, slips: misspelt } = sortEvents(file, manifest.events);
+    slips = misspelt;
+    const none = `${file}: It lists no events. Add metadata: { openclaw: { events: ["command:new"] } }`;
+    if (events.length === 0) throw new Error(slips[0] ?? warnings[0] ?? none);
     const handler = HANDLERS.find((candidate) => existsSync(join(dir, candidate)));
     if (!handler) throw new Error(`${dir} has none of ${HANDLERS.join(', ')}`);
-    return { manifest: { ...manifest, events }, warnings, source, file, handlerFile: inside(dir, handler) };
+    return { manifest: { ...manifest, events }, warnings, slips, source, file, handlerFile: inside(dir, handler) };
   } catch (error) {
-    return { manifest, source, file, error: messageOf(error) };
+    return { manifest, slips, source, file, error: messageOf(error) };
   }
 }
 

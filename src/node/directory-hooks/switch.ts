@@ -1,5 +1,7 @@
+import { isUtf8 } from 'node:buffer';
 import { chmodSync, existsSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import type { LoadedConfig } from '../config/load.js';
+import { UserError } from '../user-error.js';
 import { PRIVATE_FILE } from '../jsonl/files.js';
 import type { Hook } from './discover.js';
 import { setFlag } from './edit-json5.js';
@@ -15,8 +17,10 @@ export function switchHooks(loaded: LoadedConfig, all: readonly Hook[], keys: re
 
   const exists = existsSync(loaded.configFile);
   const file = exists ? realpathSync(loaded.configFile) : loaded.configFile;
-  // This way of reading keeps a byte order mark.
-  let text = exists ? readFileSync(file, 'utf8') : '{\n}\n';
+  const bytes = exists ? readFileSync(file) : Buffer.from('{\n}\n');
+  if (!isUtf8(bytes)) throw new UserError(`${file} can be edited only if it is UTF-8. Convert it, or edit it yourself`);
+  // Not `decodeText`, which drops the byte order mark that is to be written back.
+  let text = bytes.toString();
   if (on) text = setFlag(text, ['hooks', 'internal', 'enabled'], true);
   for (const [key, flag] of flags) text = setFlag(text, ['hooks', 'internal', 'entries', key, 'enabled'], flag);
 

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import * as z from 'zod';
 import { messageOf } from '../../../operators/internal/errors.js';
+import { decodeText } from '../../http/decode-text.js';
 import type { ChatConfig } from '../../gateway/channels/config.js';
 import { MAIN } from '../agents/config.js';
 import type { Agents } from './agents.js';
@@ -44,7 +45,7 @@ function tokenOf(source: Source, account: Account, key: string, kind: 'BOT' | 'A
   const file = setting(own, 'tokenFile');
   try {
     const path = kind === 'BOT' && file.text();
-    if (path) return literal(new TextDecoder().decode(readFileSync(source.path(path))).trim());
+    if (path) return literal(decodeText(readFileSync(source.path(path)), { name: path }).trim());
   } catch (error) {
     file.leave(messageOf(error));
   }

@@ -35,8 +35,15 @@ export function directoryHooksFrom(source: Source, rest: Config): Internal {
     if (hook.enabled && error) source.leftOnDisk.push({ what: `The hook ${keyOf(hook)}`, why: error });
     const runs = hook.enabled && !error;
     if (runs && file && hook.source === 'managed') extraDirs.push(dirname(file));
+    // OpenClaw started in spite of these.
+    const faults = runs ? hook.faults : [];
+    for (const fault of faults)
+      source.toDo.push(`Mend the hook ${keyOf(hook)}, and take optional out of its entry. ${fault}`);
     if (runs || hook.source !== 'managed')
-      chosen.set(keyOf(hook), runs ? { ...entry, enabled: true } : { enabled: false });
+      chosen.set(
+        keyOf(hook),
+        runs ? { ...entry, enabled: true, ...(faults.length > 0 && { optional: true }) } : { enabled: false },
+      );
   }
   for (const [key, entry] of section.at('entries').members) {
     if (!hooks.some((hook) => keyOf(hook) === key))

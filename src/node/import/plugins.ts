@@ -78,7 +78,12 @@ export function pluginsFrom(source: Source, workspace: string | undefined, rules
     const why = reasonAgainst(plugins, plugin);
     if (!why) {
       paths.push(literal(plugin.source));
-      entries.set(plugin.id, entry.takeKeys(pluginEntry, UNUSED));
+      const taken = entry.takeKeys(pluginEntry, UNUSED);
+      // What OpenClaw withheld unasked has to be said here, or the start would ask.
+      entries.set(plugin.id, {
+        ...taken,
+        hooks: { allowConversationAccess: false, forwardTypedHooks: false, ...taken.hooks },
+      });
     } else if (entry.given) entry.leave(why);
     else source.leftOnDisk.push({ what: plugin.source, why });
   }

@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
+import { decodeText } from '../../http/decode-text.js';
 import { REFERENCE } from '../config/environment.js';
 import { isRecord } from './read.js';
 import { UNUSED_VARIABLE } from './reasons.js';
@@ -37,7 +38,8 @@ export class Variables {
 
   constructor(root: Section, dir: string) {
     this.file = join(dir, '.env');
-    this.ofFile = new Section(existsSync(this.file) ? parseEnv(new TextDecoder().decode(readFileSync(this.file))) : {});
+    const text = existsSync(this.file) ? decodeText(readFileSync(this.file), { name: this.file }) : '';
+    this.ofFile = new Section(parseEnv(text));
     this.inline = root.at('env');
   }
 

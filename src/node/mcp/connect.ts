@@ -1,6 +1,8 @@
+import * as z from 'zod';
 import type { Logger } from '../../../operators/types.js';
 import type { PluginApi } from '../../hooks/plugin.js';
-import { describeIssues } from '../../messages/schema.js';
+import { checked, checkOptions } from '../../messages/options.js';
+import { UserError } from '../user-error.js';
 import { mcpServersConfig, type McpServerOptions } from './config.js';
 import type { Server } from './server.js';
 
@@ -14,7 +16,7 @@ export interface McpTools {
   close(): Promise<void>;
 }
 
-/** Gives a running server for each enabled entry: the one that `reuse` finds, or a new one. */
+/** Gives a running server for each enabled entry: the one that `reuse` finds, or a new one. Throws on a wrong `rename`. */
 export async function startServers(
   servers: Servers,
   logger: Logger,
@@ -23,13 +25,13 @@ export async function startServers(
   const wanted = Object.entries(servers).filter(([, { enabled }]) => enabled !== false);
   if (wanted.length === 0) return [];
   const { Server } = await import('./server.js');
-  return Promise.all(
-    wanted.map(async ([name, options]) => {
-      const server = reuse?.(name, options) ?? new Server(name, options, logger);
-      await server.start();
-      return server;
-    }),
-  );
+  const reused = wanted.map(([name, options]) => reuse?.(name, options));
+  const all = wanted.map(([name, options], at) => reused[at] ?? new Server(name, options, logger));
+  await Promise.all(all.map((server) => server.start()));
+  const faults = all.flatMap(({ fault }) => fault ?? []);
+  if (faults.length === 0) return all;
+  await closeServers(all.filter((server) => !reused.includes(server)));
+  throw new UserError(faults.join('\n'));
 }
 
 export const closeServers = async (servers: readonly Server[]): Promise<void> =>
@@ -49,11 +51,11 @@ export const pluginFor = (servers: readonly Server[]): McpTools => ({
  * const mcp = await connectMcp({ files: { command: 'mcp-server-filesystem', args: ['notes'] } });
  * hooks.use(mcp);
  */
-export async function connectMcp(
-  servers: Servers,
-  { logger = console }: { readonly logger?: Logger } = {},
-): Promise<McpTools> {
-  const checked = mcpServersConfig.safeParse(servers);
-  if (!checked.success) throw new TypeError(`Cannot connect to the MCP servers: ${describeIssues(checked.error)}`);
-  return pluginFor(await startServers(checked.data, logger));
+export async function connectMcp(servers: Servers, options?: { readonly logger?: Logger }): Promise<McpTools> {
+  const { logger = console } = checkOptions(
+    'connectMcp',
+    z.strictObject({ logger: z.custom<Logger>().optional() }),
+    options,
+  );
+  return pluginFor(await startServers(checked('Cannot connect to the MCP servers', mcpServersConfig, servers), logger));
 }

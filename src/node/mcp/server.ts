@@ -22,6 +22,8 @@ const refusesHandshake = (error: unknown): boolean => isRefusal(error) || [400, 
 
 /** One configured server. Its tools stay on offer while it is down, and calling one starts it again. */
 export class Server {
+  /** Why none of its tools is offered, where the config is to blame. */
+  fault?: string;
   private offered?: Record<string, Tool>;
   private connection?: Connection;
   private opening?: Promise<Connection>;
@@ -29,6 +31,8 @@ export class Server {
   private checking?: Promise<void>;
   private triedAt = 0;
   private listings = 0;
+  /** The first attempt is over, so a fault can stop the start no more. */
+  private started = false;
   private closed = false;
   private readonly renamed: ReadonlyMap<string, string>;
 
@@ -44,6 +48,7 @@ export class Server {
   async start(): Promise<void> {
     this.triedAt = performance.now();
     await this.connect().catch(() => undefined);
+    this.started = true;
   }
 
   tools(): Record<string, Tool> {
@@ -108,16 +113,18 @@ export class Server {
     const listing = ++this.listings;
     const listed = await connection.listTools();
     if (this.offered && listing !== this.listings) return;
-    if (!this.offered) this.checkRenamed(listed.map(({ name }) => name));
-    this.offered = Object.fromEntries(listed.flatMap((tool) => this.toTool(tool)));
+    if (!this.offered || this.fault) this.checkRenamed(listed.map(({ name }) => name));
+    this.offered = this.fault ? {} : Object.fromEntries(listed.flatMap((tool) => this.toTool(tool)));
   }
 
-  /** A guard that waits for the new name would never be asked. */
+  /** A guard that waits for the new name would never be asked, while the tool ran under its old one. */
   private checkRenamed(listed: readonly string[]): void {
-    for (const name of this.renamed.keys()) {
-      if (!listed.includes(name))
-        this.logger.warn(`The MCP server ${this.name} has no tool "${name}" to rename${hint(name, listed)}`);
-    }
+    const lacking = [...this.renamed.keys()].filter((name) => !listed.includes(name));
+    const lines = lacking.map(
+      (name) => `mcpServers.${this.name}.rename: The server has no tool "${name}" to rename${hint(name, listed)}`,
+    );
+    this.fault = lines.join('\n') || undefined;
+    if (this.fault && this.started) this.logger.error(`${this.fault}\nNone of that server's tools is offered`);
   }
 
   private toTool({ name, title, description, inputSchema, execution }: ListedTool): [string, Tool][] {

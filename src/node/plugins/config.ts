@@ -5,6 +5,11 @@ const timeoutMs = z.int().min(1).max(600_000);
 /** OpenClaw's, for parts that do not exist here. They are accepted so that a config can be brought as it is. */
 const unused = z.unknown().optional();
 
+const failing = z.enum(['skip', 'block']);
+export const onErrorSetting = z.union([failing, z.record(z.string(), failing)], {
+  error: `Give "skip" or "block", or one of them for each point, as in { message_sending: "skip" }`,
+});
+
 export const pluginEntry = z.strictObject({
   enabled: z.boolean().optional(),
   optional: z.boolean().optional(),
@@ -18,6 +23,7 @@ export const pluginEntry = z.strictObject({
       forwardTypedHooks: z.boolean().optional(),
       timeoutMs: timeoutMs.optional(),
       timeouts: z.record(z.string(), timeoutMs).optional(),
+      onError: onErrorSetting.optional(),
     })
     .optional(),
   apiKey: unused,

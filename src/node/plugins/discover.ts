@@ -14,6 +14,8 @@ export interface Found extends Manifest {
   readonly files: readonly string[];
   /** Its id comes from a manifest, and not from a name on disk. */
   readonly declared?: boolean;
+  /** No path names it: it lies in a folder of plugins. */
+  readonly collected?: boolean;
   /** Why it cannot be loaded. That matters only if it is enabled. */
   readonly fault?: string;
 }
@@ -78,7 +80,8 @@ export function inCollection(dir: string): Found[] {
     .sort()
     .map((name) => join(dir, name))
     .filter((path) => (isFolder(path) ? isPlugin(path) : isModule(path)))
-    .flatMap((path) => discover(path, dir));
+    .flatMap((path) => discover(path, dir))
+    .map((found) => ({ ...found, collected: true }));
 }
 
 function installed(name: string, baseDir: string): string | undefined {

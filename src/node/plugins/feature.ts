@@ -29,8 +29,10 @@ export async function open(setup: Setup): Promise<Required<Feature>> {
   };
 
   let unwatch: (() => void) | undefined;
-  const watchMatchers = (): void =>
-    void (unwatch = setup.hooks.use(matchersPlugin(setup.hooks.list()), { replace: unwatch }));
+  const watchMatchers = (): void => {
+    const isOptional = (id: string): boolean => current.members.some((one) => one.id === id && one.entry.optional);
+    unwatch = setup.hooks.use(matchersPlugin(setup.hooks, isOptional), { replace: unwatch });
+  };
 
   return {
     get mounts() {

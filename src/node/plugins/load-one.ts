@@ -69,6 +69,23 @@ async function definitionsOf(plugin: HostedPlugin, selected: Selected, lacking: 
   return definitions;
 }
 
+/** A remover takes no argument. A function that does, or an object with `register`, is a plugin that nobody would use. */
+const isPlugin = (answer: unknown): boolean =>
+  typeof answer === 'function'
+    ? answer.length > 0
+    : typeof (answer as Partial<Definition> | null)?.register === 'function';
+
+function registerAll(definitions: readonly Definition[], api: HostedPluginApi): unknown {
+  for (const definition of definitions) {
+    const answer = definition.register(api);
+    // A promise is handed on, for the registry to refuse.
+    if (isThenable(answer)) return answer;
+    if (isPlugin(answer))
+      throw new Error('Its default export gives a plugin, and is not one. Export what it gives instead');
+  }
+  return undefined;
+}
+
 /** Checks the plugin's config, imports its code and runs its registration. */
 export async function loadOne(plugin: HostedPlugin, selected: Selected, setup: Setup): Promise<void> {
   if (selected.fault) throw new Error(explainFailure(selected.fault, selected, []));
@@ -82,8 +99,7 @@ export async function loadOne(plugin: HostedPlugin, selected: Selected, setup: S
     const { compileSchema: compile } = await import('../json-schema.js');
     const config = configOf(selected, compile);
     const definitions = await definitionsOf(plugin, selected, lacking);
-    // A promise among the answers is handed on, for the registry to refuse.
-    plugin.register((api) => definitions.map((one) => one.register(api)).find(isThenable), config, compile);
+    plugin.register((api) => registerAll(definitions, api), config, compile);
   } catch (cause) {
     throw new Error(explainFailure(messageOf(cause), selected, [...lacking]), { cause });
   }

@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
+import * as z from 'zod';
 import type { Agent } from '../../agent/create-agent.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { registryOf } from '../../hooks/registry.js';
-import { describeIssues } from '../../messages/schema.js';
 import { memorySystemEvents, systemEventsPlugin } from '../../plugins/system-events.js';
-import { suggestFix } from '../../messages/options.js';
+import { checked, checkOptions } from '../../messages/options.js';
+import { open as openHooks } from '../directory-hooks/feature.js';
 import type { Setup } from '../feature.js';
 import { pluginsConfig, type PluginsConfig } from './config.js';
 import { open } from './feature.js';
@@ -18,6 +19,9 @@ export interface LoadedPlugins {
   close(): Promise<void>;
 }
 
+const path = z.string().min(1).optional();
+const optionsSchema = z.strictObject({ baseDir: path, stateDir: path, workspaceDir: path });
+
 /**
  * Loads plugins from files, folders and packages. `config` is the `plugins` section of a config file, and its paths
  * are relative to `baseDir`, by default the working directory.
@@ -29,21 +33,22 @@ export interface LoadedPlugins {
 export async function loadPlugins(
   hooks: Hooks,
   config: PluginsConfig,
-  {
-    baseDir = '.',
-    stateDir = '.turnstream',
-    workspaceDir,
-  }: { readonly baseDir?: string; readonly stateDir?: string; readonly workspaceDir?: string } = {},
+  options?: { readonly baseDir?: string; readonly stateDir?: string; readonly workspaceDir?: string },
 ): Promise<LoadedPlugins> {
+  const { baseDir = '.', stateDir = '.turnstream', workspaceDir } = checkOptions('loadPlugins', optionsSchema, options);
   const systemEvents = memorySystemEvents();
   const places = { baseDir: resolve(baseDir), stateDir: resolve(baseDir, stateDir), configFile: 'loadPlugins' };
   const setupFor = (given: PluginsConfig): Setup => {
-    const { data: plugins, error } = pluginsConfig.safeParse(given, { error: suggestFix });
-    if (error) throw new TypeError(`The plugins' config is wrong: ${describeIssues(error)}`);
+    const plugins = checked(`The plugins' config is wrong`, pluginsConfig, given);
     const config = { plugins, ...(workspaceDir && { workspace: workspaceDir }) };
     return { ...places, config, hooks, logger: registryOf(hooks).logger, systemEvents };
   };
   const feature = await open(setupFor(config));
+  // A plugin may bring its guard as a directory hook.
+  const declared = await openHooks(setupFor(config)).catch(async (error: unknown) => {
+    await feature.close();
+    throw error;
+  });
   const removeSystemEvents = hooks.use(systemEventsPlugin(systemEvents));
 
   let closed = false;
@@ -55,13 +60,16 @@ export async function loadPlugins(
     reload: (next) =>
       inTurn(async () => {
         if (closed) throw new Error('The plugins have been closed');
-        await (await feature.prepareReload(setupFor(next ?? config))).commit();
+        const setup = setupFor(next ?? config);
+        const prepared = [await declared.prepareReload(setup), await feature.prepareReload(setup)];
+        await Promise.all(prepared.map(async (change) => change.commit()));
         config = next ?? config;
       }),
     close: () =>
       inTurn(() => {
         closed = true;
         removeSystemEvents();
+        void declared.close();
         return feature.close();
       }),
   };

@@ -3,14 +3,24 @@ import { join } from 'node:path';
 import JSON5 from 'json5';
 import * as z from 'zod';
 import { messageOf } from '../../../operators/internal/errors.js';
+import { decodeText } from '../../http/decode-text.js';
 import { describeIssues } from '../../messages/schema.js';
 import { suggestFix } from '../../messages/options.js';
+import { misspelling } from '../../plugins/host/misspelt.js';
 
 export const MANIFEST = 'openclaw.plugin.json';
 
 /** What is only shown must not keep a plugin from loading. */
 const label = z.string().optional().catch(undefined);
 const paths = z.array(z.string()).optional();
+
+/** Other keys are OpenClaw's or the author's own. A slip for one of these would leave out code, or its check. */
+export const spelt = <Value>(keys: readonly string[], schema: z.ZodType<Value>): z.ZodType<Value> =>
+  z.preprocess((given, ctx) => {
+    const slip = misspelling(given, keys);
+    if (slip) ctx.addIssue(slip);
+    return given;
+  }, schema);
 
 const manifest = z.object({
   id: z.string().trim().min(1),
@@ -22,7 +32,11 @@ const manifest = z.object({
     .optional()
     .catch(undefined),
   configSchema: z.record(z.string(), z.unknown()).optional(),
-  hooks: paths.catch(undefined),
+  // Some authors describe their handlers here, in a form of their own.
+  hooks: z
+    .unknown()
+    .transform((given) => [given].flat().filter((path) => typeof path === 'string'))
+    .optional(),
   channels: z.array(z.unknown()).optional().catch(undefined),
   providers: z.array(z.unknown()).optional().catch(undefined),
   skills: z.array(z.unknown()).optional().catch(undefined),
@@ -33,7 +47,10 @@ const packageJson = z.object({
   description: label,
   version: label,
   main: label,
-  openclaw: z.object({ extensions: paths, runtimeExtensions: paths }).optional(),
+  openclaw: spelt(
+    ['extensions', 'runtimeExtensions'],
+    z.object({ extensions: paths, runtimeExtensions: paths }),
+  ).optional(),
 });
 
 export type Manifest = z.infer<typeof manifest>;
@@ -41,17 +58,19 @@ export type PackageJson = z.infer<typeof packageJson>;
 
 function read<Value>(file: string, schema: z.ZodType<Value>): Value | undefined {
   if (!existsSync(file)) return undefined;
+  const text = decodeText(readFileSync(file), { name: file });
   let value: unknown;
   try {
-    value = JSON5.parse(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file)));
+    value = JSON5.parse(text);
   } catch (error) {
-    throw new Error(`${file} cannot be read as JSON5 in UTF-8: ${messageOf(error)}`, { cause: error });
+    throw new Error(`${file} cannot be read as JSON5: ${messageOf(error)}`, { cause: error });
   }
   const parsed = schema.safeParse(value, { error: suggestFix });
   if (!parsed.success) throw new Error(`${file}: ${describeIssues(parsed.error)}`);
   return parsed.data;
 }
 
-export const readManifest = (dir: string): Manifest | undefined => read(join(dir, MANIFEST), manifest);
+export const readManifest = (dir: string): Manifest | undefined =>
+  read(join(dir, MANIFEST), spelt(['configSchema', 'hooks'], manifest));
 
 export const readPackage = (dir: string): PackageJson | undefined => read(join(dir, 'package.json'), packageJson);

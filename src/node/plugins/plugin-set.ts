@@ -1,6 +1,7 @@
 import { messageOf } from '../../../operators/internal/errors.js';
 import type { Activity } from '../../plugins/host/activity.js';
 import { HostedPlugin } from '../../plugins/host/hosted-plugin.js';
+import { entryLine } from '../../plugins/host/permissions.js';
 import type { Setup } from '../feature.js';
 import { UserError } from '../user-error.js';
 import { hostFor } from './host.js';
@@ -24,9 +25,10 @@ export class PluginSet {
   static async load(setup: Setup, activity: Activity): Promise<PluginSet> {
     const host = hostFor(setup, activity);
     const members = select(setup).map((selected) => {
-      const { hooks, optionalTools, openRoutes } = selected.entry;
+      const { hooks, optional, optionalTools, openRoutes } = selected.entry;
       const policy = { allowConversationAccess: selected.source === BUILT_IN, ...hooks };
-      return { ...selected, plugin: new HostedPlugin(host, { ...selected, policy, optionalTools, openRoutes }) };
+      const spec = { ...selected, policy, optional, optionalTools, openRoutes };
+      return { ...selected, plugin: new HostedPlugin(host, spec) };
     });
     const set = new PluginSet(setup, members);
     await set.each((member) => loadOne(member.plugin, member, setup));
@@ -43,18 +45,21 @@ export class PluginSet {
 
   /**
    * Closes the set and throws if a plugin has failed, unless that one is optional. Not even an optional plugin that
-   * is running in `previous` may be lost to a reload.
+   * is running in `previous` may be lost to a reload, nor may one of its guards.
    */
   async insist(previous?: PluginSet): Promise<void> {
-    const failed = this.members.filter(({ failure }) => failure);
-    const fatal = failed.filter(({ id, entry }) => !entry.optional || previous?.running.some((old) => old.id === id));
-    if (fatal.length === 0) return;
+    const lines = this.members.flatMap((member) => {
+      const { id, source, entry, plugin } = member;
+      const old = previous?.running.find((other) => other.id === id);
+      if (entry.optional && !old) return [];
+      const faults = [...plugin.faults].filter((fault) => !entry.optional || !old?.plugin.faults.has(fault));
+      const failure = member.failure ?? faults.join('\n');
+      if (!failure) return [];
+      return [describeFailure({ id, source, failure }), ...(previous ? [] : [wayOut(id)])];
+    });
+    if (lines.length === 0) return;
     await this.close();
-    const lines = fatal.map(describeFailure);
-    const way = previous
-      ? 'The plugins that were loaded stay in force'
-      : 'To go on without a plugin, set enabled: false or optional: true in its entry under plugins.entries';
-    throw new UserError([...lines, way].join('\n'));
+    throw new UserError([...lines, ...(previous ? ['The plugins that were loaded stay in force'] : [])].join('\n'));
   }
 
   activate(): void {
@@ -75,6 +80,8 @@ export class PluginSet {
     for (const member of this.running) {
       try {
         await step(member);
+        const { faults } = member.plugin;
+        if (faults.size > 0 && !member.entry.optional) throw new Error([...faults].join('\n'));
       } catch (error) {
         member.failure = messageOf(error);
         await member.plugin.close();
@@ -83,6 +90,9 @@ export class PluginSet {
     }
   }
 }
+
+export const wayOut = (id: string): string =>
+  `To start all the same, put this in the config: ${entryLine(id, 'optional: true')}. enabled: false leaves it out`;
 
 export const describeFailure = ({ id, source, failure }: Pick<Member, 'id' | 'source' | 'failure'>): string =>
   `Plugin ${id} (${source}) did not load: ${failure}`;

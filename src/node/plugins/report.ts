@@ -1,5 +1,4 @@
 import { messageOf } from '../../../operators/internal/errors.js';
-import type { TurnContext } from '../../messages/context.js';
 import { createHooks, type Hooks, type Registration } from '../../hooks/create-hooks.js';
 import { registryOf } from '../../hooks/registry.js';
 import { Activity } from '../../plugins/host/activity.js';
@@ -7,6 +6,7 @@ import type { HttpRoute, Problem } from '../../plugins/host/types.js';
 import { memorySystemEvents } from '../../plugins/system-events.js';
 import type { LoadedConfig } from '../config/load.js';
 import { PluginSet, type Member } from './plugin-set.js';
+import { SAMPLE } from './unmatched.js';
 
 export interface PluginReport {
   readonly id: string;
@@ -25,16 +25,6 @@ export interface PluginReport {
   readonly routes: readonly Pick<HttpRoute, 'path' | 'auth' | 'match'>[];
   readonly problems: readonly Problem[];
 }
-
-/** The turn that tool factories are asked about. */
-const SAMPLE: Omit<TurnContext, 'signal'> = {
-  agentId: 'main',
-  sessionKey: 'agent:main:main',
-  sessionId: 'sample',
-  runId: 'sample',
-  trigger: 'user',
-  lineage: [],
-};
 
 /** Gives each tool's and each command's name to the first plugin that asks, as the agent does, and tells the others. */
 function owners(hooks: Hooks, members: readonly Member[]): Record<'tool' | 'command', Map<string, string>> {

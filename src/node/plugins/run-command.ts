@@ -1,9 +1,12 @@
 import { execFile } from 'node:child_process';
+import { misspelling } from '../../plugins/host/misspelt.js';
 import type { ProcessResult, RunCommand } from '../../plugins/host/types.js';
 
 const MOST_OUTPUT_BYTES = 16 * 1024 * 1024;
 /** What `timeout(1)` exits with. */
 const TIMED_OUT = 124;
+
+const OPTIONS = ['timeoutMs', 'noOutputTimeoutMs', 'cwd', 'env', 'input', 'signal', 'maxOutputBytes'];
 
 /** Runs a program, with no shell. It rejects only if the program cannot start: any ending is a result. */
 export const runCommandWithTimeout: RunCommand = (argv, given) =>
@@ -12,6 +15,8 @@ export const runCommandWithTimeout: RunCommand = (argv, given) =>
     const { timeoutMs, noOutputTimeoutMs, cwd, input, signal, maxOutputBytes } = options;
     const [program, ...args] = Array.isArray(argv) ? (argv as string[]) : [];
     if (!program) throw new TypeError('runCommandWithTimeout takes a list: the program, and then its arguments');
+    const slip = misspelling(options, OPTIONS);
+    if (slip) throw new TypeError(`The options of runCommandWithTimeout are wrong: ${slip}`);
     signal?.throwIfAborted();
 
     let stopped: ProcessResult['termination'] | undefined;

@@ -1,6 +1,7 @@
 import { messageOf } from '../../../operators/internal/errors.js';
 import type { Command } from '../../hooks/command.js';
 import type { Registering } from './host.js';
+import { misspelling } from './misspelt.js';
 import { openClawContext } from './shapes.js';
 import type { HostedPluginApi, OpenClawCommand } from './types.js';
 
@@ -26,6 +27,8 @@ function toCommand({ host }: Registering, command: OpenClawCommand): Command {
 
 export function registerCommand(plugin: Registering): HostedPluginApi['registerCommand'] {
   return (command) => {
+    const slip = misspelling(command, ['channels', 'acceptsArgs']);
+    if (slip) return plugin.fault(`Its command /${command.name} is wrong: ${slip}`);
     try {
       plugin.core.addCommand(command.name, toCommand(plugin, command));
     } catch (error) {

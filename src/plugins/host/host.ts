@@ -36,6 +36,8 @@ export interface PluginSpec {
   readonly source: string;
   readonly rootDir: string;
   readonly policy: HookPolicy;
+  /** The agent may start without it, or without some of its handlers. */
+  readonly optional?: boolean;
   readonly optionalTools?: readonly string[];
   /** Its routes may do without the operator's token. */
   readonly openRoutes?: boolean;
@@ -46,5 +48,7 @@ export interface Registering extends PluginSpec {
   readonly host: Host;
   readonly core: PluginApi;
   readonly warn: (message: string) => void;
+  /** Stops the start, unless the plugin is optional. It does not throw, since plugins catch what their calls throw. */
+  readonly fault: (message: string) => void;
   readonly inert: (message: string) => void;
 }

@@ -16,6 +16,8 @@ import type { HostedPluginApi, PluginRuntime, Problem, ServiceContext } from './
 /** One load of one plugin: `register`, then `activate` and its services' start, and at last `close`. */
 export class HostedPlugin {
   readonly problems: Problem[] = [];
+  /** What it asked for and did not get, where that may be a guard. */
+  readonly faults = new Set<string>();
   readonly services: Services;
   readonly extensions: Extensions = { cli: [], routes: [] };
   /** What its code gets from `openclaw/plugin-sdk`. It is its own, so that its listeners go when it is unloaded. */
@@ -82,16 +84,25 @@ export class HostedPlugin {
     this.host.logger[problem.level === 'warning' ? 'warn' : 'debug']?.(`Plugin ${this.spec.id}: ${problem.message}`);
   }
 
+  private fault(message: string): void {
+    if (this.faults.has(message)) return;
+    this.faults.add(message);
+    if (this.spec.optional) this.note({ level: 'warning', message });
+    // Until then, whoever starts it tells of its faults.
+    else if (this.active && this.services.settled) this.host.logger.error(`Plugin ${this.spec.id}: ${message}`);
+  }
+
   private install(register: (plugin: Registering) => unknown): void {
     const { host, spec } = this;
     const warn = (message: string): void => this.note({ level: 'warning', message });
     const inert = (message: string): void => this.note({ level: 'inert', message });
+    const fault = (message: string): void => this.fault(message);
     this.unload = host.hooks.use({
       id: spec.id,
       register: (api) => {
         const { api: core, release } = holdBack(api);
         this.release = release;
-        return register({ ...spec, host, core, warn, inert });
+        return register({ ...spec, host, core, warn, fault, inert });
       },
     });
   }

@@ -1,4 +1,6 @@
-import type { HookPolicy } from './types.js';
+import type { OnOptions } from '../../hooks/handler.js';
+import { isGuardPoint, type Rules } from '../../hooks/point.js';
+import type { HookPolicy, OnErrorSetting } from './types.js';
 
 const INJECTING = [
   'agent_turn_prepare',
@@ -26,16 +28,37 @@ const CONVERSATIONAL = [
 export const entryLine = (id: string, setting: string): string =>
   `plugins: { entries: { ${JSON.stringify(id)}: { ${setting} } } }`;
 
+/** Whether a handler's answer counts here. If so it may be a guard: one that vetoes, claims, routes or narrows the tools. */
+export const mayGuard = (rules: Rules | undefined): boolean => rules !== undefined && rules.mode !== 'void';
+
+export const onErrorFor = (setting: OnErrorSetting | undefined, hook: string, rules: Rules): OnOptions['onError'] =>
+  typeof setting === 'object' ? setting[hook] : isGuardPoint(rules) ? setting : undefined;
+
+type Permission = 'allowConversationAccess' | 'allowPromptInjection' | 'forwardTypedHooks';
+
 /** The settings that a plugin would need for this hook, and does not have. */
-export const lacking = (hook: string, policy: HookPolicy): string[] => [
-  ...(CONVERSATIONAL.includes(hook) && !policy.allowConversationAccess ? ['allowConversationAccess: true'] : []),
-  ...(INJECTING.includes(hook) && policy.allowPromptInjection === false ? ['allowPromptInjection: true'] : []),
+export const lacking = (hook: string, policy: HookPolicy): Permission[] => [
+  ...(CONVERSATIONAL.includes(hook) && !policy.allowConversationAccess ? (['allowConversationAccess'] as const) : []),
+  ...(INJECTING.includes(hook) && policy.allowPromptInjection === false ? (['allowPromptInjection'] as const) : []),
 ];
 
-/** Why the plugin may not have this hook, and the line of config that would let it. */
-export function refusal(id: string, hook: string, policy: HookPolicy): string | undefined {
-  const missing = lacking(hook, policy);
+export interface Refusal {
+  /** The line of config that would let the handler run. */
+  readonly line: string;
+  /** The agent must not start without the handler. */
+  readonly stops: boolean;
+}
+
+/** What follows from a lack of these permissions. An operator's `false` settles it, except for a veto or a review. */
+export function refusal(
+  { id, policy }: { readonly id: string; readonly policy: HookPolicy },
+  rules: Rules | undefined,
+  missing: readonly Permission[],
+): Refusal | undefined {
   if (missing.length === 0) return undefined;
-  const line = entryLine(id, `hooks: { ${missing.join(', ')} }`);
-  return `Its ${hook} handler WILL NOT RUN without permission. To give it, put this in the config: ${line}`;
+  const isSettled = missing.some((permission) => policy[permission] === false);
+  return {
+    line: entryLine(id, `hooks: { ${missing.map((permission) => `${permission}: true`).join(', ')} }`),
+    stops: !!rules && (isSettled ? isGuardPoint(rules) : mayGuard(rules)),
+  };
 }

@@ -14,13 +14,15 @@ export class Services {
   readonly ids: string[] = [];
   private readonly waiting: Service[] = [];
   private readonly started: { readonly service: Service; readonly ctx: ServiceContext }[] = [];
-  private late = false;
+  /** The time for starting is over. */
+  settled = false;
 
   constructor(private readonly context: ServiceContext) {}
 
   add(service: Service): void {
     if (typeof service.start !== 'function') throw new TypeError(`Its service ${service.id} has no start function`);
-    if (this.late) throw new Error(`The service ${service.id} comes too late to be started: register it in register()`);
+    if (this.settled)
+      throw new Error(`The service ${service.id} comes too late to be started: register it in register()`);
     this.ids.push(service.id);
     this.waiting.push(service);
   }
@@ -34,11 +36,11 @@ export class Services {
         throw new Error(`Its service ${entry.service.id} did not start: ${messageOf(error)}`, { cause: error });
       });
     }
-    this.late = true;
+    this.settled = true;
   }
 
   async stop(): Promise<void> {
-    this.late = true;
+    this.settled = true;
     for (const { service, ctx } of this.started.splice(0)) {
       await bounded(STOP_MS, () => service.stop?.(ctx)).catch((error: unknown) =>
         this.context.logger.error(`Its service ${service.id} did not stop: ${messageOf(error)}`),

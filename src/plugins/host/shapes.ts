@@ -1,4 +1,5 @@
 // Where OpenClaw's plugins expect another shape than the core's.
+import { isThenable } from '../../../operators/internal/wait.js';
 import type { HookContext } from '../../messages/context.js';
 import { copy } from '../../hooks/copy.js';
 import type { PromptEvent } from '../../hooks/events.js';
@@ -34,13 +35,16 @@ function withPlainMessages(event: PromptEvent): object {
   return { ...event, context: { messages: [...said, { role: 'user', content: prompt }] } };
 }
 
-/** In OpenClaw a Sync handler holds the message itself, so a redactor may edit it in place and answer nothing. */
+/** In OpenClaw a Sync handler holds the message itself, so a redactor may edit it in place and answer with no message. */
 function writing(handler: AnyHandler): AnyHandler {
   return (event, ctx) => {
     const own = copy(event) as { message: unknown };
     const answer = handler(own, ctx);
     if (typeof answer === 'string') return { message: answer };
-    return answer ?? (alike(own.message, (event as typeof own).message) ? undefined : { message: own.message });
+    if (isThenable(answer) || alike(own.message, (event as typeof own).message)) return answer;
+    // An answer such as `{ block: false }` must not undo the edit.
+    const fields = (answer ?? {}) as { message?: unknown };
+    return typeof fields === 'object' ? { ...fields, message: fields.message ?? own.message } : answer;
   };
 }
 

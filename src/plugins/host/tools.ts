@@ -1,10 +1,12 @@
 import { messageOf } from '../../../operators/internal/errors.js';
+import { isThenable } from '../../../operators/internal/wait.js';
 import { copy } from '../../hooks/copy.js';
 import { fitsAny } from '../../hooks/names.js';
 import type { Params } from '../../messages/messages.js';
 import { isZodSchema, type JsonSchema } from '../../messages/schema.js';
 import { checkTool, type Tool, type Tools } from '../../messages/tool.js';
 import type { Registering } from './host.js';
+import { misspelling } from './misspelt.js';
 import { entryLine } from './permissions.js';
 import { openClawContext } from './shapes.js';
 import type { HostedPluginApi, OpenClawTool, ToolFactory } from './types.js';
@@ -13,6 +15,13 @@ const NO_PARAMETERS = { type: 'object', properties: {} };
 
 /** Gives a function that returns the value to use, or throws. */
 export type CompileSchema = (schema: JsonSchema) => (value: Params) => unknown;
+
+/** Nothing waits for such a promise, and its rejection must not end the process. */
+function atOnce<Value>(what: string, value: Value): Value {
+  if (!isThenable(value)) return value;
+  value.then(undefined, () => undefined);
+  throw new TypeError(`${what} must answer at once, and not with a promise`);
+}
 
 function toTool(tool: OpenClawTool, compileSchema: CompileSchema): Tool<unknown> {
   const { name, label, description = label ?? name } = tool;
@@ -27,12 +36,12 @@ function toTool(tool: OpenClawTool, compileSchema: CompileSchema): Tool<unknown>
   // A factory makes its tools anew in every turn, so a schema is compiled only for a call.
   let check: ((params: Params) => unknown) | undefined;
   const validate = (params: Params): unknown =>
-    (check ??= compileSchema(parameters))(tool.prepareArguments?.(copy(params)) ?? params);
+    (check ??= compileSchema(parameters))(atOnce('prepareArguments', tool.prepareArguments?.(copy(params))) ?? params);
   return { description, parameters, execute, validate };
 }
 
 export function registerTool(plugin: Registering, compileSchema: CompileSchema): HostedPluginApi['registerTool'] {
-  const { host, core, optionalTools = [], warn, inert } = plugin;
+  const { host, core, optionalTools = [], warn, fault, inert } = plugin;
 
   /** A malformed tool is left out and reported, and the plugin's others stay. */
   const offer = (tools: ReturnType<ToolFactory>, optional = false): Tools => {
@@ -53,12 +62,15 @@ export function registerTool(plugin: Registering, compileSchema: CompileSchema):
     return offered;
   };
 
-  return (given, { optional } = {}) => {
+  return (given, options = {}) => {
+    const { optional } = options;
+    const slip = misspelling(options, ['optional']);
+    if (slip) return fault(`The options of one of its tools are wrong: ${slip}`);
     if (typeof given !== 'function' && !('create' in given)) return void core.addTools(offer(given, optional));
     const make: ToolFactory = typeof given === 'function' ? given : (ctx) => given.create(ctx);
     core.addTools((ctx) => {
       const more = { config: host.config, agentAccountId: ctx.accountId, requesterSenderId: ctx.senderId };
-      return offer(make({ ...openClawContext(host, ctx), ...more }), optional);
+      return offer(atOnce('A tool factory', make({ ...openClawContext(host, ctx), ...more })), optional);
     });
   };
 }

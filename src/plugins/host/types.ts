@@ -7,6 +7,11 @@ import type { JsonSchema } from '../../messages/schema.js';
 import type { InternalHandler } from '../internal-events.js';
 import type { PluginLogger } from './logger.js';
 
+type Failing = NonNullable<OnOptions['onError']>;
+
+/** The operator's word on a handler that fails: for all the points that can say no, or point by point. */
+export type OnErrorSetting = Failing | Readonly<Record<string, Failing>>;
+
 /** What the operator allows one plugin: `plugins.entries.<id>.hooks`. */
 export interface HookPolicy {
   readonly allowConversationAccess?: boolean;
@@ -15,6 +20,7 @@ export interface HookPolicy {
   readonly forwardTypedHooks?: boolean;
   readonly timeoutMs?: number;
   readonly timeouts?: Readonly<Record<string, number>>;
+  readonly onError?: OnErrorSetting;
 }
 
 /** Something of a plugin's that will not work. A warning is logged at each load; what is inert is only listed. */
