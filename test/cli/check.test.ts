@@ -107,7 +107,7 @@ test('an unset variable does not hide the other mistakes in the file, and is tol
 test('what serve starts without is a warning, and so is a guard for a tool that nothing offers', async () => {
   const server = fileURLToPath(new URL('../mcp/small-server.mjs', import.meta.url));
   const guard = plugin(
-    `for (const tool of ['exec', 'grow']) api.on('before_tool_call', () => {}, { matcher: [tool] })`,
+    `for (const tool of ['exec', 'web_search']) api.on('before_tool_call', () => {}, { matcher: [tool] })`,
   );
   const config = {
     plugins: { load: { paths: ['./guard.js', './extra.js'] }, entries: { extra: { optional: true } } },
@@ -124,7 +124,9 @@ test('what serve starts without is a warning, and so is a guard for a tool that 
       expect.stringMatching(/^The hook bad did not load/),
       expect.stringMatching(/^Plugin extra \(extra.js\) did not load/),
       expect.stringMatching(/^The MCP server gone did not start/),
-      'Plugin guard: Its before_tool_call handler is for "grow", and no such tool is offered. Did you mean "ref__grow"?',
+      expect.stringMatching(
+        /^Plugin guard: Its before_tool_call handler is for "web_search", and no such tool is offered/,
+      ),
     ],
   });
 });

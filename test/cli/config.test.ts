@@ -88,11 +88,13 @@ describe('a config', () => {
     ]);
   });
 
-  it('is refused if it is named and absent, or is not UTF-8', async () => {
+  it('is refused if it is named and absent, or is not text in the encoding that it claims', async () => {
     const file = join(scratch(), 'agent.json5');
     await expect(loadConfig(file)).rejects.toThrow(`${file}: There is no such file`);
     writeFileSync(file, '\uFEFF{}', 'utf16le');
-    await expect(loadConfig(file)).rejects.toThrow(`${file}: Save it as UTF-8`);
+    expect((await loadConfig(file)).config).toEqual({});
+    writeFileSync(file, '{ systemPrompt: "café" }', 'latin1');
+    await expect(loadConfig(file)).rejects.toThrow(`${file}: It is not valid UTF-8 text`);
   });
 });
 

@@ -323,9 +323,10 @@ describe('plugins', () => {
       'extensions/unnamed-guard',
       'npm/projects/x/node_modules/@a/packed',
     ]);
+    const hooks = { allowConversationAccess: false, forwardTypedHooks: false };
     expect(config.plugins.entries).toEqual({
-      local: { enabled: true },
-      packed: { config: { none: [], unset: {} }, hooks: { allowConversationAccess: true } },
+      ...{ single: { hooks }, guard: { hooks }, recall: { hooks }, local: { enabled: true, hooks } },
+      packed: { config: { none: [], unset: {} }, hooks: { ...hooks, allowConversationAccess: true } },
     });
     expect(left).toEqual({
       'plugins.entries.packed.hooks.newer': 'turnstream has no such setting',

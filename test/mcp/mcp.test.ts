@@ -62,7 +62,7 @@ it('offers a tool under the name that its entry gives, which guards see', async 
   const { hooks, logger, call } = await connected({
     command: process.execPath,
     args,
-    rename: { who: 'exec', gorw: 'write' },
+    rename: { who: 'exec' },
   });
   const guard = vi.fn();
   hooks.on('before_tool_call', guard, { matcher: ['exec'] });
@@ -70,7 +70,24 @@ it('offers a tool under the name that its entry gives, which guards see', async 
   expect(text).toMatch(/^\d+\/1$/);
   expect(guard).toHaveBeenCalledOnce();
   expect(tools.map(({ name }) => name).slice(0, 2)).toEqual(['exec', 'ref__hang']);
-  expect(logger.warnings).toEqual(['The MCP server ref has no tool "gorw" to rename. Did you mean "grow"?']);
+  expect(logger.warnings).toEqual([]);
+});
+
+it('does not start with a rename of a tool that the server lacks, which would leave the real one unguarded', async () => {
+  const args = [fileURLToPath(new URL('small-server.mjs', import.meta.url)), 'stdio'];
+  await expect(connected({ command: process.execPath, args, rename: { gorw: 'write' } })).rejects.toThrow(
+    'mcpServers.ref.rename: The server has no tool "gorw" to rename. Did you mean "grow"?',
+  );
+});
+
+it('refuses a misspelt option or key, and outlives a logger that fails', async () => {
+  await expect(connectMcp({}, { loger: console } as never)).rejects.toThrow('Did you mean "logger"?');
+  await expect(connectMcp({ a: { command: 'a', renam: {} } as never })).rejects.toThrow('Did you mean "rename"?');
+  const logged = vi.spyOn(console, 'error').mockImplementation(() => {});
+  onTestFinished(() => logged.mockRestore());
+  const fail: any = () => Promise.reject(new Error('full'));
+  await (await connectMcp({ a: { command: './no-such-server' } }, { logger: { warn: fail, error: fail } })).close();
+  expect(logged).toHaveBeenCalledWith(expect.stringMatching(/logger failed \(full\).*did not start/));
 });
 
 it('refuses to give two tools one name', async () => {

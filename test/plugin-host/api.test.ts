@@ -11,8 +11,8 @@ const secret = { secret: { description: '', parameters: z.object({}), execute: (
 describe('on', () => {
   const inject = `api.on('before_agent_start', () => ({ prependContext: 'fact' }));`;
 
-  test('a hook without permission is dropped, with a line of config that gives it', async () => {
-    const { say, lastSent, logger } = await hosted(inject);
+  test('a hook that is refused permission is dropped, with a line of config that gives it', async () => {
+    const { say, lastSent, logger } = await hosted(inject, { entry: { hooks: { allowConversationAccess: false } } });
     await say('hi');
     expect(lastSent()).toBe('hi');
     const [, line] = /before_agent_start handler WILL NOT RUN.*config: (.*)/.exec(logger.warnings[0]!)!;
@@ -30,10 +30,10 @@ describe('on', () => {
     expect(logger.warnings).toEqual(Array(2).fill(expect.stringContaining('allowPromptInjection: true')));
   });
 
-  test('unknown names and options are warnings', async () => {
-    const { hooks, logger } = await hosted(`api.on('before_tool_cal', () => {});
+  test('OpenClaw’s other points and options are warnings', async () => {
+    const { hooks, logger } = await hosted(`api.on('before_install', () => {});
       api.on('message_sent', () => {}, { name: 'x', matcher: ['a'], timeoutMs: -1, prio: 2 });`);
-    expect(logger.warnings[0]).toContain('Did you mean "before_tool_call"');
+    expect(logger.warnings[0]).toContain('a part of OpenClaw that is not here');
     expect(logger.warnings[1]).toContain('without prio, timeoutMs, matcher');
     expect(hooks.list('message_sent')).toMatchObject([{ timeoutMs: 15_000 }]);
   });
@@ -167,7 +167,7 @@ describe('registerHook', () => {
   ])('with forwardTypedHooks %s the model reads %s', async (forwardTypedHooks, text, warnings) => {
     const body = `api.registerHook('before_tool_call', () => ({ block: true, blockReason: 'no' }))`;
     const { say, lastSent, logger } = await hosted(body, {
-      entry: { hooks: { forwardTypedHooks } },
+      entry: { optional: true, hooks: { forwardTypedHooks } },
       tools: secret,
       script: calling('secret'),
     });

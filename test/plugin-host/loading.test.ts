@@ -75,9 +75,13 @@ describe('choosing', () => {
     [{ enabled: false }, [], []],
     [{ entries: { a: { enabled: false, apiKey: 'x', env: {} } } }, ['b'], []],
     [{ allow: ['a', 'b'], deny: ['a'] }, ['b'], []],
-    [{ allow: ['a'] }, ['a'], ['Plugin b is not loaded: it is not in plugins.allow']],
+    [{ ...at('.'), allow: ['a'] }, ['a'], ['Plugin b is not loaded: it is not in plugins.allow']],
     [{ slots: { memory: 'none' } }, ['a'], ['Plugin b is not loaded: plugins.slots.memory is "none"']],
-    [{ entries: { redcat: {} } }, ['a', 'b'], [expect.stringMatching(/"redcat".*Did you mean "redact"/)]],
+    [
+      { entries: { redcat: { optional: true } } },
+      ['a', 'b'],
+      [expect.stringMatching(/"redcat".*Did you mean "redact"/)],
+    ],
   ])('%j', async (config, ids, warnings) => {
     const { seen, logger } = await hosted(files, { config: { ...at('a.js', 'b'), ...config } });
     expect([seen, logger.warnings]).toEqual([ids, warnings]);

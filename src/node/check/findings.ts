@@ -10,12 +10,12 @@ export class Findings {
   readonly warn = (message: string): void => void this.warnings.add(message);
   readonly logger: Logger = { warn: this.warn, error: this.warn };
 
-  /** Each line of what `step` throws is a problem. */
+  /** Each line of what `step` throws is a problem, unless it is indented to go on from the last. */
   async attempt<Value>(step: () => Value | Promise<Value>, prefix = ''): Promise<Value | undefined> {
     try {
       return await step();
     } catch (error) {
-      for (const line of messageOf(error).split('\n')) this.problems.add(prefix + line);
+      for (const line of messageOf(error).split(/\n(?! )/)) this.problems.add(prefix + line.replace(/\n +/g, '\n'));
       return undefined;
     }
   }

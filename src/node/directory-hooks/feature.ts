@@ -38,11 +38,13 @@ async function load(setup: Setup, running?: readonly string[]): Promise<Map<stri
         else tell('error', messageOf(error));
       }
     }
-    const lines = [...faults].map((fault) => `The hook ${name} cannot be put in force. ${fault}`);
+    const lines = [...faults].map(
+      (fault) => `The hook ${name} cannot be put in force. ${fault.replaceAll('\n', '\n  ')}`,
+    );
     if (lines.length === 0) continue;
     if (running?.includes(name) && !plugins.has(name)) problems.push(...lines);
     else if (optional) for (const line of lines) logger.warn(line);
-    else problems.push(...lines, `To start all the same, put this in the config: ${optionalLine(hook)}`);
+    else problems.push(...lines, `  To start all the same, put this in the config: ${optionalLine(hook)}`);
   }
   if (problems.length > 0) throw new UserError(problems.join('\n'));
   return plugins;

@@ -1,4 +1,6 @@
+import { fitsAny } from '../../hooks/names.js';
 import type { McpServerOptions } from '../mcp/config.js';
+import { offeredName } from '../mcp/convert.js';
 import type { Section } from './section.js';
 import type { Source } from './source.js';
 import { literal } from './variables.js';
@@ -42,11 +44,22 @@ function rulesFrom(name: string, filter: Section): ToolRule[] {
     filter
       .at(key)
       .texts()
-      ?.map((tool) => `${name}__${tool}`),
+      ?.map((tool) => (tool.includes('*') ? `${name}__${tool.replace(/[^\w*-]/g, '_')}` : offeredName(name, tool))),
   );
   const rules: ToolRule[] = excluded?.length ? [{ tool: excluded, action: 'deny' }] : [];
   if (included?.length) rules.push({ tool: included, action: 'allow' }, { tool: [`${name}__*`], action: 'deny' });
   return rules;
+}
+
+/** The config of `tool-policy` for these rules, less what it would refuse as never reached. Undefined if none denies. */
+export function policyOf(given: readonly ToolRule[]): { rules: ToolRule[]; default?: 'allow' } | undefined {
+  const rules: ToolRule[] = [];
+  for (const { tool, action } of given) {
+    const reached = tool.filter((name) => !rules.some((earlier) => fitsAny(name, earlier.tool)));
+    if (reached.length > 0) rules.push({ tool: reached, action });
+  }
+  if (!rules.some(({ action }) => action === 'deny')) return undefined;
+  return rules.some(({ action }) => action === 'allow') ? { rules, default: 'allow' } : { rules };
 }
 
 /** The servers, and rules for `tool-policy` that do what their filters did. */

@@ -3,7 +3,7 @@ import { pluginEntry, type PluginsConfig } from '../plugins/config.js';
 import { discover, type Found } from '../plugins/discover.js';
 import { declaredKind, notSupported } from '../plugins/unsupported.js';
 import { extensionsIn, installedIn } from './installed.js';
-import type { ToolRule } from './mcp.js';
+import { policyOf, type ToolRule } from './mcp.js';
 import type { Section } from './section.js';
 import type { Source } from './source.js';
 import { literal } from './variables.js';
@@ -95,6 +95,7 @@ export function pluginsFrom(source: Source, workspace: string | undefined, rules
       source.leftOnDisk.push({ what: `The plugin ${id}`, why: missing });
   }
   for (const [, slot] of plugins.at('slots').members) if (!isFound(slot.value)) slot.leave(missing);
-  if (rules.length > 0) entries.set(POLICY, { config: { rules } });
+  const config = policyOf(rules);
+  if (config) entries.set(POLICY, { config });
   return { load: { paths }, entries: Object.fromEntries(entries) };
 }

@@ -1,7 +1,8 @@
 import * as z from 'zod';
+import { safeLogger } from '../../../operators/internal/detached.js';
 import type { Logger } from '../../../operators/types.js';
 import type { PluginApi } from '../../hooks/plugin.js';
-import { checked, checkOptions } from '../../messages/options.js';
+import { callback, checked, checkOptions } from '../../messages/options.js';
 import { UserError } from '../user-error.js';
 import { mcpServersConfig, type McpServerOptions } from './config.js';
 import type { Server } from './server.js';
@@ -15,6 +16,8 @@ export interface McpTools {
   /** Ends the connections, and waits until each program that was started has gone. */
   close(): Promise<void>;
 }
+
+const connectOptions = z.strictObject({ logger: z.object({ warn: callback(), error: callback() }).optional() });
 
 /** Gives a running server for each enabled entry: the one that `reuse` finds, or a new one. Throws on a wrong `rename`. */
 export async function startServers(
@@ -52,10 +55,7 @@ export const pluginFor = (servers: readonly Server[]): McpTools => ({
  * hooks.use(mcp);
  */
 export async function connectMcp(servers: Servers, options?: { readonly logger?: Logger }): Promise<McpTools> {
-  const { logger = console } = checkOptions(
-    'connectMcp',
-    z.strictObject({ logger: z.custom<Logger>().optional() }),
-    options,
-  );
+  checkOptions('connectMcp', connectOptions, options);
+  const logger = safeLogger(options?.logger ?? console);
   return pluginFor(await startServers(checked('Cannot connect to the MCP servers', mcpServersConfig, servers), logger));
 }

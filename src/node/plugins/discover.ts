@@ -16,6 +16,8 @@ export interface Found extends Manifest {
   readonly declared?: boolean;
   /** No path names it: it lies in a folder of plugins. */
   readonly collected?: boolean;
+  /** It holds code but no entry module, so it may be only what the plugins beside it import. */
+  readonly stray?: boolean;
   /** Why it cannot be loaded. That matters only if it is enabled. */
   readonly fault?: string;
 }
@@ -72,17 +74,23 @@ function isPlugin(dir: string): boolean {
   }
 }
 
-/** The plugins directly inside a folder, by name. */
-export function inCollection(dir: string): Found[] {
-  if (!isFolder(dir)) return [];
-  return readdirSync(dir)
+const childrenOf = (dir: string): string[] =>
+  (isFolder(dir) ? readdirSync(dir) : [])
     .filter((name) => !/^[._]|^node_modules$/.test(name))
     .sort()
-    .map((name) => join(dir, name))
+    .map((name) => join(dir, name));
+
+/** The plugins directly inside a folder, by name. */
+export const inCollection = (dir: string): Found[] =>
+  childrenOf(dir)
     .filter((path) => (isFolder(path) ? isPlugin(path) : isModule(path)))
     .flatMap((path) => discover(path, dir))
     .map((found) => ({ ...found, collected: true }));
-}
+
+const straysIn = (dir: string): Found[] =>
+  childrenOf(dir)
+    .filter((path) => isFolder(path) && !isPlugin(path) && childrenOf(path).some(isModule))
+    .map((path) => ({ ...inFolder(path), collected: true, stray: true }));
 
 function installed(name: string, baseDir: string): string | undefined {
   if (/^[.~]/.test(name)) return undefined;
@@ -102,5 +110,5 @@ export function discover(given: string, baseDir: string): Found[] {
   if (!isFolder(real)) return [inFile(real, id)];
   if (isPlugin(real)) return [inFolder(real)];
   const inside = inCollection(real);
-  return inside.length > 0 ? inside : failing('The folder holds no plugin');
+  return inside.length > 0 ? [...inside, ...straysIn(real)] : failing('The folder holds no plugin');
 }

@@ -26,7 +26,7 @@ export class PluginSet {
     const host = hostFor(setup, activity);
     const members = select(setup).map((selected) => {
       const { hooks, optional, optionalTools, openRoutes } = selected.entry;
-      const policy = { allowConversationAccess: selected.source === BUILT_IN, ...hooks };
+      const policy = { ...(selected.source === BUILT_IN && { allowConversationAccess: true }), ...hooks };
       const spec = { ...selected, policy, optional, optionalTools, openRoutes };
       return { ...selected, plugin: new HostedPlugin(host, spec) };
     });
@@ -55,7 +55,7 @@ export class PluginSet {
       const faults = [...plugin.faults].filter((fault) => !entry.optional || !old?.plugin.faults.has(fault));
       const failure = member.failure ?? faults.join('\n');
       if (!failure) return [];
-      return [describeFailure({ id, source, failure }), ...(previous ? [] : [wayOut(id)])];
+      return [describeFailure({ id, source, failure }), ...(previous ? [] : [`  ${wayOut(id)}`])];
     });
     if (lines.length === 0) return;
     await this.close();
@@ -92,7 +92,7 @@ export class PluginSet {
 }
 
 export const wayOut = (id: string): string =>
-  `To start all the same, put this in the config: ${entryLine(id, 'optional: true')}. enabled: false leaves it out`;
+  `To start all the same, set enabled: false in its entry, or put this in the config: ${entryLine(id, 'optional: true')}`;
 
 export const describeFailure = ({ id, source, failure }: Pick<Member, 'id' | 'source' | 'failure'>): string =>
   `Plugin ${id} (${source}) did not load: ${failure}`;

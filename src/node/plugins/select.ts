@@ -22,14 +22,16 @@ const SLOTS = { memory: 'memory', contextEngine: 'context-engine' } as const;
 
 function fromPaths(paths: readonly string[], baseDir: string): Found[] {
   const byId = new Map<string, Found>();
-  for (const found of paths.flatMap((path) => discover(path, baseDir))) {
+  const all = paths.flatMap((path) => discover(path, baseDir));
+  for (const found of all.filter(({ stray }) => !stray)) {
     const earlier = byId.get(found.id);
     if (!earlier) byId.set(found.id, found);
     else if (earlier.source !== found.source)
       byId.set(found.id, { ...earlier, fault: `${found.source} has the same id` });
     else if (!found.collected) byId.set(found.id, { ...earlier, collected: false });
   }
-  return [...byId.values()];
+  const strays = all.filter(({ id, stray }) => stray && !byId.has(id) && !Object.hasOwn(BUILT_IN_PLUGINS, id));
+  return [...byId.values(), ...strays];
 }
 
 /** Where the config says so in as many words. */
@@ -47,7 +49,9 @@ interface Exclusion {
 
 /** Where it follows from what the config says of others. `allow` is there to choose from a folder of plugins. */
 function crowdedOut({ allow, slots, entries = {} }: PluginsConfig, found: Found): Exclusion | undefined {
-  const { id, kind, collected } = found;
+  const { id, kind, collected, stray, fault } = found;
+  if (stray && !Object.hasOwn(entries, id) && !allow?.includes(id))
+    return { why: `${fault}. If it is no plugin, begin its name with _` };
   if (allow?.length && !allow.includes(id)) {
     const isAskedFor = !collected || Object.hasOwn(entries, id);
     const line = `plugins: { allow: ${JSON.stringify([...allow, id])} }`;

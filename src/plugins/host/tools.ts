@@ -1,5 +1,5 @@
+import { atOnce } from '../../../operators/internal/detached.js';
 import { messageOf } from '../../../operators/internal/errors.js';
-import { isThenable } from '../../../operators/internal/wait.js';
 import { copy } from '../../hooks/copy.js';
 import { fitsAny } from '../../hooks/names.js';
 import type { Params } from '../../messages/messages.js';
@@ -15,13 +15,6 @@ const NO_PARAMETERS = { type: 'object', properties: {} };
 
 /** Gives a function that returns the value to use, or throws. */
 export type CompileSchema = (schema: JsonSchema) => (value: Params) => unknown;
-
-/** Nothing waits for such a promise, and its rejection must not end the process. */
-function atOnce<Value>(what: string, value: Value): Value {
-  if (!isThenable(value)) return value;
-  value.then(undefined, () => undefined);
-  throw new TypeError(`${what} must answer at once, and not with a promise`);
-}
 
 function toTool(tool: OpenClawTool, compileSchema: CompileSchema): Tool<unknown> {
   const { name, label, description = label ?? name } = tool;
