@@ -1,7 +1,7 @@
 import { defer, filter, finalize, from, ignoreElements, map, merge, Subject, take, tap, type Observable } from 'rxjs';
+import { runDetached } from '../../operators/internal/detached.js';
 import type { Logger } from '../../operators/types.js';
 import type { ApprovalRequest } from '../agent/turn/events.js';
-import { runDetached } from '../hooks/plugin.js';
 import type { ApprovalDecision } from '../hooks/results.js';
 import type { PendingApprovals } from './backend.js';
 import type { Notices } from './notices.js';

@@ -1,7 +1,13 @@
 import * as z from 'zod';
+import { LONGEST_SESSION_KEY } from '../agent/turn/limits.js';
 import type { ChannelConfig } from './channels/config.js';
 
 export { channelsConfig } from './channels/config.js';
+
+export const sessionKey = z
+  .string()
+  .min(1)
+  .max(LONGEST_SESSION_KEY, `must have at most ${LONGEST_SESSION_KEY} characters`);
 
 const count = z.int().positive();
 /** What a timer can wait. */
@@ -15,7 +21,7 @@ export const heartbeatConfig = z.strictObject({
   everyMs: duration.min(100).optional(),
   prompt: z.string().trim().min(1).optional(),
   /** The heartbeat's session. Default `agent:main:heartbeat`, which is no person's conversation. */
-  sessionKey: z.string().min(1).optional(),
+  sessionKey: sessionKey.optional(),
   channel: z.string().min(1).optional(),
   to: z.string().min(1).optional(),
 });

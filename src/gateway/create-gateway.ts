@@ -1,27 +1,16 @@
 import { Subscription, tap, type Observable } from 'rxjs';
-import * as z from 'zod';
-import type { Logger } from '../../operators/types.js';
-import type { Agent } from '../agent/create-agent.js';
+import { safeLogger } from '../../operators/internal/detached.js';
 import type { AgentOptions } from '../agent/options.js';
-import type { Hooks } from '../hooks/create-hooks.js';
-import { describeIssues } from '../messages/schema.js';
+import { checkOptions } from '../messages/options.js';
 import { systemEventsPlugin } from '../plugins/system-events.js';
 import { Approvals } from './approvals.js';
-import type { Backend, Job } from './backend.js';
-import { isChat, type ChannelConfig, type ChatConfig } from './channels/config.js';
+import type { Job } from './backend.js';
+import { isChat } from './channels/config.js';
 import { post } from './channels/post.js';
 import { Refusal } from './channels/refusal.js';
 import { Chats } from './chat/chats.js';
-import {
-  channelsConfig,
-  heartbeatConfig,
-  retentionConfig,
-  workerConfig,
-  type HeartbeatConfig,
-  type RetentionConfig,
-  type WorkerConfig,
-} from './config.js';
-import { forgetting, type Keepers, type Unreached } from './forget.js';
+import type { RetentionConfig } from './config.js';
+import { forgetting, type Keepers } from './forget.js';
 import { heartbeats } from './heartbeat.js';
 import { housekeeping } from './housekeeping.js';
 import { IntakeError } from './intake.js';
@@ -30,6 +19,14 @@ import { Jobs } from './jobs.js';
 import type { Mount } from './mount.js';
 import { Notices } from './notices.js';
 import { operatorMount } from './operator.js';
+import {
+  optionsSchema,
+  routesSchema,
+  startSchema,
+  type GatewayOptions,
+  type GatewayRoutes,
+  type GatewayStart,
+} from './options.js';
 import { outageLog } from './outage.js';
 import { pruning } from './pruning.js';
 import { readinessMount } from './readiness.js';
@@ -39,46 +36,10 @@ import { Runner } from './runner.js';
 import { Stopper } from './stop.js';
 import { Suspects } from './suspects.js';
 import { Waits } from './waits.js';
-import { webhooksConfig, type WebhooksConfig } from './webhooks-config.js';
-import { createWebhooks, type LoadTransform, type Webhooks } from './webhooks/index.js';
+import { createWebhooks, type Webhooks } from './webhooks/index.js';
 import { Worker } from './worker.js';
 
-const DAY_MS = 24 * 3_600_000;
-const DEFAULTS = { concurrency: 256, maxAttempts: 5, drainMs: 10_000, keepMs: 7 * DAY_MS, retryForMs: DAY_MS };
-
-/** What a reload can change. */
-export interface GatewayRoutes {
-  /** The config file's `hooks`, without `internal`. */
-  readonly webhooks?: WebhooksConfig;
-  readonly loadTransform?: LoadTransform;
-  readonly channels?: Readonly<Record<string, ChannelConfig | ChatConfig>>;
-  /** A reload keeps the old `everyMs`. */
-  readonly heartbeat?: HeartbeatConfig;
-  readonly retention?: RetentionConfig;
-}
-
-export interface GatewayOptions extends GatewayRoutes, WorkerConfig {
-  /** Such as `openSqlite` gives. Whoever opened it closes it, after `stop`. */
-  readonly backend: Backend;
-  /** Opens the operator's routes and the mounts. Without it they answer 401. */
-  readonly token?: string;
-  /** The agents that a request may name: the agent's own id, and then those of its `agents`. Default `['main']`. */
-  readonly agentIds?: readonly string[];
-  /** Default: the console. */
-  readonly logger?: Logger;
-}
-
-export interface GatewayStart {
-  readonly agent: Agent;
-  /** The agent's. */
-  readonly hooks: Pick<Hooks, 'dispatch' | 'list' | 'use'>;
-  /** Read for each request. */
-  readonly mounts?: readonly Mount[];
-  /** Where else your app keeps what sessions say. The answer to forgetting one lists these. Read for each request. */
-  readonly unreached?: readonly Unreached[];
-  /** Told to `gateway_start`. */
-  readonly port?: number;
-}
+export type { GatewayOptions, GatewayRoutes, GatewayStart };
 
 /** Who is asking, for the count of failed tokens. `@hono/node-server` passes `incoming` by itself. */
 export interface Client {
@@ -99,39 +60,21 @@ export interface Gateway extends Required<Pick<AgentOptions, 'deliver' | 'approv
 
 type Prepared = Routing & RetentionConfig & { readonly webhooks: Webhooks; readonly commitChats: () => void };
 
-const routesSchema = z.object({
-  webhooks: webhooksConfig.optional(),
-  channels: channelsConfig.optional(),
-  heartbeat: heartbeatConfig.optional(),
-  retention: retentionConfig.optional(),
-});
-const settingsSchema = z.object({
-  ...workerConfig.shape,
-  token: z.string().trim().min(1).optional(),
-  agentIds: z.array(z.string().min(1)).min(1).optional(),
-});
-
-function checked<Value>(schema: z.ZodType<Value>, given: unknown): Value {
-  const parsed = schema.safeParse(given);
-  if (!parsed.success) throw new TypeError(`The gateway's options are wrong: ${describeIssues(parsed.error)}`);
-  return parsed.data;
-}
-
 /**
  * Makes a gateway: webhooks and the operator's messages go into a durable inbox, and from there to an agent.
  *
  * @example
  * const gateway = await createGateway({ backend: await openSqlite('inbox.sqlite'), webhooks, channels, token });
- * const agent = createAgent({ hooks, model, deliver: gateway.deliver, approve: gateway.approve });
+ * const { deliver, approve } = gateway;
+ * const agent = createAgent({ hooks, model, store: jsonlStore('sessions'), deliver, approve });
  * await gateway.start({ agent, hooks });
  * serve({ fetch: gateway.fetch, hostname: '127.0.0.1' });
  */
 export async function createGateway(options: GatewayOptions): Promise<Gateway> {
-  const { backend, logger = console } = options;
-  const { token, agentIds = ['main'], ...settings } = checked(settingsSchema, options);
-  const { concurrency = DEFAULTS.concurrency, maxAttempts = DEFAULTS.maxAttempts } = settings;
-  const { drainMs = DEFAULTS.drainMs, keepMs = DEFAULTS.keepMs } = settings;
-  const { retryForMs = DEFAULTS.retryForMs, keepFailed = true } = settings;
+  const settings = checkOptions('createGateway', optionsSchema, options);
+  const { token, agentIds, concurrency, maxAttempts, drainMs, keepMs, retryForMs, keepFailed } = settings;
+  const { backend } = options;
+  const logger = safeLogger(options.logger ?? console);
   const logFault = outageLog(logger);
   let faultAt = -Infinity;
   const onFault = (error: unknown): void => {
@@ -153,12 +96,11 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   const chats = new Chats({ ...services, notices, logger });
 
   async function prepare(routes: GatewayRoutes): Promise<Prepared> {
-    const { webhooks, channels, heartbeat, retention } = checked(routesSchema, routes);
+    const { webhooks, loadTransform, channels, heartbeat, retention } = routes;
     if (token !== undefined && token === webhooks?.token) {
       throw new TypeError('hooks.token must differ from gateway.token, or every sender could act as the operator');
     }
     const routing = routingOf(channels, heartbeat);
-    const { loadTransform } = routes;
     return {
       ...routing,
       ...retention,
@@ -167,7 +109,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
     };
   }
 
-  let current = await prepare(options);
+  let current = await prepare(settings);
   current.commitChats();
   let given: GatewayStart | undefined;
   let running:
@@ -210,7 +152,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
     const waits = new Waits({ inbox, events$: agent.events$, logger, retryForMs });
     const suspects = new Suspects(maxAttempts);
     const runner = new Runner(agent, notices, (job) => chats.follow(job));
-    const told = { logger, onFault, onWait: chats.tellOfWait.bind(chats) };
+    const told = { logger, onFault, onWait: chats.tellOfWait.bind(chats), onSettled: chats.tellOfEnd.bind(chats) };
     const worker = new Worker({ inbox, runner, approvals, waits, suspects, concurrency, keepFailed, ...told });
     const stopper = new Stopper(agent, worker, runner, notices, jobs);
     running = { runner, worker, stopper, waits };
@@ -256,13 +198,14 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
       if (running?.runner.has(runId)) throw new Refusal(`The channel ${name} is no longer in the config`, false);
       return undefined;
     },
-    start(what) {
-      if (starting ?? stopping) return Promise.reject(new Error('A gateway can be started only once'));
+    async start(what) {
+      if (starting ?? stopping) throw new Error('A gateway can be started only once');
+      checkOptions('gateway.start', startSchema, what);
       given = what;
       return (starting = start(what));
     },
     async prepareReload(routes) {
-      const next = await prepare(routes);
+      const next = await prepare(checkOptions('prepareReload', routesSchema, routes));
       return () => (current = next).commitChats();
     },
     stop: (reason) => (stopping ??= stop(reason)),

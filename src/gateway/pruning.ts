@@ -12,11 +12,12 @@ export function pruning(
   keepMs: number,
   onFault: (error: unknown) => void,
 ): Observable<void> {
+  const prune = async (before: number): Promise<void> => inbox.prune(before);
   return timer(0, Math.min(PRUNE_MS, Math.max(keepMs, 1000))).pipe(
     map(clockOffset),
     startWith(clockOffset()),
     // A clock that has jumped ahead is believed only the second time, since what is pruned does not come back.
     pairwise(),
-    exhaustMap((offsets) => inbox.prune(Math.round(performance.now() + Math.min(...offsets)) - keepMs).catch(onFault)),
+    exhaustMap((offsets) => prune(Math.round(performance.now() + Math.min(...offsets)) - keepMs).catch(onFault)),
   );
 }

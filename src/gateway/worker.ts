@@ -13,7 +13,7 @@ import {
 import type { Logger } from '../../operators/types.js';
 import type { Approvals } from './approvals.js';
 import { attempt, type AttemptOptions, type Fate } from './attempt.js';
-import type { ClaimedJob, Inbox, Job, Wait } from './backend.js';
+import type { ClaimedJob, Ending, Inbox, Job, Wait } from './backend.js';
 import { Burst } from './burst.js';
 import { STORAGE_FAULT } from './outage.js';
 import type { Runner } from './runner.js';
@@ -37,6 +37,7 @@ export interface WorkerOptions {
   readonly onFault: (error: unknown) => void;
   /** Told once of each job, when it begins to wait out a fault. */
   readonly onWait?: (job: Job, wait: Wait) => void;
+  readonly onSettled?: (job: Job, ending: Ending) => void;
   readonly concurrency: number;
   readonly keepFailed: boolean;
 }
@@ -169,7 +170,7 @@ export class Worker {
 
   /** Tries until the storage is back, since the session's next job waits for this. */
   private async record(claim: ClaimedJob, given: Fate): Promise<void> {
-    const { inbox, runner, waits, logger, onFault, onWait, keepFailed } = this.options;
+    const { inbox, runner, waits, logger, onFault, onWait, onSettled, keepFailed } = this.options;
     const { job, lost } = claim;
     let fate = given;
     // A claim that was lost to the storage's own fault is handed back all the same, so that the attempt does not count.
@@ -183,6 +184,8 @@ export class Worker {
         if (!(await inbox.settle(claim, fate, { keepFailed }))) return;
         const { status, reason } = fate;
         if (status === 'failed' || status === 'rejected') logger.error(`Run ${job.runId} ${status}: ${reason}`);
+        if (status === 'aborted' && reason) logger.warn(`Run ${job.runId} aborted: ${reason}`);
+        onSettled?.(job, fate);
         return runner.announce(job, fate);
       } catch (error) {
         onFault(error);

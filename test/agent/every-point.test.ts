@@ -24,7 +24,7 @@ it('fires every point of the catalog in real turns', async () => {
   const backend = await openSqlite(join(scratch(), 'inbox.sqlite'));
   onTestFinished(() => backend.close());
   const gateway = await createGateway({ backend, heartbeat: { everyMs: 100 }, logger: t.logger });
-  await gateway.start({ agent: t.agent, hooks: t.hooks });
+  await gateway.start({ agent: { ...t.agent, durable: true }, hooks: t.hooks });
   await vi.waitFor(() => expect(unfired()).toEqual(['gateway_stop']), { timeout: 60_000 });
   await gateway.stop();
   await t.agent.close();

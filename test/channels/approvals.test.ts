@@ -76,6 +76,21 @@ it('leaves an approval to the operator where there is no owner', async () => {
   await shows('Done');
 });
 
+it('offers only Deny for a call whose arguments do not all fit, which the operator can still allow', async () => {
+  const params = { to: Array.from({ length: 50 }, (_, at) => `person${at}@example.test`) };
+  const { refunds, ...setup } = guardedRefund({}, { params });
+  const { chat, json, approval, idle } = await startChat({ ...setup, script: [CALL, 'Done'] });
+  await chat.say('refund');
+  const { text, buttons } = await questionIn(chat);
+  expect(text).toBe(
+    'Approval needed: Refund?\nTool: refund\nIts arguments cannot be shown here, so allow it on /api/approvals.',
+  );
+  expect(buttons).toMatchObject([{ label: 'Deny' }]);
+  await json(`/api/approvals/${(await approval()).id}`, { decision: 'allow-once' });
+  await idle();
+  expect(refunds).toMatchObject([params]);
+});
+
 it('shows the arguments that will run, masked, with nothing invisible, and says when they are cut', async () => {
   const params = { key: 'hunter2', to: 'a\u202eb', note: 'long '.repeat(500) };
   const { refunds, ...setup } = guardedRefund({}, { params });
@@ -85,7 +100,9 @@ it('shows the arguments that will run, masked, with nothing invisible, and says 
   const { chat, idle } = await startChat({ ...setup, script: [CALL, 'Done'] });
   await chat.say('refund');
   const question = await questionIn(chat);
-  expect(question.text).toMatch(/Arguments: .*"key":"\*\*\*","to":"a\\u202eb".*\n\[Cut short/);
+  expect(question.text).toMatch(
+    /Arguments: .*"key":"\*\*\*","to":"a\\u202eb","note":"long .*\[…\d+ characters left out…\].* long "}/,
+  );
   expect(question.text.length).toBeLessThanOrEqual(300);
   await chat.press(question, 'Allow once');
   await idle();

@@ -40,6 +40,19 @@ export function platformSuite(open: () => Promise<Mock>) {
     expect(error.message).not.toContain('hunter2');
   });
 
+  it('shows each argument of an approval, also those after a long one', async () => {
+    const params = { mail: { body: `Dear ${'<*😀_&'.repeat(1000)} yours`, to: 'kim@example.test' }, urgent: true };
+    const approval = { description: 'Why: '.repeat(2000) };
+    const { mock } = await start({ ...guardedRefund(approval, { params }), script: [CALL] });
+    mock.say('refund');
+    const { text, buttons } = await questionIn(mock);
+    expect(text).toMatch(
+      /"body":"Dear .+\[…\d+ characters left out…\].+ yours","to":"kim@example.test"},"urgent":true}/,
+    );
+    expect(buttons.map(({ label }) => label)).toContain('Allow once');
+    expect([mock.posted.length, mock.refusals]).toEqual([1, []]);
+  });
+
   it('hears only allowed people, in a group only a mention, and a redelivery once', async () => {
     const hooks = createHooks();
     const heard: object[] = [];

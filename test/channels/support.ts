@@ -34,7 +34,9 @@ export function guardedRefund(approval: object = {}, more: object = {}) {
     parameters: z.looseObject({}),
     execute: (params: unknown) => (refunds.push(params), 'Refunded'),
   };
-  return { refunds, hooks, agent: { tools: { refund } } };
+  const setup = { hooks, agent: { tools: { refund } } };
+  // Not enumerable, so that the rest can be spread into a gateway's options.
+  return Object.defineProperty(setup, 'refunds', { value: refunds }) as typeof setup & { refunds: unknown[] };
 }
 
 export const questionIn = ({ posted }: { posted: Posted[] }) =>

@@ -5,7 +5,7 @@ import { httpMock } from '../support/http-mock.js';
 import { receiver, SENDER, startGateway, WEBHOOKS } from './support.js';
 
 const to = (channel: string) => ({ sessionKey: 'a', content: 'hi', channel });
-const bodies = (type: 'slack' | 'discord', content: string) => FORMATS[type]({ content } as any) as any[];
+const bodies = (type: 'slack' | 'discord', content: string) => FORMATS[type]({ content, payload: {} } as any) as any[];
 
 it('posts JSON with the message’s id as its idempotency key, and tries again under the same one', async () => {
   const channel = await httpMock<any>((_body, at, response) =>

@@ -6,7 +6,7 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { openSqlite } from '../../src/node/sqlite/index.js';
 import { operatorSuite } from '../support/operator-suite.js';
 import { bytesIn } from '../support/process.js';
-import { OPERATOR, startGateway, tempBackend } from './support.js';
+import { lastingStore, OPERATOR, startGateway, tempBackend } from './support.js';
 
 operatorSuite('SQLite', (dir) => ({ open: () => openSqlite(join(dir, 'inbox.sqlite')), dump: () => bytesIn(dir) }));
 
@@ -39,7 +39,10 @@ it('names the method that a store of your own lacks, and lists no approvals for 
 async function around(methods: object) {
   const gateway = await createGateway({ backend: await tempBackend(), token: OPERATOR });
   const hooks = createHooks();
-  await gateway.start({ agent: { ...createAgent({ hooks, model: demoModel }), ...methods }, hooks });
+  await gateway.start({
+    agent: { ...createAgent({ hooks, model: demoModel, store: lastingStore() }), ...methods },
+    hooks,
+  });
   return gateway;
 }
 

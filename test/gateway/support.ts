@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { Subject } from 'rxjs';
-import { createAgent, createHooks, textOf, type AgentOptions, type ModelRequest } from 'turnstream';
+import { createAgent, createHooks, memoryStore, textOf, type AgentOptions, type ModelRequest } from 'turnstream';
 import { createGateway, type Backend, type GatewayOptions, type Mount } from 'turnstream/gateway';
 import { scriptedModel } from 'turnstream/testing';
 import { onTestFinished, vi } from 'vitest';
@@ -58,6 +58,12 @@ export async function tempBackend(options = {}) {
   return backend;
 }
 
+/** Stands for a store on disk, where no test kills the process. */
+export function lastingStore() {
+  const { volatile: _, ...store } = memoryStore();
+  return store;
+}
+
 interface Setup extends Partial<GatewayOptions> {
   script?: Parameters<typeof scriptedModel>[0];
   agent?: Partial<AgentOptions>;
@@ -68,10 +74,18 @@ interface Setup extends Partial<GatewayOptions> {
 /** A gateway and its agent in this process, on a real socket. */
 export async function startGateway({ script = [], agent: agentOptions, mounts, ...setup }: Setup = {}) {
   const logger = recordingLogger();
-  const { hooks = createHooks({ logger }), backend = await tempBackend() } = setup;
-  const gateway = await createGateway({ token: OPERATOR, webhooks: WEBHOOKS, drainMs: 0, logger, ...setup, backend });
+  const { hooks = createHooks({ logger }), backend = await tempBackend(), ...settings } = setup;
+  const gateway = await createGateway({
+    token: OPERATOR,
+    webhooks: WEBHOOKS,
+    drainMs: 0,
+    logger,
+    ...settings,
+    backend,
+  });
   const model = scriptedModel(script);
-  const agent = createAgent({ hooks, model, deliver: gateway.deliver, approve: gateway.approve, ...agentOptions });
+  const { deliver, approve } = gateway;
+  const agent = createAgent({ hooks, model, store: lastingStore(), deliver, approve, ...agentOptions });
   const listener = await listen(gateway.fetch, '127.0.0.1', 0);
   await gateway.start({ agent, hooks, mounts, port: listener.port });
   onTestFinished(async () => {

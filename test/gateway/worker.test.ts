@@ -1,5 +1,5 @@
 import { concat, NEVER, of } from 'rxjs';
-import { createHooks, memoryStore, textOf } from 'turnstream';
+import { createHooks, textOf } from 'turnstream';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Burst } from '../../src/gateway/burst.js';
 import { heartbeats } from '../../src/gateway/heartbeat.js';
@@ -7,7 +7,16 @@ import { Jobs } from '../../src/gateway/jobs.js';
 import { Notices } from '../../src/gateway/notices.js';
 import { memorySystemEvents, MOST_WAITING } from '../../src/plugins/system-events.js';
 import { job } from '../support/inbox-suite.js';
-import { eventually, lastText, receiver, SENDER, sharedBackends, startGateway, tempBackend } from './support.js';
+import {
+  eventually,
+  lastingStore,
+  lastText,
+  receiver,
+  SENDER,
+  sharedBackends,
+  startGateway,
+  tempBackend,
+} from './support.js';
 
 const inSession = (message: string, sessionKey = 'hook:a') => ({ message, sessionKey, sessionMode: 'persistent' });
 
@@ -136,7 +145,7 @@ describe('starting and stopping', () => {
   });
 
   it('hands back a turn that outlasts the drain, and the next gateway resumes it', async () => {
-    const [backend, store] = [await tempBackend(), memoryStore()];
+    const [backend, store] = [await tempBackend(), lastingStore()];
     const script = [() => concat(of({ type: 'text', text: 'Half' } as const), NEVER)];
     const first = await startGateway({ backend, agent: { store }, script });
     const waiting = first.call('/api/messages', { sessionKey: 'a', content: 'hi' });

@@ -12,7 +12,7 @@ import { z } from 'zod';
 import { Journal } from '../../src/inspector/journal.js';
 import { createInspector } from '../../src/node/inspector/create-inspector.js';
 import { demoModel } from '../../src/agent/effects/model/demo-model.js';
-import { tempBackend } from '../gateway/support.js';
+import { lastingStore, tempBackend } from '../gateway/support.js';
 import { recordingLogger } from '../support/logger.js';
 
 export const TOKEN = 'dummy+token/=';
@@ -58,9 +58,9 @@ export function watched(options: Options = {}) {
 export async function served(options: Options = {}, settings: Partial<GatewayOptions> = {}) {
   const backend = settings.backend ?? (await tempBackend());
   const gateway = await createGateway({ token: TOKEN, logger: recordingLogger(), drainMs: 1, ...settings, backend });
-  const made = agentWith({ approve: gateway.approve, ...options });
+  const made = agentWith({ approve: gateway.approve, store: lastingStore(), ...options });
   const mounts = [...createInspector(made).mounts];
-  await gateway.start({ ...made, mounts });
+  await gateway.start({ agent: made.agent, hooks: made.hooks, mounts });
   const server = serve({
     fetch: gateway.fetch,
     hostname: '127.0.0.1',

@@ -142,6 +142,14 @@ export function inboxSuite(name: string, open: OpenStorage) {
       expect(await inbox.add([job('c', 'c')])).toHaveLength(1);
     });
 
+    it('takes the answer to an approval although it is full', async () => {
+      const { inbox } = await start({ maxJobs: 1 });
+      await inbox.add([job('a', 'a')]);
+      const answer = job('b', 'b', { answer: { id: '1', decision: 'deny', at: 0 } });
+      expect(await inbox.add([answer])).toEqual([answer.runId]);
+      await expect(inbox.add([job('c', 'c')])).rejects.toBeInstanceOf(FullError);
+    });
+
     it('prunes settled runs with their keys, and nothing else', async () => {
       const { inbox } = await start();
       const [done, owed] = [job('a', '1', { idempotencyKey: 'k' }), job('a', '2')];
@@ -392,6 +400,15 @@ export function inboxSuite(name: string, open: OpenStorage) {
       expect(await later.waiting(AWKWARD)).toEqual([waiting[1]]);
       await later.remove(AWKWARD, [waiting[1]!.id]);
       expect(await later.waiting(AWKWARD)).toEqual([]);
+    });
+
+    it('keeps a repeat that came while a turn was reading the first', async () => {
+      const { events } = await start();
+      await events.add('a', 'ping');
+      const read = await events.waiting('a');
+      await events.add('a', 'ping');
+      await events.remove('a', [read[0]!.id]);
+      expect(await events.waiting('a')).toMatchObject([{ text: 'ping' }]);
     });
 
     it('refuses a text past the limit, and drops none', async () => {

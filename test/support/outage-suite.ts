@@ -1,10 +1,10 @@
 import { first, mergeMap, NEVER, of, Subject, throwError } from 'rxjs';
-import { createHooks, memoryStore, textOf, defineTool, type Chunk, type Model, type Store } from 'turnstream';
+import { createHooks, textOf, defineTool, type Chunk, type Model, type Store } from 'turnstream';
 import type { Backend } from 'turnstream/gateway';
 import { budget } from 'turnstream/plugins';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
-import { eventually, lastText, SENDER, startGateway } from '../gateway/support.js';
+import { eventually, lastingStore, lastText, SENDER, startGateway } from '../gateway/support.js';
 import { httpMock } from './http-mock.js';
 import { job, type OpenStorage } from './inbox-suite.js';
 import { recordingLogger } from './logger.js';
@@ -44,7 +44,7 @@ async function flakyChannel(status = 200, headers = {}) {
 export function outageSuite(name: string, open: OpenStorage) {
   async function start(model: Model, setup: Setup = {}, wrap = (store: Store) => store) {
     const opener = await open();
-    const memory = memoryStore();
+    const memory = lastingStore();
     async function again(more: Setup = {}) {
       const backend: Backend = await opener();
       onTestFinished(() => backend.close());
@@ -169,7 +169,7 @@ export function outageSuite(name: string, open: OpenStorage) {
       }
     });
 
-    it('of the budget’s counts costs no job, while a guard that merely fails still blocks', async () => {
+    it('of the budget’s counts costs no job', async () => {
       let down = true;
       const counters = { get: () => (down ? Promise.reject(new Error('ECONNRESET')) : 0), add: () => undefined };
       const hooks = createHooks({ logger: recordingLogger() });
@@ -184,9 +184,58 @@ export function outageSuite(name: string, open: OpenStorage) {
       down = false;
       expect(await t.settled(runId)).toMatchObject({ status: 'replied' });
       expect((await t.agent.history('hook:a')).map(textOf)).toEqual([expect.stringContaining('hello'), 'Done']);
+    });
 
-      hooks.on('before_agent_run', () => Promise.reject(new Error('A bug')));
-      expect(await t.settled((await t.hook({ message: 'hi' })).runId)).toMatchObject({ status: 'blocked' });
+    describe.each(['before_agent_run', 'before_agent_finalize', 'message_sending'] as const)(
+      'of a guard on %s',
+      (point) => {
+        async function moderated(error: Error) {
+          const moderator = { error: error as Error | undefined };
+          const hooks = createHooks({ logger: recordingLogger() });
+          const judge = () => (moderator.error ? Promise.reject(moderator.error) : undefined);
+          hooks.use({ id: 'moderator', register: (api) => void api.on(point, judge) });
+          const channel = await flakyChannel();
+          const t = await start(flakyModel().model, { hooks, channels: { ops: { url: channel.url } } });
+          const { runId } = await t.hook({ ...inSession('hello'), channel: 'ops' });
+          return { ...t, moderator, channel, runId };
+        }
+
+        it('is waited out, and nothing is sent meanwhile', async () => {
+          const t = await moderated(refusal(503));
+          expect((await t.waiting(t.runId, 2)).waiting).toMatchObject({ of: 'guard', name: 'moderator' });
+          expect(t.channel.taken).toEqual([]);
+          t.moderator.error = undefined;
+          expect(await t.settled(t.runId)).toMatchObject({ status: 'replied', delivered: true });
+          expect(t.channel.taken).toEqual(['Done']);
+        });
+
+        it('leaves a failed run that can be retried, if it will not pass', async () => {
+          const t = await moderated(new TypeError('A bug'));
+          expect(await t.settled(t.runId)).toMatchObject({ status: 'failed', code: 'guard_failed', retryable: true });
+          expect(t.channel.taken).not.toContain('Done');
+          t.moderator.error = undefined;
+          await t.json(`/api/runs/${t.runId}/retry`, {});
+          expect(await t.settled(t.runId)).toMatchObject({ status: 'replied', delivered: true });
+          expect(t.channel.taken.at(-1)).toBe('Done');
+        });
+      },
+    );
+
+    it('of a guard holds back new jobs and shows in /readyz, until a probe gets through', async () => {
+      let down = true;
+      const hooks = createHooks({ logger: recordingLogger() });
+      hooks.on('message_sending', () => (down ? Promise.reject(refusal(503)) : undefined));
+      const t = await start(flakyModel().model, { hooks });
+      const first = await t.fill(3, 'first');
+      await eventually(async () => expect(await t.ready()).toEqual([503, { ok: false, reason: 'guard' }]));
+      const later = await t.fill(20, 'later');
+      await eventually(async () => {
+        const { runs } = await t.json('/api/runs?status=owed');
+        expect(runs.map(({ waiting }: any) => [waiting?.of, waiting?.tries])).toContainEqual(['guard', 0]);
+      });
+      down = false;
+      expect(await t.statuses([...first, ...later])).toEqual(new Set(['replied 1']));
+      expect(await t.ready()).toEqual([200, { ok: true }]);
     });
 
     it.each([404, 400])('of the model costs no job whose fallback answers %i', async (status) => {

@@ -5,6 +5,7 @@ import { scriptedModel } from 'turnstream/testing';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { listen } from '../../src/node/serve/listen.js';
 import { openSqlite } from '../../src/node/sqlite/index.js';
+import { lastingStore } from '../gateway/support.js';
 import { recordingLogger } from '../support/logger.js';
 import { runCli, scratch, startCli } from '../support/process.js';
 import { fromGithub, fromSlack, githubPr, poster, pullRequest, seconds, TOKEN } from './support.js';
@@ -17,7 +18,7 @@ async function gatewayWith(config) {
   const backend = await openSqlite(join(scratch(), 'inbox.sqlite'));
   const gateway = await createGateway({ backend, logger, webhooks: { enabled: true, token: TOKEN, ...config } });
   const model = scriptedModel(['one', 'two', 'three']);
-  const agent = createAgent({ hooks, model, deliver: gateway.deliver });
+  const agent = createAgent({ hooks, model, store: lastingStore(), deliver: gateway.deliver });
   const turns = [];
   const resets = [];
   agent.events$.subscribe((event) => event.type === 'turn_end' && turns.push(event));

@@ -22,7 +22,7 @@ async function start(script: ScriptStep[]) {
   const gateway = await createGateway({ backend, channels, logger, drainMs: 0 });
   const { deliver, approve } = gateway;
   const app = await openApp({ ...loaded, config: { ...loaded.config, channels } }, { model, logger, deliver, approve });
-  await gateway.start(app);
+  await gateway.start({ agent: app.agent, hooks: app.hooks });
   onTestFinished(() => gateway.stop().then(() => app.close()));
   async function shown() {
     await eventually(async () => expect((await backend.inbox.list!({ status: 'owed', limit: 1 })).runs).toEqual([]));

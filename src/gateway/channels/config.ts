@@ -52,6 +52,8 @@ const token = z
   .regex(/^[\w.:-]+$/, 'must be the token alone, with no spaces or quotes');
 
 const METHODS = ['connect', 'listen', 'send', 'edit', 'remove', 'pauseMs'] as const;
+/** Room for the widest escape of any character. */
+const LEAST_CHARS = 20;
 
 const fields = z.strictObject({
   ...webhookChannel.shape,
@@ -62,9 +64,10 @@ const fields = z.strictObject({
   apiUrl: url.optional(),
   channel: z
     .custom<Channel>(
-      (value) => METHODS.every((name) => (value as Partial<Channel> | null)?.[name]),
+      (value) => METHODS.every((name) => typeof (value as Partial<Channel> | null)?.[name] === 'function'),
       `must be a Channel, with ${METHODS.join(', ')}`,
     )
+    .refine(({ maxChars }) => maxChars >= LEAST_CHARS, `its maxChars must be a number, at least ${LEAST_CHARS}`)
     .optional(),
   allowFrom: z.array(person).optional(),
   owners: z.array(person.refine((value) => value !== '*', 'Not everyone can be an owner. Give ids')).optional(),

@@ -22,7 +22,10 @@ export function pieces(text: string, most: number, sizeOf: (text: string) => num
   const found: string[] = [];
   for (let at = 0; at < text.length;) {
     let piece = text.slice(at, at + most);
-    for (let size; (size = sizeOf(piece)) > most;) piece = piece.slice(0, (piece.length * most) / size);
+    // Two units are one character at least, so that the cutting ends whatever `sizeOf` says.
+    for (let size; piece.length > 2 && (size = sizeOf(piece)) > most;) {
+      piece = piece.slice(0, Math.max((piece.length * most) / size, 2));
+    }
     if (at + piece.length < text.length) {
       const end = [piece.lastIndexOf('\n'), piece.lastIndexOf(' ')].find((index) => index > piece.length / 2);
       piece = end === undefined ? piece.replace(/[\ud800-\udbff]$/, '') : piece.slice(0, end + 1);
@@ -37,21 +40,33 @@ export function pieces(text: string, most: number, sizeOf: (text: string) => num
 const escapedPieces = (text: string, most: number, escape: (text: string) => string): string[] =>
   pieces(text, most, (piece) => escape(piece).length).map(escape);
 
+const CUT_SHORT = {
+  length: '[This reply was cut short: the model reached its limit of output.]',
+  refusal: '[This reply was cut short by the provider of the model.]',
+};
+
+/** A message as people read it. They are shown no media of ours, so they get the addresses. */
+export function textFor({ content, payload: { mediaUrl, mediaUrls = [] }, stopReason }: Delivery): string {
+  return [content, ...new Set([mediaUrl, ...mediaUrls]), stopReason && CUT_SHORT[stopReason]]
+    .filter(Boolean)
+    .join('\n');
+}
+
 /** The bodies that one message is posted as, in order. */
 export const FORMATS: Record<NonNullable<ChannelConfig['type']>, (message: Delivery) => readonly object[]> = {
-  json: ({ messageId, runId, sessionKey, kind, channel, to, content, payload }) => [
-    { messageId, runId, sessionKey, kind, channel, to, content, payload },
+  json: ({ messageId, runId, sessionKey, kind, channel, to, content, payload, stopReason }) => [
+    { messageId, runId, sessionKey, kind, channel, to, content, payload, stopReason },
   ],
-  slack: ({ content }) =>
-    escapedPieces(content, SLACK_CHARS, escapeSlack).map((text) => ({
+  slack: (message) =>
+    escapedPieces(textFor(message), SLACK_CHARS, escapeSlack).map((text) => ({
       text,
       mrkdwn: false,
       link_names: false,
       unfurl_links: false,
       unfurl_media: false,
     })),
-  discord: ({ content }) =>
-    escapedPieces(content, DISCORD_CHARS, escapeDiscord).map((text) => ({
+  discord: (message) =>
+    escapedPieces(textFor(message), DISCORD_CHARS, escapeDiscord).map((text) => ({
       content: text,
       allowed_mentions: { parse: [] },
       flags: DISCORD_SUPPRESS_EMBEDS,

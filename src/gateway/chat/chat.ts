@@ -3,6 +3,7 @@ import type { Logger } from '../../../operators/types.js';
 import type { Delivery } from '../../agent/effects/outbound/deliver.js';
 import type { Route } from '../../hooks/events.js';
 import type { ChatConfig } from '../channels/config.js';
+import { textFor } from '../channels/formats.js';
 import { Refusal, retrying } from '../channels/refusal.js';
 import type { Channel, ChatPlace } from './channel.js';
 import { ShownText } from './shown-text.js';
@@ -10,10 +11,6 @@ import { Writer } from './writer.js';
 
 /** Deliveries that failed halfway and are remembered. An older one starts over. */
 const MOST_UNFINISHED = 1000;
-
-/** A chat shows no media of ours, so it gets the addresses. */
-const textOf = ({ content, payload: { mediaUrl, mediaUrls = [] } }: Delivery): string =>
-  [content, ...new Set([mediaUrl, ...mediaUrls])].filter(Boolean).join('\n');
 
 export const placeIn = (chat: string, threadId: Route['threadId']): ChatPlace => ({
   chat,
@@ -75,7 +72,7 @@ export class Chat {
         this.unfinished.set(key, { runId, shown });
         const [oldest = key] = this.unfinished.keys();
         if (this.unfinished.size > MOST_UNFINISHED) this.unfinished.delete(oldest);
-        return shown.show(textOf(message), mayWait);
+        return shown.show(textFor(message), mayWait);
       }),
       tap({ complete: () => this.unfinished.delete(key) }),
     );

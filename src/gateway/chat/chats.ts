@@ -4,10 +4,10 @@ import type { Delivery } from '../../agent/effects/outbound/deliver.js';
 import type { ApprovalRequest } from '../../agent/turn/events.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
 import type { TurnContext } from '../../messages/context.js';
-import type { Job, Wait } from '../backend.js';
+import type { Ending, Job, Wait } from '../backend.js';
 import { isChat, type AllChannels, type ChatConfig } from '../channels/config.js';
 import type { Services } from '../operator/route.js';
-import { sessionOf, type Follower } from '../runner.js';
+import { MENDABLE, sessionOf, type Follower } from '../runner.js';
 import { ChatTurn, waitingPlaceOf } from './chat-turn.js';
 import { Chat } from './chat.js';
 import { Listener } from './listener.js';
@@ -16,6 +16,7 @@ import { Questions } from './questions.js';
 import { Receiver, type ReceiverOptions } from './receiver.js';
 
 const WAITING = 'I cannot answer right now. Your message is kept, and I will answer as soon as I can.';
+const UNANSWERED = 'Something went wrong, and this message was not answered.';
 const CONNECTION = ['type', 'token', 'appToken', 'apiUrl', 'channel'] as const;
 
 const sameConnection = (...[a, b]: ChatConfig[]): boolean =>
@@ -134,5 +135,11 @@ export class Chats {
   tellOfWait({ message }: Job, { of }: Wait): void {
     const place = waitingPlaceOf(message);
     if (place && of !== 'channel') this.chats.get(message.channel ?? '')?.say(place, WAITING);
+  }
+
+  /** A job has ended. A turn tells the sender of its own failure, and these had no turn that could. */
+  tellOfEnd({ message }: Job, { code }: Ending): void {
+    const place = (code === 'crashed' || MENDABLE.includes(code)) && waitingPlaceOf(message);
+    if (place) this.chats.get(message.channel ?? '')?.say(place, UNANSWERED);
   }
 }

@@ -4,8 +4,8 @@ import type { ApprovalRequest } from '../../agent/turn/events.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
 import type { Params } from '../../messages/messages.js';
 import { visible } from '../../messages/printable.js';
-import { pieces } from '../channels/formats.js';
-import type { Channel, ChatButton } from './channel.js';
+import type { ChatButton } from './channel.js';
+import type { Writer } from './writer.js';
 
 const WORDS: Record<ApprovalDecision, { readonly label: string; readonly done: string }> = {
   'allow-once': { label: 'Allow once', done: 'Allowed' },
@@ -13,7 +13,12 @@ const WORDS: Record<ApprovalDecision, { readonly label: string; readonly done: s
   deny: { label: 'Deny', done: 'Denied' },
 };
 
-const CUT = '\n[Cut short. GET /api/approvals has the whole request.]';
+/** A text of this length is never shortened, so that an address or an account number is always shown whole. */
+const ALWAYS_WHOLE = 100;
+const UNSHOWN = 'Its arguments cannot be shown here, so allow it on /api/approvals.';
+
+type Room = Pick<Writer, 'maxChars' | 'sizeOf'>;
+type Shorten = (text: string) => string;
 
 /** What a person may see of a call's arguments. The request's own are raw, and a guard may have put a secret there. */
 export interface ShownArguments {
@@ -22,13 +27,33 @@ export interface ShownArguments {
   readonly exact: boolean;
 }
 
-/** One message's worth. A hidden character or a line break in a title could make one call look like another. */
-function fitted(lines: readonly (string | undefined)[], channel: Channel): string {
-  const text = lines.flatMap((line) => (line ? visible(line) : [])).join('\n');
-  const sizeOf = (piece: string): number => channel.sizeOf?.(piece) ?? piece.length;
-  if (sizeOf(text) <= channel.maxChars) return text;
-  const [first = ''] = pieces(text.slice(0, channel.maxChars), Math.max(channel.maxChars - sizeOf(CUT), 20), sizeOf);
-  return first + CUT;
+/** Keeps `most` characters, from both ends. */
+function shortened(text: string, most: number): string {
+  const head = text.slice(0, Math.ceil(most / 2)).replace(/[\ud800-\udbff]$/, '');
+  const tail = text.slice(text.length - Math.floor(most / 2)).replace(/^[\udc00-\udfff]/, '');
+  const short = `${head}[…${text.length - head.length - tail.length} characters left out…]${tail}`;
+  return text.length > most && short.length < text.length ? short : text;
+}
+
+/** The lines as one message, with the longest texts shortened as little as will do, and none to less than `least`. */
+function fitted(room: Room, least: number, linesOf: (shorten: Shorten) => (string | undefined)[]): string | undefined {
+  const within = (most: number): string | undefined => {
+    // A hidden character or a line break in a title could make one call look like another.
+    const text = linesOf((whole) => shortened(whole, most))
+      .flatMap((line) => (line ? visible(line) : []))
+      .join('\n');
+    return text.length <= room.maxChars && room.sizeOf(text) <= room.maxChars ? text : undefined;
+  };
+  const whole = within(room.maxChars);
+  if (whole !== undefined) return whole;
+  let best = within(least);
+  for (let [fits, over] = [least, room.maxChars]; best !== undefined && over - fits > 1;) {
+    const most = Math.floor((fits + over) / 2);
+    const text = within(most);
+    if (text === undefined) over = most;
+    else [fits, best] = [most, text];
+  }
+  return best;
 }
 
 /** An id may be of any length, and a button holds 64 bytes. */
@@ -42,27 +67,37 @@ export const buttonsFor = ({
     data: `${decision}:${hash('sha256', id).slice(0, 32)}`,
   }));
 
-export function questionText(
-  channel: Channel,
+/** Nobody is offered to allow a call without seeing each of its arguments. */
+export function questionFor(
+  room: Room,
   request: ApprovalRequest,
   shown?: ShownArguments,
   where?: string,
-): string {
+): { readonly text: string; readonly buttons: readonly ChatButton[] } {
   const { title, toolName, description } = request;
-  const label = shown?.exact ? 'Arguments' : 'Arguments, before any guard changed them';
-  const lines = [
-    `Approval needed: ${title}`,
-    where && `Session: ${where}`,
+  const around = (shorten: Shorten, middle: string): (string | undefined)[] => [
+    `Approval needed: ${shorten(title)}`,
+    where && `Session: ${shorten(where)}`,
     `Tool: ${toolName}`,
-    shown ? `${label}: ${JSON.stringify(shown.params)}` : 'Its arguments are on GET /api/approvals.',
-    ...description.split(/\r?\n/),
+    middle,
+    ...shorten(description).split(/\r?\n/),
   ];
-  return fitted(lines, channel);
+  const label = shown?.exact ? 'Arguments' : 'Arguments, before any guard changed them';
+  const text =
+    shown &&
+    fitted(room, ALWAYS_WHOLE, (shorten) => {
+      const each = (_name: string, value: unknown): unknown => (typeof value === 'string' ? shorten(value) : value);
+      return around(shorten, `${label}: ${JSON.stringify(shown.params, each)}`);
+    });
+  const offered = buttonsFor(request).filter(({ decision }) => text !== undefined || decision === 'deny');
+  return {
+    text: text ?? fitted(room, 0, (shorten) => around(shorten, UNSHOWN)) ?? 'Approval needed',
+    buttons: offered.map(({ label, data }) => ({ label, data })),
+  };
 }
 
 /** What takes the question's place. */
-export const closingText = (
-  channel: Channel,
-  { title, toolName }: ApprovalRequest,
-  decision?: ApprovalDecision,
-): string => fitted([`${decision ? WORDS[decision].done : 'Not answered'}: ${title}`, `Tool: ${toolName}`], channel);
+export function closingText(room: Room, { title, toolName }: ApprovalRequest, decision?: ApprovalDecision): string {
+  const done = decision ? WORDS[decision].done : 'Not answered';
+  return fitted(room, 0, (shorten) => [`${done}: ${shorten(title)}`, `Tool: ${toolName}`]) ?? done;
+}

@@ -10,7 +10,7 @@ import type { Services } from '../operator/route.js';
 import type { ChatPress } from './channel.js';
 import type { ChatTurn } from './chat-turn.js';
 import type { Chat } from './chat.js';
-import { buttonsFor, closingText, questionText, type ShownArguments } from './question.js';
+import { buttonsFor, closingText, questionFor, type ShownArguments } from './question.js';
 import { ShownText } from './shown-text.js';
 
 const NOT_PENDING = 'This request is no longer pending.';
@@ -46,7 +46,7 @@ export class Questions {
           over$.next();
           if (!question) return;
           question.buttons = undefined;
-          void chat.writer.attempt(NOT_CLOSED, question.show(closingText(chat.channel, request, decision)));
+          void chat.writer.attempt(NOT_CLOSED, question.show(closingText(chat.writer, request, decision)));
         }),
       );
     });
@@ -72,7 +72,7 @@ export class Questions {
         await jobs.ask(() => desk.answer(request.id, decision));
         // A turn that waits closes its own question.
         if (!request.deferred) return undefined;
-        const edit = (): Promise<void> => chat.channel.edit(place, id, closingText(chat.channel, request, decision));
+        const edit = (): Promise<void> => chat.channel.edit(place, id, closingText(chat.writer, request, decision));
         void chat.writer.attempt(NOT_CLOSED, defer(() => chat.writer.write(place.chat, edit)).pipe(retrying()));
         return undefined;
       }
@@ -89,9 +89,9 @@ export class Questions {
     const { message } = turn?.job ?? {};
     const here = message?.isGroup === true || chat.isOwner(message?.senderId) ? message : undefined;
     return combineLatest([chat.placeOf(here ?? { to: chat.toOwner }), this.argumentsOf(request)], (place, args) => {
-      const text = questionText(chat.channel, request, args, here ? undefined : request.sessionKey);
+      const { text, buttons } = questionFor(chat.writer, request, args, here ? undefined : request.sessionKey);
       const question = new ShownText(chat.writer, place, text);
-      question.buttons = buttonsFor(request).map(({ label, data }) => ({ label, data }));
+      question.buttons = buttons;
       return question;
     });
   }

@@ -47,8 +47,7 @@ export class ShownText {
   }
 
   private nextWrite(): (() => Promise<void>) | undefined {
-    const { channel } = this.writer;
-    const wanted = pieces(this.text, channel.maxChars, (text) => channel.sizeOf?.(text) ?? text.length);
+    const wanted = pieces(this.text, this.writer.maxChars, this.writer.sizeOf);
     this.discardFrom(wanted.length);
     const [stale] = this.stale;
     if (stale !== undefined) return () => this.remove(stale);

@@ -2,19 +2,21 @@ import { catchError, defer, EMPTY, finalize, firstValueFrom, map, mergeMap, of, 
 import { lastValueFrom, race, takeUntil, timer, type Observable } from 'rxjs';
 import { messageOf } from '../../../operators/internal/errors.js';
 import { Lanes } from '../../../operators/internal/queue.js';
-import { within } from '../../../operators/internal/wait.js';
+import { isThenable, within } from '../../../operators/internal/wait.js';
 import type { Logger } from '../../../operators/types.js';
 import { ANSWER_MS, Refusal, termsOf } from '../channels/refusal.js';
 import type { Channel } from './channel.js';
 
 /** How long a stop waits for unfinished text to be removed. It covers the pause of a Telegram group. */
 const TIDY_MS = 4000;
+const USUAL_PAUSE_MS = 1000;
 
 /** Keeps the writes to each chat in order, and within the platform's rate limits. */
 export class Writer {
   private readonly lanes = new Lanes<string>();
   private readonly closed$ = new ReplaySubject<void>(1);
   private readonly chores = new Set<Promise<void>>();
+  private readonly miscounted = new Set<string>();
   private draftAt = 0;
 
   constructor(
@@ -22,6 +24,13 @@ export class Writer {
     readonly channel: Channel,
     private readonly logger: Logger,
   ) {}
+
+  get maxChars(): number {
+    return this.channel.maxChars;
+  }
+
+  readonly sizeOf = (text: string): number =>
+    this.channel.sizeOf ? this.numberFrom('sizeOf', () => this.channel.sizeOf?.(text), text.length) : text.length;
 
   /** Calls `start` in the chat's turn. If that finds nothing left to write, the next need not pause. */
   write(chat: string, start: () => Promise<unknown> | undefined): Promise<void> {
@@ -34,7 +43,7 @@ export class Writer {
       const paced$ = written$.pipe(
         map(() => (resolve(), 0)),
         catchError((error: Error) => (reject(error), of(termsOf(error).retryAfterMs))),
-        mergeMap((retryAfterMs) => timer(Math.max(retryAfterMs, this.channel.pauseMs(chat)))),
+        mergeMap((retryAfterMs) => timer(Math.max(retryAfterMs, this.pauseMs(chat)))),
       );
       this.lanes
         .run(chat, paced$)
@@ -73,6 +82,24 @@ export class Writer {
   async close(): Promise<void> {
     await firstValueFrom(race(Promise.all(this.chores), timer(TIDY_MS)));
     this.closed$.next();
+  }
+
+  private pauseMs(chat: string): number {
+    return this.numberFrom('pauseMs', () => this.channel.pauseMs(chat), USUAL_PAUSE_MS);
+  }
+
+  /** These functions of a channel are called from timers, where an error would end the process. */
+  private numberFrom(method: string, call: () => unknown, otherwise: number): number {
+    try {
+      const answer = call();
+      if (typeof answer === 'number') return answer;
+      if (isThenable(answer)) answer.then(undefined, () => undefined);
+      throw new TypeError('It must give a number');
+    } catch (error) {
+      if (!this.miscounted.has(method)) this.warn(`${method} failed`, error);
+      this.miscounted.add(method);
+      return otherwise;
+    }
   }
 
   private bounded<Value>(call: () => Promise<Value> | undefined): Observable<Value | undefined> {

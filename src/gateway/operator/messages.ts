@@ -2,6 +2,7 @@ import { lastValueFrom, ReplaySubject } from 'rxjs';
 import * as z from 'zod';
 import { commandIn } from '../../agent/turn/inbound.js';
 import type { Job } from '../backend.js';
+import { sessionKey } from '../config.js';
 import { HttpError } from '../../http/body.js';
 import { newRunId, type Jobs, type Progress } from '../jobs.js';
 import { eventStream } from '../sse.js';
@@ -12,7 +13,7 @@ const MAX_MESSAGE_BYTES = 4 * 1024 * 1024;
 
 /** Strict, so that no request can set `locals`, which guards trust as the app's own. */
 const messageBody = z.strictObject({
-  sessionKey: z.string().min(1),
+  sessionKey,
   content: z.string().refine((text) => text.trim() !== '', 'must not be blank'),
   from: z.string().optional(),
   to: z.string().optional(),

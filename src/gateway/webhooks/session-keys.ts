@@ -1,8 +1,9 @@
+import { LONGEST_SESSION_KEY } from '../../agent/turn/limits.js';
 import { HttpError } from '../../http/body.js';
 import { newRunId } from '../jobs.js';
 import type { WebhooksConfig } from '../webhooks-config.js';
 
-const LONGEST_KEY = 1024;
+const TOO_LONG = `sessionKey is longer than ${LONGEST_SESSION_KEY} characters`;
 
 /** Which sessions a webhook may reach. */
 export class SessionKeys {
@@ -26,6 +27,7 @@ export class SessionKeys {
   /** For a key that the operator wrote out, which only a list of their own restricts. */
   checkLiteral(key: string): void {
     if (key.trim() === '') throw new TypeError('sessionKey must not be blank');
+    if (key.length > LONGEST_SESSION_KEY) throw new TypeError(TOO_LONG);
     if (this.config.allowedSessionKeyPrefixes && !this.admits(key.trim())) {
       throw new TypeError(`the session key "${key}" ${this.rule}`);
     }
@@ -35,7 +37,7 @@ export class SessionKeys {
   checkDerived(given: string): string {
     const key = given.trim();
     if (key === '') throw new HttpError(400, 'sessionKey must not be blank');
-    if (key.length > LONGEST_KEY) throw new HttpError(400, `sessionKey is longer than ${LONGEST_KEY} characters`);
+    if (key.length > LONGEST_SESSION_KEY) throw new HttpError(400, TOO_LONG);
     if (!this.admits(key)) throw new HttpError(400, `sessionKey ${this.rule}`);
     return key;
   }

@@ -1,0 +1,96 @@
+import * as z from 'zod';
+import type { Logger } from '../../operators/types.js';
+import type { Agent } from '../agent/create-agent.js';
+import type { Hooks } from '../hooks/create-hooks.js';
+import { callback } from '../messages/options.js';
+import type { Backend, Inbox } from './backend.js';
+import type { ChannelConfig, ChatConfig } from './channels/config.js';
+import { channelsConfig, heartbeatConfig, retentionConfig, workerConfig } from './config.js';
+import type { HeartbeatConfig, RetentionConfig, WorkerConfig } from './config.js';
+import type { Unreached } from './forget.js';
+import type { Mount } from './mount.js';
+import { webhooksConfig, type WebhooksConfig } from './webhooks-config.js';
+import type { LoadTransform } from './webhooks/index.js';
+
+/** What a reload can change. */
+export interface GatewayRoutes {
+  /** The config file's `hooks`, without `internal`. */
+  readonly webhooks?: WebhooksConfig;
+  readonly loadTransform?: LoadTransform;
+  readonly channels?: Readonly<Record<string, ChannelConfig | ChatConfig>>;
+  /** A reload keeps the old `everyMs`. */
+  readonly heartbeat?: HeartbeatConfig;
+  readonly retention?: RetentionConfig;
+}
+
+export interface GatewayOptions extends GatewayRoutes, WorkerConfig {
+  /** Such as `openSqlite` gives. Whoever opened it closes it, after `stop`. */
+  readonly backend: Backend;
+  /** Opens the operator's routes and the mounts. Without it they answer 401. */
+  readonly token?: string;
+  /** The agents that a request may name: the agent's own id, and then those of its `agents`. Default `['main']`. */
+  readonly agentIds?: readonly string[];
+  /** Default: the console. */
+  readonly logger?: Logger;
+}
+
+export interface GatewayStart {
+  /** Its store must outlive the process. */
+  readonly agent: Agent;
+  /** The agent's. */
+  readonly hooks: Pick<Hooks, 'dispatch' | 'list' | 'use'>;
+  /** Read for each request. */
+  readonly mounts?: readonly Mount[];
+  /** Where else your app keeps what sessions say. The answer to forgetting one lists these. Read for each request. */
+  readonly unreached?: readonly Unreached[];
+  /** Told to `gateway_start`. */
+  readonly port?: number;
+}
+
+const DAY_MS = 24 * 3_600_000;
+
+const withMethods = <Owner>(...names: (keyof Owner & string)[]): z.ZodObject =>
+  z.object(Object.fromEntries(names.map((name) => [name, callback()])));
+
+const inbox = withMethods<Inbox>(
+  ...(['add', 'claim', 'settle', 'release', 'status', 'prune', 'list', 'retry'] as const),
+  ...(['forget', 'backlog', 'postpone', 'gates', 'wake', 'settleWaiting'] as const),
+);
+
+export const routesSchema = z.strictObject({
+  webhooks: webhooksConfig.optional(),
+  loadTransform: callback<LoadTransform>().optional(),
+  channels: channelsConfig.optional(),
+  heartbeat: heartbeatConfig.optional(),
+  retention: retentionConfig.optional(),
+});
+
+const settings = workerConfig.shape;
+
+/** It copies the backend and the logger, so use the objects that were given. */
+export const optionsSchema = routesSchema.extend({
+  backend: withMethods<Backend>('lead').extend({ inbox, systemEvents: z.object(), approvals: z.object() }),
+  logger: withMethods<Logger>('warn', 'error').optional(),
+  token: z.string().trim().min(1).optional(),
+  agentIds: z.array(z.string().min(1)).min(1).default(['main']),
+  concurrency: settings.concurrency.default(256),
+  maxAttempts: settings.maxAttempts.default(5),
+  drainMs: settings.drainMs.default(10_000),
+  keepMs: settings.keepMs.default(7 * DAY_MS),
+  retryForMs: settings.retryForMs.default(DAY_MS),
+  keepFailed: settings.keepFailed.default(true),
+});
+
+const VOLATILE =
+  'Its store is lost with the process, so a job that resumes would run its tools again. ' +
+  "Give createAgent a store that lasts, such as store: jsonlStore('state/sessions')";
+
+export const startSchema = z.strictObject({
+  agent: withMethods<Agent>('send')
+    .extend({ durable: z.unknown() })
+    .refine(({ durable }) => durable, VOLATILE),
+  hooks: withMethods<Hooks>('dispatch', 'list', 'use'),
+  mounts: z.array(withMethods<Mount>('fetch').extend({ path: z.string().startsWith('/') })).optional(),
+  unreached: z.array(z.strictObject({ kind: z.string(), where: z.string() })).optional(),
+  port: z.int().optional(),
+});
