@@ -12,11 +12,12 @@ it('writes a project that runs with no warning, and leaves other plugins in its 
     code: 0,
     stdout: expect.stringContaining('npx turnstream run hello'),
   });
-  expect(await runCli(['run', 'call weather {"city":"4242 4242 4242 4242"}'], { cwd })).toEqual({
+  expect(await runCli(['run', 'My card is 4242 4242 4242 4242\ncall weather {"city":"Oslo"}'], { cwd })).toEqual({
     code: 0,
-    stdout: 'The tool weather said: It is raining in [redacted].\n',
+    stdout: 'The tool weather said: It is raining in Oslo.\n',
     stderr: '',
   });
+  expect(bytesIn(join(cwd, '.turnstream/sessions'))).toContain('My card is [redacted]');
   expect(readFileSync(join(cwd, '.turnstream/audit.jsonl'), 'utf8')).toContain('"toolName":"weather"');
 });
 
