@@ -41,7 +41,7 @@ test('processes that run at once lose none of each other’s tokens', async () =
 
 test.each([
   [{ knowledge: { config: { dir: 'absent' } } }, /Cannot read the knowledge folder .*absent/],
-  [{ budget: { config: { perWeek: 5 } } }, /Unrecognized key: "perWeek"/],
+  [{ budget: { config: { perWeek: 5 } } }, /perWeek: There is no such key/],
 ])('%j stops the start', async (entries, message) => {
   const { code, stderr } = await runCli(['run', 'hello'], { cwd: configured(entries) });
   expect([code, stderr]).toEqual([1, expect.stringMatching(message)]);

@@ -9,7 +9,7 @@ const SHORTEST_MARK = 3;
 
 /** An empty replacement leaves nothing to look for, and one such as `#` is in too many honest calls. */
 export const markFor = (replacement: string): string =>
-  [...decoded(replacement).trim()].length < SHORTEST_MARK ? DEFAULT_MARK : replacement;
+  Array.from(decoded(replacement).trim()).length < SHORTEST_MARK ? DEFAULT_MARK : replacement;
 
 /** In a form's data a plus is a space. */
 const reading = (text: string): string => decoded(text).replaceAll('+', ' ');

@@ -7,7 +7,7 @@ const EXPECTED =
   /^(?:(?:credit|payment)cards?|cardnumbers?|apikeys|emailaddress(?:es)?|phone(?:number)?s|(?:iban|ssn|ip)s|pii)$/;
 
 const bare = (word: string): string => word.toLowerCase().replace(/[^a-z\d]/g, '');
-const sorted = (word: string): string => [...word].sort().join('');
+const sorted = (word: string): string => Array.from(word).sort().join('');
 
 /** The shipped name that a word is a slip for. `card` is one letter from too many words to count its near misses. */
 const meantBy = (word: string): string | undefined =>
