@@ -19,7 +19,7 @@ it('hears nobody by default, not even an owner, and says so with the id to allow
   const { chat, backend } = await startChat({ logger }, { owners: ['ada'] });
   await chat.say('hello', { attachments: [image(() => expect.fail('A stranger’s file was fetched'))] });
   await chat.say('hello?');
-  expect(await backend.inbox.backlog!()).toMatchObject({ queued: 0, running: 0 });
+  expect(await backend.inbox.backlog()).toMatchObject({ queued: 0, running: 0 });
   expect(logger.warnings).toEqual(['channels.own hears nobody, since its allowFrom is empty']);
   expect(lines.filter((line) => line.includes('allowFrom'))).toEqual(['ada is not in channels.own.allowFrom']);
 });

@@ -40,12 +40,12 @@ it('upgrades an inbox of version 1 whole, wherever the process is killed', async
 
     const { inbox, systemEvents, close } = await openSqlite(file);
     expect(await inbox.status('run-1')).toMatchObject({ status: 'replied', content: 'Done.' });
-    expect((await inbox.list!({ status: 'owed', limit: 10 })).runs).toMatchObject([
+    expect((await inbox.list({ status: 'owed', limit: 10 })).runs).toMatchObject([
       { runId: 'run-2' },
       { runId: 'run-3' },
     ]);
     expect(await systemEvents.waiting('agent:main:main')).toHaveLength(1);
-    expect(await inbox.forget!('hook:a')).toBe(3);
+    expect(await inbox.forget('hook:a')).toBe(3);
     await close();
   }
   expect(versions.join('')).toMatch(/^1{4,}2+$/);

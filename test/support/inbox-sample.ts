@@ -6,7 +6,7 @@ export async function expectInboxOfVersion2(inbox: Inbox) {
   expect(await inbox.status('failed')).toMatchObject({ status: 'failed', code: 'model_failed', retryable: true });
   expect(await inbox.status('waits')).toMatchObject({ status: 'queued', waiting: { of: 'model', tries: 2 } });
   expect(await inbox.status('behind')).toMatchObject({ status: 'queued' });
-  expect(await inbox.retry!('failed')).toBe('queued');
+  expect(await inbox.retry('failed')).toBe('queued');
   const claims = await inbox.claim(10);
   expect(Object.fromEntries(claims.map(({ job }) => [job.runId, job.message.content]))).toEqual({
     failed: 'It failed',

@@ -28,9 +28,9 @@ export function inboxSuite(name: string, open: OpenStorage) {
     onTestFinished(() => backend.close());
     const reopen = async () => {
       await backend.close();
-      return (backend = await opener(options)) as Backend & { inbox: Required<Inbox> };
+      return (backend = await opener(options));
     };
-    return { inbox: backend.inbox as Required<Inbox>, events: backend.systemEvents, reopen };
+    return { inbox: backend.inbox, events: backend.systemEvents, reopen };
   }
 
   /** An inbox may take a moment to offer a job that has become free. */

@@ -69,7 +69,7 @@ export function outageSuite(name: string, open: OpenStorage) {
           ),
         );
       const backlog = (wanted: object) =>
-        eventually(async () => expect(await backend.inbox.backlog!()).toMatchObject(wanted));
+        eventually(async () => expect(await backend.inbox.backlog()).toMatchObject(wanted));
       const statuses = async (runIds: readonly string[]) => {
         await backlog({ queued: 0, running: 0, waiting: 0 });
         const records = await Promise.all(runIds.map((runId) => backend.inbox.status(runId)));
@@ -378,7 +378,7 @@ export function outageSuite(name: string, open: OpenStorage) {
       flaky.fault = undefined;
       await t.say('later', 'hook:a');
       await t.say('/new', 'hook:b');
-      for (const { runId } of runs) await t.backend.inbox.retry!(runId);
+      for (const { runId } of runs) await t.backend.inbox.retry(runId);
       expect(await Promise.all(runs.map(({ runId }) => t.settled(runId)))).toMatchObject([
         { status: 'replied' },
         { status: 'rejected', code: 'session_reset' },
@@ -422,7 +422,7 @@ export function outageSuite(name: string, open: OpenStorage) {
       const { status } = inbox;
       // A beat asks about the one before it.
       await new Promise<void>((resolve) => (inbox.status = (runId) => (resolve(), status(runId))));
-      expect(await inbox.backlog!()).toMatchObject({ queued: 0, waiting: 1 });
+      expect(await inbox.backlog()).toMatchObject({ queued: 0, waiting: 1 });
     });
   });
 
