@@ -1,10 +1,13 @@
 import type { LanguageModelV3 } from '@ai-sdk/provider';
 import { catchError, Observable, throwError } from 'rxjs';
+import { ReplyTooLarge } from '../agent/effects/model/reply-size.js';
+import { DEFAULT_LIMITS } from '../agent/turn/limits.js';
 import type { Chunk, Model, ModelInfo, ModelName, ModelOptions, ModelRequest } from '../messages/model.js';
 import { readStream } from './answer/chunks.js';
 import { ModelError } from './answer/failure.js';
 import { demandIn, type Demand } from './demands.js';
 import { finder, makerOf, type Found } from './models.js';
+import { optionsFrom } from './options.js';
 import { Outlet } from './pings.js';
 import { costOf, sellerNamed, windowOf } from './prices.js';
 import { settingsFor, speaksResponses } from './request/settings.js';
@@ -43,11 +46,13 @@ function ask(
     abortSignal: call.signal,
   };
   const price = costOf.bind(undefined, sellerOf(model, options), model.modelId);
-  const reading = { ...translation, responses: speaksResponses(model), warn, price };
+  const reading = { ...translation, responses: speaksResponses(model), replyChars: outlet.replyChars, warn, price };
   // What is read of a V4 stream has the shape that it has in V3.
   return readStream(() => (model as LanguageModelV3).doStream(settings), reading, outlet).pipe(
-    catchError((error: unknown) => throwError(() => new ModelError(label, error))),
-    retryUnheard(options, outlet),
+    catchError((error: unknown) =>
+      throwError(() => (error instanceof ReplyTooLarge ? error : new ModelError(label, error))),
+    ),
+    retryUnheard(options, outlet, warn),
     catchError((error: unknown) => {
       const demand = demandIn(error);
       if (!demand || met.has(demand) || outlet.heard) return throwError(() => error);
@@ -68,8 +73,9 @@ function ask(
  *   model: fromLanguageModel(({ provider, model }) => (provider === 'anthropic' ? anthropic(model) : undefined)),
  * });
  */
-export function fromLanguageModel(source: LanguageModel | ResolveModel, options: LanguageModelOptions = {}): Model {
+export function fromLanguageModel(source: LanguageModel | ResolveModel, given?: LanguageModelOptions): Model {
   const find = finder(source);
+  const options = optionsFrom(given);
   const learnt = new Map<string, Set<Demand>>();
 
   const answer: Model = (request, call) =>
@@ -78,7 +84,8 @@ export function fromLanguageModel(source: LanguageModel | ResolveModel, options:
       const key = `${found.name.provider}/${found.name.model}`;
       const demands = learnt.get(key) ?? new Set();
       learnt.set(key, demands);
-      return ask(found, request, call, options, demands, new Outlet(call.signal, subscriber)).subscribe(subscriber);
+      const outlet = new Outlet(call.signal, subscriber, call.replyChars ?? DEFAULT_LIMITS.replyChars);
+      return ask(found, request, call, options, demands, outlet).subscribe(subscriber);
     });
 
   function describe(asked: ModelName): ModelInfo | undefined {

@@ -1,3 +1,5 @@
+import { noop } from 'rxjs';
+import { isThenable } from '../../operators/internal/wait.js';
 import type { ModelName } from '../messages/model.js';
 import type { LanguageModel, ResolveModel } from './types.js';
 
@@ -9,8 +11,11 @@ export const makerOf = ({ provider }: LanguageModel): string => provider.split('
 function checked(model: LanguageModel): LanguageModel {
   const { specificationVersion: version } = Object(model) as { specificationVersion?: string };
   if (version === 'v3' || version === 'v4') return model;
+  // Nobody will wait for it, and its rejection would end the process.
+  if (isThenable(model)) model.then(undefined, noop);
+  const given = isThenable(model) ? 'a promise' : (version ?? typeof model);
   throw new TypeError(
-    `fromLanguageModel takes an AI SDK model of specification v3 or v4, such as anthropic('claude-sonnet-4-5'), not ${version ?? typeof model}`,
+    `fromLanguageModel takes an AI SDK model of specification v3 or v4, such as anthropic('claude-sonnet-4-5'), not ${given}`,
   );
 }
 

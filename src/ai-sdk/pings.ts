@@ -1,4 +1,5 @@
 import type { Subscriber } from 'rxjs';
+import { ReplyTooLarge } from '../agent/effects/model/reply-size.js';
 import type { Chunk } from '../messages/model.js';
 
 /** Says only that the model is still at work, which the agent would otherwise take for silence. */
@@ -8,11 +9,17 @@ const STILL_THINKING: Chunk = Object.freeze({ type: 'thinking', text: '' });
 const PING = /^:|"type": ?"(ping|keepalive)"/m;
 
 /** A call's signal is the one thing that the SDK hands on to `fetch` as it is. */
-const listeners = new WeakMap<AbortSignal, () => void>();
+const outlets = new WeakMap<AbortSignal, Outlet>();
+
+/** The blank line that ends a server-sent event. */
+const EVENT_END = /\n\r?\n|\r\r/;
+/** JSON spells a character in up to six bytes. The rest is room for the event's other fields, which may repeat the request. */
+const longestEvent = (replyChars: number): number => replyChars * 6 + 16 * 1024 * 1024;
 
 /**
  * Wraps `fetch` so that the pings which the AI SDK hides count as signs of life: comment lines, such as OpenRouter's,
- * and OpenAI's before its first output. Anthropic's are seen without it.
+ * and OpenAI's before its first output. Anthropic's are seen without it. It also fails a call whose stream
+ * has an event that never ends, which the SDK would gather out of the agent's sight.
  *
  * @example
  * fromLanguageModel(createOpenAI({ apiKey, fetch: fetchWithPings() })('gpt-5'));
@@ -20,12 +27,18 @@ const listeners = new WeakMap<AbortSignal, () => void>();
 export function fetchWithPings(inner?: typeof fetch): typeof fetch {
   return async (input, init) => {
     const response = await (inner ?? fetch)(input, init);
-    const onPing = init?.signal && listeners.get(init.signal);
-    if (!onPing || !response.ok || !response.body) return response;
+    const outlet = init?.signal && outlets.get(init.signal);
+    if (!outlet || !response.ok || !response.body) return response;
     const decoder = new TextDecoder();
+    let tail = '';
+    let unended = 0;
     const watch = new TransformStream<Uint8Array, Uint8Array>({
       transform(bytes, controller) {
-        if (PING.test(decoder.decode(bytes))) onPing();
+        const text = decoder.decode(bytes);
+        if (PING.test(text)) outlet.pass(SIGN_OF_LIFE);
+        unended = EVENT_END.test(tail + text) ? 0 : unended + bytes.length;
+        tail = (tail + text).slice(-2);
+        if (unended > longestEvent(outlet.replyChars)) return outlet.overflow();
         controller.enqueue(bytes);
       },
     });
@@ -42,9 +55,15 @@ export class Outlet {
   constructor(
     signal: AbortSignal,
     private readonly subscriber: Subscriber<Chunk>,
+    readonly replyChars: number,
   ) {
-    listeners.set(signal, () => this.pass(SIGN_OF_LIFE));
-    subscriber.add(() => listeners.delete(signal));
+    outlets.set(signal, this);
+    subscriber.add(() => outlets.delete(signal));
+  }
+
+  /** Not through the response's stream, where the SDK would take it for a dropped connection, and it would be retried. */
+  overflow(): void {
+    this.subscriber.error(new ReplyTooLarge(this.replyChars));
   }
 
   pass(chunk: Chunk): void {

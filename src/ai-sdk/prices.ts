@@ -1,4 +1,5 @@
 import { calcPrice, findProvider, type PriceCalculation } from '@pydantic/genai-prices';
+import * as z from 'zod';
 import type { Usage } from '../messages/usage.js';
 
 // The table is the one in the package. It would use the network only after `updatePrices`, which is never called.
@@ -20,6 +21,12 @@ export function sellerNamed(name: string): string | undefined {
   if (!sells.has(providerId)) sells.set(providerId, findProvider({ providerId })?.id === providerId);
   return sells.get(providerId) ? providerId : undefined;
 }
+
+/** A misspelt seller would make every call free, and a budget in dollars no budget. */
+export const pricedAs = z.custom<string | false>(
+  (given) => given === false || (typeof given === 'string' && findProvider({ providerId: given }) !== undefined),
+  'Give a seller that @pydantic/genai-prices knows, such as openai or openrouter, or false',
+);
 
 export const sellerAt = (providerApiUrl: string): string | undefined => findProvider({ providerApiUrl })?.id;
 

@@ -1,4 +1,5 @@
 import { retry, throwError, timer, type MonoTypeOperatorFunction } from 'rxjs';
+import { runDetached } from '../../operators/internal/detached.js';
 import type { ModelError } from './answer/failure.js';
 import type { Outlet } from './pings.js';
 import type { LanguageModelOptions } from './types.js';
@@ -15,13 +16,14 @@ const backoff = (attempt: number): number =>
 export function retryUnheard(
   { maxRetries = 3, onRetry }: LanguageModelOptions,
   outlet: Outlet,
+  warn: (warning: string) => void,
 ): MonoTypeOperatorFunction<never> {
   return retry({
     count: maxRetries,
     delay: (error: ModelError, attempt) => {
       const delayMs = error.retryAfterMs ?? backoff(attempt);
       if (outlet.heard || !error.passing || delayMs > LONGEST_DELAY_MS) return throwError(() => error);
-      onRetry?.({ error, attempt, delayMs });
+      runDetached('onRetry', { warn, error: warn }, () => onRetry?.({ error, attempt, delayMs }));
       return timer(delayMs);
     },
   });

@@ -42,6 +42,15 @@ describe('fromLanguageModel', () => {
     ]);
   });
 
+  it('says that a file which the model made is left out', async () => {
+    const logger = recordingLogger();
+    const model = fromLanguageModel(
+      fake([[{ type: 'file', mediaType: 'image/png', data: 'AAAA' }, text('Here'), finish()]]),
+    );
+    await createAgent({ hooks: createHooks({ logger }), model }).send({ sessionKey: 's', content: 'Draw' });
+    expect(logger.warnings).toEqual([expect.stringContaining('a file (image/png), which is left out')]);
+  });
+
   it('does not let a ping split a thinking block', async () => {
     const ping = { type: 'raw', rawValue: { type: 'ping' } };
     const parts = [{ type: 'reasoning-delta', id: '0', delta: 'Hm' }, ping, text('Yes'), ping, finish()];

@@ -1,5 +1,6 @@
 import type { LanguageModelV3, LanguageModelV3StreamPart, LanguageModelV3Usage } from '@ai-sdk/provider';
 import { asyncScheduler, noop, Observable } from 'rxjs';
+import { ReplySize } from '../../agent/effects/model/reply-size.js';
 import type { ProviderMetadata } from '../../messages/messages.js';
 import type { Chunk } from '../../messages/model.js';
 import type { Usage } from '../../messages/usage.js';
@@ -8,6 +9,7 @@ import { fieldsOf, listOf } from '../json.js';
 import { SIGN_OF_LIFE, type Outlet } from '../pings.js';
 import type { Translation } from '../request/translate.js';
 import { OURS, signedBy } from '../stamp.js';
+import { PartsSize } from './parts-size.js';
 import { RawChat } from './raw-chat.js';
 import { stopReasonOf } from './ending.js';
 import { cutShort } from './failure.js';
@@ -17,6 +19,7 @@ type BlockPart = Part<`${'text' | 'reasoning'}-${'start' | 'delta' | 'end'}`>;
 
 export interface Reading extends Pick<Translation, 'offer' | 'stamp'> {
   readonly responses: boolean;
+  readonly replyChars: number;
   readonly warn: (warning: string) => void;
   readonly price: (usage: Partial<Usage>) => number | undefined;
 }
@@ -52,7 +55,8 @@ function warningOf(warning: unknown): string {
 /** Turns the parts of one stream into chunks. */
 class Reader {
   private readonly metadata = new Map<string, ProviderMetadata | undefined>();
-  private readonly chat = new RawChat();
+  private readonly chat: RawChat;
+  private readonly size: PartsSize;
   /** Held until something follows, since a provider also emits the half of a call that a cut stream left it with. */
   private readonly calls: Chunk[] = [];
   private readonly ids = new Set<string>();
@@ -62,9 +66,13 @@ class Reader {
   private answered = false;
   private signalledAt = asyncScheduler.now();
 
-  constructor(private readonly reading: Reading) {}
+  constructor(private readonly reading: Reading) {
+    this.chat = new RawChat(new ReplySize(reading.replyChars));
+    this.size = new PartsSize(new ReplySize(reading.replyChars));
+  }
 
   read(part: LanguageModelV3StreamPart): Chunk[] {
+    this.size.add(part);
     switch (part.type) {
       case 'stream-start':
         for (const warning of listOf(part.warnings)) this.reading.warn(warningOf(warning));
@@ -89,6 +97,9 @@ class Reader {
         return [SIGN_OF_LIFE];
       case 'tool-call':
         if (!part.providerExecuted) this.hold(part);
+        return [];
+      case 'file':
+        this.reading.warn(`It made a file (${part.mediaType}), which is left out: a reply is only text`);
         return [];
       case 'finish':
         return this.finish(part);

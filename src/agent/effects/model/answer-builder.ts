@@ -5,6 +5,7 @@ import type { AssistantBlock, AssistantMessage, Params } from '../../../messages
 import type { Chunk, ModelRequest } from '../../../messages/model.js';
 import { addUsage, type Usage } from '../../../messages/usage.js';
 import { sizeOf, type Limits } from '../../turn/limits.js';
+import { ReplySize } from './reply-size.js';
 
 /** A model's whole answer. */
 export interface ModelAnswer {
@@ -21,12 +22,21 @@ export class AnswerBuilder {
   private malformed?: Map<string, string>;
   private open?: 'text' | 'thinking';
   private text = new GrowingText();
-  private size = 0;
+  private readonly size: ReplySize;
 
   constructor(
     private readonly limits: Limits,
     private readonly newId: () => string,
-  ) {}
+  ) {
+    this.size = new ReplySize(limits.replyChars);
+  }
+
+  /** Call it with each chunk as the model gave it, since what comes between may hold text back or drop it. */
+  count(chunk: Chunk): void {
+    if (chunk.providerMetadata) this.size.addData(chunk.providerMetadata);
+    if (chunk.type === 'toolCall') this.size.addData([chunk.id, chunk.name]);
+    else if (chunk.type !== 'finish' && typeof chunk.text === 'string') this.size.add(chunk.text.length);
+  }
 
   add(chunk: Chunk): void {
     switch (chunk.type) {
@@ -36,7 +46,6 @@ export class AnswerBuilder {
         if (this.open !== chunk.type) this.endBlock();
         this.open = chunk.type;
         this.text.add(chunk.text);
-        this.grow(chunk.text.length);
         if (chunk.providerMetadata) this.endBlock(chunk);
         return;
       case 'toolCall':
@@ -73,12 +82,6 @@ export class AnswerBuilder {
     return { message: frozenCopy(message), malformed: this.malformed };
   }
 
-  private grow(size: number): void {
-    const { replyChars } = this.limits;
-    if ((this.size += size) > replyChars)
-      throw new Error(`The model wrote more than ${replyChars} characters (limits.replyChars)`);
-  }
-
   private endBlock({ providerMetadata }: Pick<Chunk, 'providerMetadata'> = {}): void {
     const { open } = this;
     const text = this.text.toString();
@@ -107,7 +110,7 @@ export class AnswerBuilder {
     const { nesting, replyChars } = this.limits;
     let value = raw;
     if (typeof raw === 'string') {
-      this.grow(raw.length + 1);
+      this.size.add(raw.length);
       try {
         value = JSON.parse(raw.trim() || '{}');
       } catch {
@@ -117,7 +120,7 @@ export class AnswerBuilder {
     if (typeof value !== 'object' || value === null || Array.isArray(value)) return 'they are not a JSON object';
     const size = sizeOf(value, nesting, replyChars);
     if (Number.isNaN(size)) return `they nest deeper than ${nesting} levels (limits.nesting)`;
-    if (value === raw) this.grow(size);
+    if (value === raw) this.size.add(size);
     return value as Params;
   }
 }

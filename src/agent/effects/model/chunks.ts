@@ -94,6 +94,7 @@ export function readChunks(
     if (subscriber.closed) return;
     const reader = new ChunkReader(limits.modelSilenceMs, onChunk, subscriber);
     subscriber.add(reader);
-    reader.read(model(request, reader.contextFrom({ signal: undefined, warn: warnOnce })));
+    const options = { signal: undefined, warn: warnOnce, replyChars: limits.replyChars };
+    reader.read(model(request, reader.contextFrom(options)));
   });
 }

@@ -69,6 +69,7 @@ export class ModelCalls {
       });
       const onChunk = (chunk: Chunk): void => {
         timeToFirstChunkMs ??= asyncScheduler.now() - startedAt;
+        builder.count(chunk);
         thinkBlock.add(chunk);
       };
 

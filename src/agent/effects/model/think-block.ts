@@ -15,6 +15,8 @@ export class ThinkBlock {
   private state: 'before' | 'inside' | 'after' | 'text' = 'before';
   private closing = '';
   private held = '';
+  /** White space that came first. It is kept apart, or each further piece would be a search through all of it. */
+  private blank = '';
 
   constructor(private readonly pass: (chunk: Chunk) => void) {}
 
@@ -23,6 +25,9 @@ export class ThinkBlock {
     if (chunk.type !== 'text' || typeof chunk.text !== 'string') {
       if (chunk.type !== 'thinking') this.flush();
       return this.pass(chunk);
+    }
+    if (this.state === 'before' && !this.held && !chunk.providerMetadata && chunk.text.trim() === '') {
+      return void (this.blank += chunk.text);
     }
     this.held += chunk.text;
     if (this.state === 'before') this.open();
@@ -40,6 +45,7 @@ export class ThinkBlock {
     const opening = OPENINGS.find((tag) => start.startsWith(tag));
     if (opening) {
       this.state = 'inside';
+      this.blank = '';
       this.closing = opening.replace('<', '</');
       this.held = start.slice(opening.length);
     } else if (!OPENINGS.some((tag) => tag.startsWith(start))) {
@@ -58,12 +64,12 @@ export class ThinkBlock {
 
   private flush(): void {
     const type = this.state === 'inside' ? 'thinking' : 'text';
-    if (this.held) this.pass({ type, text: this.take() });
+    if (this.blank || this.held) this.pass({ type, text: this.take() });
   }
 
   private take(): string {
-    const { held } = this;
-    this.held = '';
-    return held;
+    const text = this.blank + this.held;
+    this.blank = this.held = '';
+    return text;
   }
 }

@@ -7,7 +7,7 @@ import {
   type ToolResultMessage,
 } from '../../../messages/messages.js';
 import { asStored } from '../../../sessions/conform.js';
-import type { Limits } from '../../turn/limits.js';
+import { sizeOf, type Limits } from '../../turn/limits.js';
 
 const blocks = z.array(contentBlock);
 const whole = z.object({ content: blocks, isError: z.boolean().optional(), details: z.unknown().optional() });
@@ -46,11 +46,52 @@ export function toResult(call: ToolCallBlock, output: unknown): ToolResultMessag
 
 const sizeOfBlock = (block: ContentBlock): number => (block.type === 'text' ? block.text.length : 0);
 
-/** The result within `limits.toolResultChars`. */
-export function cut(result: ToolResultMessage, { toolResultChars }: Limits): ToolResultMessage {
+const sizeOfMedia = (block: ContentBlock): number =>
+  block.type === 'text' ? 0 : block.data.length + (block.type === 'file' ? (block.name?.length ?? 0) : 0);
+
+/** As RFC 6838 bounds a type and a subtype. */
+const LONGEST_MEDIA_TYPE = 255;
+
+/** Keeps the images and files that fit. The note comes first, where no cut of the text can take it away. */
+function withMediaThatFits(content: readonly ContentBlock[], imageChars: number): readonly ContentBlock[] {
+  let room = imageChars;
+  const kept = content.filter((block) => {
+    if (block.type === 'text') return true;
+    const size = Math.max(1, sizeOfMedia(block)) + Math.max(0, block.mimeType.length - LONGEST_MEDIA_TYPE);
+    if (size > room) return false;
+    room -= size;
+    return true;
+  });
+  const lost = content.length - kept.length;
+  if (lost === 0) return content;
+  const text = `[Left out: ${lost} of this result's images and files, which may have ${imageChars} characters of base64 in all (limits.imageChars)]`;
+  return [{ type: 'text', text }, ...kept];
+}
+
+/** What text blocks hold besides their text counts for nothing in `cutText`: metadata, and being there at all. */
+function withoutPadding(
+  content: readonly ContentBlock[],
+  { toolResultChars, nesting }: Limits,
+): readonly ContentBlock[] {
+  const padding = content.reduce((sum, block) => {
+    if (block.type !== 'text') return sum;
+    return sum + (block.providerMetadata ? sizeOf(block.providerMetadata, nesting, toolResultChars) : +!block.text);
+  }, 0);
+  if (padding <= toolResultChars || toolResultChars === Infinity) return content;
+  const bare = content.flatMap((block): ContentBlock | [] =>
+    block.type !== 'text' ? block : block.text ? { type: 'text', text: block.text } : [],
+  );
+  return bare.length > 0 ? bare : textBlocks('');
+}
+
+/** The result within `limits.toolResultChars` and `limits.imageChars`. */
+export function cut(result: ToolResultMessage, limits: Limits): ToolResultMessage {
+  const { toolResultChars, imageChars } = limits;
   const { details, ...bare } = result;
   const kept = details !== undefined && JSON.stringify(details).length > toolResultChars ? bare : result;
-  return cutText(kept, toolResultChars, '(limits.toolResultChars)');
+  const content = withMediaThatFits(withoutPadding(result.content, limits), imageChars);
+  const whole = content === result.content ? kept : { ...kept, content };
+  return cutText(whole, toolResultChars, '(limits.toolResultChars)');
 }
 
 /** The result with at most `chars` of text, the marker included, so that cutting twice changes nothing. */
