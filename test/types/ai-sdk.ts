@@ -42,13 +42,18 @@ const ctx: GuardContext = { sessionKey: 'ada', locals: { plan: 'free' }, approve
 
   const { staticToolResults } = await generateText({ model, tools, prompt: '' });
   expectTypeOf(staticToolResults.map(({ output }) => output)).toEqualTypeOf<({ cents: number } | string)[]>();
-  streamText({ model: guardModel(hooks, anthropic('claude-sonnet-4-5')), tools: guardTools(hooks, more), prompt: '' });
-  streamText({ model: guardModel(hooks, wrapLanguageModel({ model, middleware: [] })), prompt: '' });
+  streamText({
+    model: guardModel(hooks, anthropic('claude-sonnet-4-5'), ctx),
+    tools: guardTools(hooks, more, ctx),
+    prompt: '',
+  });
+  streamText({ model: guardModel(hooks, wrapLanguageModel({ model, middleware: [] }), ctx), prompt: '' });
   new ToolLoopAgent({ model, tools });
-  const set: six.ToolSet = guardTools(hooks, sixTools);
+  const set: six.ToolSet = guardTools(hooks, sixTools, ctx);
   const any: six.LanguageModel = guardModel(
     hooks,
     {} as Extract<six.LanguageModel, { specificationVersion: 'v3' | 'v4' }>,
+    ctx,
   );
   streamText({ model: any, tools: set, prompt: '' });
   createAgent({ model: scriptedModel([]), tools: { ...given, any: more.any } });
@@ -76,13 +81,18 @@ const ctx: GuardContext = { sessionKey: 'ada', locals: { plan: 'free' }, approve
 
   const { staticToolResults } = await generateText({ model, tools, prompt: '' });
   expectTypeOf(staticToolResults.map(({ output }) => output)).toEqualTypeOf<({ cents: number } | string)[]>();
-  streamText({ model: guardModel(hooks, anthropic('claude-sonnet-4-5')), tools: guardTools(hooks, more), prompt: '' });
-  streamText({ model: guardModel(hooks, wrapLanguageModel({ model, middleware: [] })), prompt: '' });
+  streamText({
+    model: guardModel(hooks, anthropic('claude-sonnet-4-5'), ctx),
+    tools: guardTools(hooks, more, ctx),
+    prompt: '',
+  });
+  streamText({ model: guardModel(hooks, wrapLanguageModel({ model, middleware: [] }), ctx), prompt: '' });
   new ToolLoopAgent({ model, tools });
-  const set: seven.ToolSet = guardTools(hooks, sevenTools);
+  const set: seven.ToolSet = guardTools(hooks, sevenTools, ctx);
   const any: seven.LanguageModel = guardModel(
     hooks,
     {} as Extract<seven.LanguageModel, { specificationVersion: 'v3' | 'v4' }>,
+    ctx,
   );
   streamText({ model: any, tools: set, prompt: '' });
   createAgent({ model: scriptedModel([]), tools: { ...given, any: more.any } });
@@ -91,10 +101,12 @@ const ctx: GuardContext = { sessionKey: 'ada', locals: { plan: 'free' }, approve
 metrics({ agent: guardActivity(hooks), hooks });
 
 // @ts-expect-error a model's name
-guardModel(hooks, 'openai/gpt-5');
+guardModel(hooks, 'openai/gpt-5', ctx);
 // @ts-expect-error version 6 does not take a model of version 7, guarded or not
-six.streamText({ model: guardModel(hooks, seven.gateway('openai/gpt-5')), prompt: '' });
+six.streamText({ model: guardModel(hooks, seven.gateway('openai/gpt-5'), ctx), prompt: '' });
 // @ts-expect-error one of our own tools
-guardTools(hooks, { refund: { description: '', parameters: inputSchema, execute: () => '' } });
+guardTools(hooks, { refund: { description: '', parameters: inputSchema, execute: () => '' } }, ctx);
 // @ts-expect-error a misspelt field
 guardTools(hooks, {}, { sesionKey: 'ada' });
+// @ts-expect-error no session
+guardTools(hooks, {}, { senderId: 'ada' });

@@ -9,14 +9,17 @@ import {
   throwError,
   type MonoTypeOperatorFunction,
 } from 'rxjs';
+import * as z from 'zod';
 import type { Answer } from '../../../operators/types.js';
 import { Scope } from '../../agent/effects/scope.js';
 import { servicesFor, type Services } from '../../agent/effects/services.js';
 import type { ApprovalRequest } from '../../agent/turn/events.js';
-import { unknownKeys } from '../../hooks/names.js';
+import { DEFAULT_LIMITS, type Limits } from '../../agent/turn/limits.js';
 import { registryOf } from '../../hooks/registry.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
 import type { HookContext, ToolContext } from '../../messages/context.js';
+import { callback, checked } from '../../messages/options.js';
+import { pricedAs } from '../prices.js';
 
 const TOLD = [
   'sessionKey',
@@ -36,6 +39,8 @@ const TOLD = [
 
 /** Whom the calls are for. The inherited fields go to the handlers, as their `ctx`. */
 export interface GuardContext extends Pick<HookContext, (typeof TOLD)[number]> {
+  /** Names the conversation. What is allowed or spent is kept under it, so different people need different keys. */
+  readonly sessionKey: string;
   /** Answers the guards' approvals while the call waits. Without it or `canApprove`, such a call is denied. */
   readonly approve?: (request: ApprovalRequest, ctx: ToolContext) => Answer<ApprovalDecision>;
   /** Which of them go to the client instead, as the AI SDK's requests. Default: none, so that nobody approves their own refund. */
@@ -44,9 +49,39 @@ export interface GuardContext extends Pick<HookContext, (typeof TOLD)[number]> {
   readonly pricedAs?: string | false;
   /** The W3C trace that `traceTo` continues. */
   readonly traceparent?: string;
+  /** The points, and the tools by name or pattern, whose guards are known not to run here. Any other is an error. */
+  readonly unguarded?: readonly string[];
+  /** The most that the model may write in one call, and attach to it. The defaults are the agent's. */
+  readonly limits?: Partial<Pick<Limits, 'replyChars' | 'imageChars'>>;
 }
 
-export const NOBODY: GuardContext = {};
+const text = z.string().optional();
+const chars = z.custom((given) => typeof given === 'number' && given >= 0, 'Give a number of characters').optional();
+
+const schema = z.strictObject({
+  sessionKey: z
+    .string({ error: 'Give text that names this conversation, such as JSON.stringify([user.id, chatId])' })
+    .min(1)
+    .max(DEFAULT_LIMITS.keyChars),
+  sessionId: text,
+  runId: text,
+  agentId: text,
+  trigger: text,
+  channel: text,
+  accountId: text,
+  conversationId: text,
+  messageId: text,
+  from: text,
+  senderId: text,
+  metadata: z.record(z.string(), z.unknown()).optional(),
+  locals: z.custom((given) => typeof given === 'object' && given !== null, 'Give an object').optional(),
+  approve: callback().optional(),
+  canApprove: z.union([z.boolean(), callback()], 'Give true, false or a function').optional(),
+  pricedAs: pricedAs.optional(),
+  traceparent: text,
+  unguarded: z.array(z.string()).optional(),
+  limits: z.strictObject({ replyChars: chars, imageChars: chars }).optional(),
+} satisfies Record<keyof GuardContext, z.ZodType>);
 
 /** What the guarded models and tools on one set of hooks have in common, made when it is first asked for. */
 export function shared<Key extends object, State>(make: (key: Key) => State): (key: Key) => State {
@@ -54,14 +89,20 @@ export function shared<Key extends object, State>(make: (key: Key) => State): (k
   return (key) => states.get(key) ?? (states.set(key, make(key)).get(key) as State);
 }
 
-/** Deadlines and sizes stay the app's own business, as they were before it had guards. */
-const UNLIMITED = { toolMs: 0, modelSilenceMs: 0, toolResultChars: Infinity, replyChars: Infinity };
+/** Deadlines and what its tools give stay the app's own business. An answer is measured as it is read, by `ctx.limits`. */
+const UNLIMITED = {
+  toolMs: 0,
+  modelSilenceMs: 0,
+  toolResultChars: Infinity,
+  imageChars: Infinity,
+  replyChars: Infinity,
+};
 
 export const servicesOf = shared((hooks: object) => servicesFor(registryOf(hooks), UNLIMITED));
 
-export function checkContext({ warnOnce }: Services, ctx: GuardContext): void {
-  const known = [...TOLD, 'approve', 'canApprove', 'pricedAs', 'traceparent'];
-  unknownKeys("A guard's ctx has no field", ctx, known).forEach(warnOnce);
+/** It gives no copy, since a request is known by its very `ctx` object. */
+export function checkContext(owner: string, ctx: GuardContext | undefined): void {
+  checked(`The ctx of ${owner} is wrong`, schema, ctx ?? {});
 }
 
 const guardsOf = shared<Services, WeakSet<object>>(() => new WeakSet());
@@ -72,14 +113,11 @@ export function guardOnce(services: Services, who: string, given: object, guarde
   guardsOf(services).add(guarded);
 }
 
-const sessionOf = ({ sessionKey = 'main' }: GuardContext): string => sessionKey;
-
 /** For what is kept per session, so that no session can reach another's by naming its ids. */
-export const keyIn = (ctx: GuardContext, id: string): string => JSON.stringify([sessionOf(ctx), id]);
+export const keyIn = (ctx: GuardContext, id: string): string => JSON.stringify([ctx.sessionKey, id]);
 
 export function scopeFor(services: Services, ctx: GuardContext, runId = ctx.runId ?? services.newId()): Scope {
-  const sessionKey = sessionOf(ctx);
-  const { agentId = 'main', sessionId = sessionKey, trigger = 'user', from, senderId = from } = ctx;
+  const { sessionKey, agentId = 'main', sessionId = sessionKey, trigger = 'user', from, senderId = from } = ctx;
   return Scope.standalone(services, {
     ...Object.fromEntries(TOLD.map((field) => [field, ctx[field]])),
     ...{ agentId, sessionKey, sessionId, runId, trigger, senderId, lineage: [] },

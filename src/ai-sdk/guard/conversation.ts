@@ -17,7 +17,7 @@ export interface Conversation {
 }
 
 /** A message as a model or a tool is given it. */
-interface Message {
+export interface Message {
   readonly role: string;
   readonly content: unknown;
 }
@@ -27,6 +27,13 @@ export function textIn({ content }: Message): string {
   const texts = listOf(content).map((part) => (fieldsOf(part).type === 'text' ? fieldsOf(part).text : ''));
   return texts.filter(Boolean).join('\n');
 }
+
+/** What a tool is given differs from a model's prompt, as far as it is read here, only in that content may be a string. */
+export const promptOf = (messages: readonly Message[]): LanguageModelV3Prompt =>
+  messages.map(({ role, content }) => ({
+    role,
+    content: typeof content === 'string' && role !== 'system' ? [{ type: 'text', text: content }] : content,
+  })) as LanguageModelV3Prompt;
 
 export const latestUserAt = (messages: readonly { readonly role: string }[]): number =>
   messages.findLastIndex(({ role }) => role === 'user');

@@ -8,10 +8,10 @@ import { defer, lastValueFrom, mergeMap, Subscription, toArray } from 'rxjs';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { makerOf } from '../models.js';
 import type { LanguageModel } from '../types.js';
-import { checkContext, guardOnce, NOBODY, servicesOf, type GuardContext } from './context.js';
+import { checkContext, guardOnce, servicesOf, type GuardContext } from './context.js';
 import { partsIn, partsOf, wholeOf, type Part } from './model/parts.js';
 import { step, type StepRequest } from './model/step.js';
-import { guardsText, reportUnfired } from './unguarded.js';
+import { checkUnfired, guardsText } from './unguarded.js';
 
 /** A language model of the same specification as the one that was given. */
 export type GuardedModel<Given> = Given extends unknown
@@ -90,7 +90,7 @@ const stream = (model: LanguageModelV3, base: Base): Promise<LanguageModelV3Stre
 export function guardModel<Given extends LanguageModel, Own>(
   hooks: Hooks<Own>,
   given: Given,
-  ctx: GuardContext = NOBODY,
+  ctx: GuardContext,
 ): GuardedModel<Given> {
   const services = servicesOf(hooks);
   const { specificationVersion } = Object(given) as { specificationVersion?: string };
@@ -99,8 +99,8 @@ export function guardModel<Given extends LanguageModel, Own>(
       `guardModel takes an AI SDK model of specification v3 or v4, such as anthropic('claude-sonnet-4-5') or gateway('openai/gpt-5'), not ${specificationVersion ?? typeof given}`,
     );
   }
-  checkContext(services, ctx);
-  reportUnfired(services);
+  checkContext('guardModel', ctx);
+  checkUnfired(services, ctx);
   const model = given as LanguageModel as LanguageModelV3;
   const base = { services, ctx, name: { provider: makerOf(given), model: given.modelId } };
   const doStream = (options: LanguageModelV3CallOptions): unknown => stream(model, { ...base, options });

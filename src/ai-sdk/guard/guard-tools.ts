@@ -3,9 +3,9 @@ import type { Services } from '../../agent/effects/services.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { isSdkTool, type ModelOutput, type SdkTool, type Shape } from '../../messages/sdk-tool.js';
 import { isFields } from '../json.js';
-import { checkContext, guardOnce, NOBODY, servicesOf, type GuardContext } from './context.js';
+import { checkContext, guardOnce, servicesOf, type GuardContext } from './context.js';
 import { GuardedTool, type CallOptions } from './tools/guarded-tool.js';
-import { reportTool, reportUnfired, RUNS_ELSEWHERE, runsGuarded } from './unguarded.js';
+import { checkTool, checkUnfired, RUNS_ELSEWHERE, runsGuarded } from './unguarded.js';
 
 interface Markable extends Shape {
   readonly args?: object;
@@ -42,7 +42,7 @@ function guardTool(services: Services, ctx: GuardContext, name: string, tool: Ma
   const marked = { ...tool, [tool.args ? 'args' : 'providerOptions']: mark };
   runsGuarded.set(mark, tool.execute !== undefined);
   if (!tool.execute) {
-    reportTool(services, name, RUNS_ELSEWHERE);
+    checkTool(services, ctx, name, RUNS_ELSEWHERE);
     return marked;
   }
   const guarded = new GuardedTool(services, ctx, name, tool);
@@ -76,13 +76,13 @@ function guardTool(services: Services, ctx: GuardContext, name: string, tool: Ma
 export function guardTools<Given extends Readonly<Record<string, SdkTool>>, Own>(
   hooks: Hooks<Own>,
   tools: Given,
-  ctx: GuardContext = NOBODY,
+  ctx: GuardContext,
 ): Given {
   const services = servicesOf(hooks);
   if (!isFields(tools) || isSdkTool(tools))
     throw new TypeError('guardTools takes an object of tools by name, such as { weather }');
-  checkContext(services, ctx);
-  reportUnfired(services);
+  checkContext('guardTools', ctx);
+  checkUnfired(services, ctx);
   const guarded = Object.entries<unknown>(tools).map(([name, tool]) => {
     if (isSdkTool(tool)) return [name, guardTool(services, ctx, name, tool as Shape)];
     throw new TypeError(

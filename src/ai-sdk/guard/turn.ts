@@ -13,6 +13,14 @@ import { saysNoMore, type Conversation } from './conversation.js';
 
 export type Ending = Omit<Outcome, 'runId' | 'usage'>;
 
+/** What the prompt points gave, what the gate was shown, and how the turn ends if it said no. */
+export interface Verdict {
+  readonly added: AgentStartResult;
+  readonly prompt: string;
+  readonly systemPrompt: string;
+  readonly veto?: Ending;
+}
+
 /** A tool call that the SDK has been given. */
 export interface Expected {
   readonly id: string;
@@ -45,6 +53,10 @@ export class GuardedTurn {
   chunks$?: Observable<Chunk>;
   /** What the prompt points gave, once the gate has passed it. */
   added?: AgentStartResult;
+  /** The gate's verdict, if an approved call asked for it before the model did. */
+  early$?: Observable<Verdict>;
+  /** How such a turn ends, if the gate said no and no model call follows. */
+  veto?: Ending;
   /** What the gate was shown. */
   private readonly gated: Conversation;
   private readonly said: AssistantMessage[] = [];
@@ -130,7 +142,7 @@ export class GuardedTurn {
 
   /** Ends the turn if it only waits for a next request. */
   giveUp(): void {
-    if (this.ending && this.working === 0) this.end(this.ending);
+    if (this.ending && this.working === 0) this.end(this.veto ?? this.ending);
   }
 
   end(ending: Ending): void {

@@ -11,10 +11,10 @@ it('lists every point, and as unable to fire exactly those that are reported', (
   const logger = recordingLogger();
   const hooks = createHooks({ logger });
   const points = Object.keys(catalog).sort();
-  for (const point of points) hooks.on(point as never, (() => undefined) as never);
-  guardTools(hooks, {});
+  for (const point of points) hooks.on(point as never, (() => undefined) as never, { onError: 'skip' });
+  guardTools(hooks, {}, { sessionKey: 's' });
   const among = (text: string) => points.filter((point) => new RegExp(`\\b${point}\\b`).test(text));
-  const [, fired, unfired] = /## What fires([^]*)The other points([^]*)A handler on one/.exec(GUIDE);
+  const [, fired, unfired] = /## What fires([^]*)The other points([^]*)A \*\*guard\*\* is/.exec(GUIDE);
   expect(among(unfired)).toEqual(among(logger.warnings.join()));
   expect([...among(fired), ...among(unfired)].sort()).toEqual(points);
 });

@@ -155,7 +155,7 @@ describe.each(PAIR)('a turn in $way of version $version', (way) => {
   ])('does not go on with a new user message %s its own, though the ctx is the same', async (_, history) => {
     const t = app(way, [call(), 'Done']);
     t.spy('before_agent_run', (event) => ({ outcome: JSON.stringify(event).includes(CARD) ? 'block' : 'pass' }));
-    const ctx = {};
+    const ctx = { sessionKey: 's' };
     const { messages } = await t.run({ ctx, stopWhen: way.sdk.stepCountIs(1) });
     const answer = await t.run({ ctx, messages: history([{ role: 'user', content: 'Refund me' }, ...messages]) });
     expect(answer.finishReason).toBe('content-filter');
@@ -184,7 +184,7 @@ describe.each(PAIR)('a turn in $way of version $version', (way) => {
     const t = app(way, ({ prompt }) => (prompt.length === 1 ? call() : prompt[0].content[0].text));
     t.spy('before_prompt_build', ({ prompt }) => ({ appendContext: prompt.toUpperCase() }));
     const after = t.spy('after_tool_call');
-    const ctx = {};
+    const ctx = { sessionKey: 's' };
     const answers = await Promise.all(['a', 'b', 'a'].map((prompt) => t.run({ prompt, ctx })));
     expect(answers.map(({ text }) => text)).toEqual(['a\n\nA', 'b\n\nB', 'a\n\nA']);
     expect(t.told('turn_end').map(({ usage }) => usage.total)).toEqual([30, 30, 30]);
@@ -235,7 +235,7 @@ describe.each(VERSIONS)('guardModel, given a model of version $version', ({ Mock
   it('keeps its names', () => {
     const model = new Mock({ provider: 'acme.chat', modelId: 'big' });
     const { specificationVersion } = model;
-    expect(guardModel(createHooks(), model)).toMatchObject({
+    expect(guardModel(createHooks(), model, { sessionKey: 's' })).toMatchObject({
       specificationVersion,
       provider: 'acme.chat',
       modelId: 'big',
@@ -244,7 +244,8 @@ describe.each(VERSIONS)('guardModel, given a model of version $version', ({ Mock
 
   it('refuses to guard it twice with the same hooks', () => {
     const hooks = createHooks();
-    expect(() => guardModel(hooks, guardModel(hooks, new Mock()))).toThrow('is behind these hooks already');
+    const ctx = { sessionKey: 's' };
+    expect(() => guardModel(hooks, guardModel(hooks, new Mock(), ctx), ctx)).toThrow('is behind these hooks already');
   });
 });
 

@@ -62,7 +62,7 @@ describe.each(PAIR)('what cannot be guarded in $way of version $version', (way) 
   it('is reported once for a handler on a point that cannot fire, also one that comes later', async () => {
     const t = app(way, ['One', 'Two', 'Three'], { plugins: [redact()] });
     await t.run();
-    t.spy('before_agent_finalize', undefined, { pluginId: 'review' });
+    t.spy('before_agent_finalize', undefined, { pluginId: 'review', onError: 'skip' });
     await t.run();
     await t.run();
     expect(t.logger.warnings).toEqual([
@@ -77,10 +77,10 @@ describe.each(PAIR)('what cannot be guarded in $way of version $version', (way) 
     expect(t.logger.warnings).toEqual([]);
   });
 
-  it('is reported for a tool that the client runs, whose call ends the turn', async () => {
+  it('is reported for a watcher of a tool that the client runs, whose call ends the turn', async () => {
     const tools = { locate: way.sdk.tool({ inputSchema: z.object({}) }) };
     const t = app(way, [call({}, 'locate')], { tools });
-    t.spy('before_tool_call', { block: true }, { pluginId: 'policy' });
+    t.spy('after_tool_call', undefined, { pluginId: 'policy' });
     t.spy('before_tool_call', { block: true }, { pluginId: 'elsewhere', matcher: ['refund'] });
     const end = t.spy('agent_end');
     await t.run();
@@ -99,9 +99,9 @@ describe.each(PAIR)('what cannot be guarded in $way of version $version', (way) 
     expect(t.told('turn_end')).toHaveLength(1);
   });
 
-  it('is reported for tools without guardTools', async () => {
+  it('is reported for a watcher of tools without guardTools', async () => {
     const t = app(way, ['Hello']);
-    t.spy('before_tool_call', undefined, { pluginId: 'policy' });
+    t.spy('after_tool_call', undefined, { pluginId: 'policy' });
     await t.run({ tools: t.tools });
     expect(t.logger.warnings).toEqual([expect.stringMatching(/refund was not given to guardTools.*from policy$/)]);
   });
@@ -116,15 +116,15 @@ describe.each(PAIR)('what cannot be guarded in $way of version $version', (way) 
     expect(t.logger.warnings).toEqual([expect.stringMatching(/not behind guardModel.*message_sending from mask$/)]);
   });
 
-  it("is reported for a source, a plugin's tools, a choice of model and a misspelt field", async () => {
+  it("is reported for a source, a plugin's tools and a choice of model", async () => {
     const source = { type: 'source', sourceType: 'url', id: '1', url: 'https://example.com' };
-    const t = app(way, [[source, 'Hello']], { ctx: { sesionKey: 's' } });
+    const t = app(way, [[source, 'Hello']]);
     t.hooks.use({ id: 'extra', register: (api) => void api.addTools({ other: t.tools.refund }) });
     t.spy('message_sending');
     t.spy('before_agent_start', { modelOverride: 'big' });
     await t.run();
     expect(t.logger.warnings).toEqual(
-      ['sessionKey', 'tools from extra', 'chose a model', 'source part'].map((text) => expect.stringContaining(text)),
+      ['tools from extra', 'chose a model', 'source part'].map((text) => expect.stringContaining(text)),
     );
   });
 });

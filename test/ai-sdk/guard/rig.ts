@@ -112,7 +112,7 @@ async function ask({ sdk, way, streams }, { prompt, messages, abortSignal, ...se
 }
 
 /** An app on the real SDK with one tool, `refund`, behind the guards. */
-export function app(way, script, { plugins = [], ctx = { sessionKey: 's' }, refund = {}, ...given }: any = {}) {
+export function app(way, script, { plugins = [], ctx = {}, refund = {}, ...given }: any = {}) {
   const logger = recordingLogger();
   const hooks = createHooks({ logger });
   for (const plugin of plugins) hooks.use(plugin);
@@ -131,7 +131,7 @@ export function app(way, script, { plugins = [], ctx = { sessionKey: 's' }, refu
   return {
     ...{ hooks, logger, activity, execute, tools, model, parts, requests },
     /** Guards anew each time, as a route does. */
-    run({ ctx: own = { ...ctx }, ...options }: any = {}) {
+    run({ ctx: own = { sessionKey: 's', ...ctx }, ...options }: any = {}) {
       parts.length = 0;
       const guarded = { model: guardModel(hooks, model, own), tools: guardTools(hooks, tools, own) };
       return ask(way, { ...guarded, prompt: 'Refund me', stopWhen: way.sdk.stepCountIs(5), ...options }, parts);

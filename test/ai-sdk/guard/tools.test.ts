@@ -198,12 +198,13 @@ describe.each(STREAMS)('a generator tool of version $version', (way) => {
 });
 
 describe.each(VERSIONS)('guardTools, given tools of version $version', ({ sdk }) => {
+  const ctx = { sessionKey: 's' };
   const refund = sdk.tool({ inputSchema: z.object({ cents: z.int() }), execute: ({ cents }) => cents });
 
   it('guards a tool that the app calls itself', async () => {
     const hooks = createHooks();
     hooks.on('before_tool_call', ({ params }) => ({ block: params.cents === 2, blockReason: 'No.' }));
-    const { execute } = guardTools(hooks, { refund }).refund;
+    const { execute } = guardTools(hooks, { refund }, ctx).refund;
     await expect(execute({ cents: 1 }, { toolCallId: 'a', messages: [] })).resolves.toBe(1);
     await expect(execute({ cents: 1 })).resolves.toBe(1);
     await expect(execute({ cents: 2 }, {})).rejects.toThrow('No.');
@@ -211,13 +212,17 @@ describe.each(VERSIONS)('guardTools, given tools of version $version', ({ sdk })
 
   it('refuses to guard a tool twice with the same hooks', () => {
     const hooks = createHooks();
-    const guarded = guardTools(hooks, { refund });
-    expect(() => guardTools(hooks, { refund: { ...guarded.refund } })).toThrow('refund is behind these hooks already');
-    expect(() => guardTools(createHooks(), guarded)).not.toThrow();
+    const guarded = guardTools(hooks, { refund }, ctx);
+    expect(() => guardTools(hooks, { refund: { ...guarded.refund } }, ctx)).toThrow(
+      'refund is behind these hooks already',
+    );
+    expect(() => guardTools(createHooks(), guarded, ctx)).not.toThrow();
   });
 
   it('names what it was given in place of tools or hooks', () => {
-    expect(() => guardTools(createHooks(), { refund: { parameters: {} } } as never)).toThrow('"refund" has no input');
+    expect(() => guardTools(createHooks(), { refund: { parameters: {} } } as never, ctx)).toThrow(
+      '"refund" has no input',
+    );
     expect(() => guardTools(createHooks(), refund)).toThrow('an object of tools by name');
     expect(() => guardTools(createHooks(), undefined)).toThrow('an object of tools by name');
     expect(() => guardTools({ refund } as never, {})).toThrow('createHooks');

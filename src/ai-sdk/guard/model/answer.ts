@@ -1,8 +1,11 @@
+import { ReplySize } from '../../../agent/effects/model/reply-size.js';
 import type { Scope } from '../../../agent/effects/scope.js';
+import { DEFAULT_LIMITS } from '../../../agent/turn/limits.js';
 import type { StopReason } from '../../../messages/messages.js';
 import type { Chunk } from '../../../messages/model.js';
 import type { Usage } from '../../../messages/usage.js';
 import { usageOf } from '../../answer/chunks.js';
+import { PartsSize } from '../../answer/parts-size.js';
 import type { GuardedTurn } from '../turn.js';
 import { guardsText, handlersOn, OUTBOUND_POINTS, reportMissed, reportTool, RUNS_ELSEWHERE } from '../unguarded.js';
 import { finishAs, type Part } from './parts.js';
@@ -33,6 +36,7 @@ export class Answer {
   private readonly held: Part[] = [];
   private wasGuarded = false;
   private readonly withhold: ReturnType<typeof withholding>;
+  private readonly size: PartsSize;
 
   constructor(
     private readonly turn: GuardedTurn,
@@ -41,6 +45,8 @@ export class Answer {
     private readonly give: (part: Part) => void,
   ) {
     this.withhold = withholding(scope.services, turn.ctx);
+    const { replyChars = DEFAULT_LIMITS.replyChars, imageChars = DEFAULT_LIMITS.imageChars } = turn.ctx.limits ?? {};
+    this.size = new PartsSize(new ReplySize(replyChars), new ReplySize(imageChars, 'imageChars'));
   }
 
   /** Until an outbound handler is registered, which may be in mid-answer, all passes as it is. */
@@ -49,6 +55,7 @@ export class Answer {
   }
 
   read(part: Part): Chunk[] {
+    this.size.add(part);
     switch (part.type) {
       case 'text-start':
       case 'text-delta':
@@ -77,14 +84,14 @@ export class Answer {
     }
   }
 
-  /** Gives the SDK the rest. `vetoed` says that the reader does not have the whole reply. */
-  close({ failed, vetoed }: { readonly failed?: boolean; readonly vetoed?: boolean }): void {
+  /** Gives the SDK the rest. `veto` says why the reader does not have the whole reply. */
+  close({ failed, veto }: { readonly failed?: boolean; readonly veto?: string }): void {
     const untouched = this.text.close();
     for (const part of this.held) if (!failed || part.type !== 'tool-call') this.give(part);
     if (this.error) this.give(this.error);
     const finish = this.finish ?? (this.error && finishAs('error'));
     if (!finish) return;
-    const { finishReason } = vetoed ? finishAs('content-filter', 'outbound_veto') : finish;
+    const { finishReason } = veto ? finishAs('content-filter', veto) : finish;
     // Its metadata may hold the text too, as log probabilities do.
     this.give({ ...finish, finishReason, providerMetadata: untouched ? finish.providerMetadata : undefined });
   }
@@ -101,7 +108,7 @@ export class Answer {
       this.held.push(part);
       return [{ type: 'toolCall', id: part.toolCallId, name: part.toolName, arguments: part.input }];
     }
-    reportTool(this.scope.services, part.toolName, RUNS_ELSEWHERE);
+    reportTool(this.scope.services, this.turn.ctx, part.toolName, RUNS_ELSEWHERE);
     this.emit(part);
     return [];
   }

@@ -1,13 +1,11 @@
 import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
-import { catchError, defer, EMPTY, ignoreElements, mergeMap, Observable, of, tap, throwError } from 'rxjs';
+import { catchError, defer, EMPTY, ignoreElements, map, mergeMap, Observable, of, tap, throwError } from 'rxjs';
 import { messageOf } from '../../../../operators/internal/errors.js';
 import type { Guarded, Outgoing } from '../../../agent/effects/outbound/guard.js';
 import type { Scope } from '../../../agent/effects/scope.js';
 import type { Services } from '../../../agent/effects/services.js';
 import { afresh } from '../../../agent/run/output.js';
 import { codeOf } from '../../../agent/turn/outcome.js';
-import type { OutboundKind } from '../../../hooks/events.js';
-import type { GateResult } from '../../../hooks/results.js';
 import { textOf, toolCallsOf, type AssistantMessage } from '../../../messages/messages.js';
 import type { ModelName } from '../../../messages/model.js';
 import { fieldsOf } from '../../json.js';
@@ -16,7 +14,7 @@ import { untilAborted, type GuardContext } from '../context.js';
 import { conversationOf } from '../conversation.js';
 import { noteDenials } from '../tools/approvals.js';
 import { GuardedTurn, type Ending, type Expected } from '../turn.js';
-import { handlersOn, PROMPT_POINTS, reportTool, reportUnfired, RUNS_ELSEWHERE, runsGuarded } from '../unguarded.js';
+import { checkTool, checkUnfired, handlersOn, PROMPT_POINTS, RUNS_ELSEWHERE, runsGuarded } from '../unguarded.js';
 import { Answer } from './answer.js';
 import { admit, withoutBlocked } from './gate.js';
 import { finishAs, type Part } from './parts.js';
@@ -58,19 +56,27 @@ class Step {
     );
   }
 
-  private refuse({ reason, message = '' }: GateResult): Observable<unknown> {
-    return this.send(message, 'notice').pipe(
-      tap(({ payload: { text: delta } = {} }) => {
-        const id = this.messageId;
-        this.turn.end({ status: 'blocked', code: 'gate_veto', reason, content: delta || undefined });
-        const text: Part[] = delta
-          ? [
-              { type: 'text-start', id },
-              { type: 'text-delta', id, delta },
-              { type: 'text-end', id },
-            ]
-          : [];
-        [...text, finishAs('content-filter', 'gate_veto')].forEach(this.give);
+  private refuse(veto: Ending): Observable<unknown> {
+    return this.notify(veto).pipe(
+      tap((content) => {
+        this.turn.end({ ...veto, content });
+        this.give(finishAs('content-filter', veto.code));
+      }),
+    );
+  }
+
+  /** Tells the reader why there is no reply, if there are words for that. Emits the words that the guards left. */
+  private notify({ code, content = '' }: Ending): Observable<string | undefined> {
+    const fixed = code === 'guard_failed';
+    const id = `${this.messageId}:notice`;
+    this.scope.emitter.listener = undefined;
+    return this.send(fixed ? GUARD_FAILED : content, { kind: 'notice', fixed }).pipe(
+      map(({ payload: { text: delta } = {} }) => {
+        if (!delta) return undefined;
+        this.give({ type: 'text-start', id });
+        this.give({ type: 'text-delta', id, delta });
+        this.give({ type: 'text-end', id });
+        return delta;
       }),
     );
   }
@@ -85,7 +91,7 @@ class Step {
     );
     const seller = ctx.pricedAs === false ? undefined : (ctx.pricedAs ?? sellerNamed(name.provider));
     const answer = new Answer(turn, scope, (usage) => costOf(seller, name.model, usage), this.give);
-    const runs = guardedAmong(services, sent);
+    const runs = guardedAmong(services, ctx, sent);
     // JSON is guarded whole, since an escape could hide text from a guard.
     const json = options.responseFormat?.type === 'json' && answer.guarded;
     const sink = streams && !json ? turn.outbox.openStream(scope, messageId, { destination }) : undefined;
@@ -123,28 +129,42 @@ class Step {
     const check: Outgoing['check'] = ({ text = '' }) =>
       !answer.guarded || answer.text.canBecome(text) ? of(true) : throwError(() => CHANGED);
     turn.noteAnswer(message);
-    return this.send(json ? afresh(textOf(message)) : textOf(message), kind, check).pipe(
+    return this.send(json ? afresh(textOf(message)) : textOf(message), { kind, check }).pipe(
       catchError((error: unknown) =>
         error === CHANGED ? of<Guarded>({ cancelled: CHANGED.message }) : throwError(() => error),
       ),
-      tap(({ payload, cancelled }) => {
+      mergeMap(({ payload, cancelled: reason, failure: failed }) => {
+        if (!payload && calls.length === 0) {
+          const veto: Ending = { status: 'cancelled', code: failed ? 'guard_failed' : 'outbound_veto', reason };
+          return this.notify(veto).pipe(
+            tap(() => {
+              turn.end(veto);
+              answer.close({ veto: veto.code });
+            }),
+          );
+        }
         if (payload && answer.guarded) answer.text.complete(payload.text ?? '');
         if (calls.length > 0) turn.awaitResults(calls.map((call) => expected(call, runs)));
-        else if (payload) turn.end({ status: 'replied', content: payload.text });
-        else turn.end({ status: 'cancelled', code: 'outbound_veto', reason: cancelled });
-        answer.close({ vetoed: !payload && calls.length === 0 });
+        else turn.end({ status: 'replied', content: payload?.text, ...cutShort(message) });
+        answer.close({});
+        return EMPTY;
       }),
     );
   }
 
-  private send(text: string, kind: OutboundKind, check?: Outgoing['check']): Observable<Guarded> {
+  private send(text: string, how: Pick<Outgoing, 'kind' | 'check' | 'fixed'>): Observable<Guarded> {
     const { turn, scope, destination, messageId } = this;
     if (!text) return of({ payload: {} });
-    return turn.outbox.send(scope, { payload: { text }, kind, destination, check }, messageId);
+    return turn.outbox.send(scope, { ...how, payload: { text }, destination }, messageId);
   }
 }
 
+const GUARD_FAILED = 'Something went wrong, and this message was not answered.';
+
 const CHANGED = new Error('The outbound handlers changed, and would rewrite text that has been shown');
+
+const cutShort = ({ stopReason }: AssistantMessage): Pick<Ending, 'stopReason'> =>
+  stopReason === 'length' || stopReason === 'refusal' ? { stopReason } : {};
 
 const failure = (error: unknown): Ending => ({ status: 'failed', code: codeOf(error), reason: messageOf(error) });
 
@@ -156,7 +176,7 @@ const expected = ({ toolCallId, toolName, providerExecuted }: Part<'tool-call'>,
   guarded: providerExecuted ? undefined : runs.get(toolName),
 });
 
-function guardedAmong(services: Services, { tools = [] }: LanguageModelV3CallOptions): Runs {
+function guardedAmong(services: Services, ctx: GuardContext, { tools = [] }: LanguageModelV3CallOptions): Runs {
   const runs = new Map(
     tools.map((tool) => [
       tool.name,
@@ -164,7 +184,7 @@ function guardedAmong(services: Services, { tools = [] }: LanguageModelV3CallOpt
     ]),
   );
   for (const [name, guarded] of runs)
-    if (!guarded) reportTool(services, name, guarded === false ? RUNS_ELSEWHERE : 'was not given to guardTools');
+    if (!guarded) checkTool(services, ctx, name, guarded === false ? RUNS_ELSEWHERE : 'was not given to guardTools');
   return runs;
 }
 
@@ -174,7 +194,7 @@ export const step = (given: StepRequest): Observable<Part> =>
     const { services, ctx } = given;
     const { abortSignal } = given.options;
     const prompt = withoutBlocked(services, ctx, given.options.prompt);
-    reportUnfired(services);
+    checkUnfired(services, ctx);
     noteDenials(services, ctx, prompt);
     const turn = GuardedTurn.of(services, ctx, conversationOf(prompt), abortSignal);
     const { lifetime } = turn.scope;

@@ -27,7 +27,7 @@ export interface Judged {
   readonly signature: string;
   readonly runId: string;
   readonly decision: Promise<CallDecision>;
-  /** None for an approved call, which runs before its request's first model call. */
+  /** None if no guarded model made the call. */
   readonly turn?: GuardedTurn;
   readonly asked?: readonly Asked[];
 }
@@ -75,6 +75,11 @@ export function takeHeld(services: Services, ctx: GuardContext, id: string, sign
   if (signature !== undefined && judged?.signature !== signature) return undefined;
   heldOn(services).delete(keyIn(ctx, id));
   return judged;
+}
+
+/** The client's answer will not be used, since its request may not run the call. */
+export function cancelAsked(scope: Scope, { asked = [] }: Judged): void {
+  for (const { request, approval } of asked) tellResolution(scope, request, 'cancelled', approval.onResolution);
 }
 
 /** The client said yes. Gives why the call does not run all the same. */

@@ -2,7 +2,7 @@ import { concatAll, defer, filter, from, lastValueFrom, map, noop, Observable } 
 import { isPlain } from '../../../../operators/internal/context.js';
 import type { Services } from '../../../agent/effects/services.js';
 import { toResult } from '../../../agent/effects/tools/output.js';
-import { judge, runTool, type CallWatcher } from '../../../agent/effects/tools/run-tool.js';
+import { judge, runTool, type CallDecision, type CallWatcher } from '../../../agent/effects/tools/run-tool.js';
 import { screen } from '../../../agent/effects/tools/screen.js';
 import type { Params, ToolCallBlock, ToolResultMessage } from '../../../messages/messages.js';
 import type { Schema } from '../../../messages/schema.js';
@@ -11,9 +11,10 @@ import type { Tool } from '../../../messages/tool.js';
 import { isFields } from '../../json.js';
 import { abortWith, scopeFor, shared, untilAborted, type GuardContext } from '../context.js';
 import { latestText } from '../conversation.js';
+import { admitApproved } from '../model/gate.js';
 import { GuardedTurn } from '../turn.js';
-import { handlersOn, MODEL_POINTS, reportMissed, reportUnfired } from '../unguarded.js';
-import { askedOfClient, hold, isConsented, seek, takeHeld, type Judged } from './approvals.js';
+import { checkCaller } from '../unguarded.js';
+import { askedOfClient, cancelAsked, hold, isConsented, seek, takeHeld, type Judged } from './approvals.js';
 import { jsonOf, Output, type Made } from './output.js';
 
 /** What the SDK tells `needsApproval` and `execute`. */
@@ -60,7 +61,7 @@ export class GuardedTool {
       if (asks && !consented) hold(scope, ctx, judged, asked);
       return asks;
     } finally {
-      done?.(asks ? 'held' : 'judged');
+      done?.(asks && !consented ? 'held' : 'judged');
     }
   }
 
@@ -121,14 +122,7 @@ export class GuardedTool {
   private claimTurn({ toolCallId, messages }: CallOptions): GuardedTurn | undefined {
     const { services, ctx } = this;
     const turn = GuardedTurn.claim(services, ctx, toolCallId, latestText(messages));
-    if (!turn) {
-      reportUnfired(services);
-      reportMissed(
-        services,
-        handlersOn(services, MODEL_POINTS),
-        `${this.name} was called by a model that is not behind guardModel for this session`,
-      );
-    }
+    if (!turn) checkCaller(services, ctx, this.name);
     return turn;
   }
 
@@ -136,20 +130,38 @@ export class GuardedTool {
     const { toolCallId: id, messages } = options;
     const signature = jsonOf([this.name, input]);
     const step = this.judgedIn(messages);
-    const known =
-      step.get(id + signature) ?? (consented ? takeHeld(this.services, this.ctx, id, signature) : undefined);
-    const judged = known ?? {
-      ...this.judge(input, options, consented ? undefined : this.claimTurn(options)),
+    const judged = step.get(id + signature) ?? {
+      ...(consented ? this.admit(input, options, signature) : this.judge(input, options, this.claimTurn(options))),
       signature,
     };
     step.set(id + signature, judged);
     return judged;
   }
 
+  /** An approved call. The gate is asked first, and only then does an earlier judgement count, or a new one begin. */
+  private admit(input: unknown, options: CallOptions, signature: string): Omit<Judged, 'signature'> {
+    const { services, ctx, name: toolName } = this;
+    const { turn, refusal } = admitApproved(services, ctx, { ...options, toolName });
+    const held = takeHeld(services, ctx, options.toolCallId, signature);
+    const { call = this.callOf(input, options), runId = turn.scope.ctx.runId, asked } = held ?? {};
+    const decision = refusal.then((blockReason): CallDecision | Promise<CallDecision> => {
+      if (blockReason === undefined) return (held ?? this.judge(input, options, turn)).decision;
+      if (held) cancelAsked(scopeFor(services, ctx, runId), held);
+      const event = { toolName, toolCallId: call.id, params: call.arguments, runId };
+      return { event, result: { block: true, blockReason } };
+    });
+    void decision.catch(noop);
+    return { call, runId, decision, turn, asked };
+  }
+
+  private callOf(input: unknown, { toolCallId }: CallOptions): ToolCallBlock {
+    return { type: 'toolCall', id: toolCallId, name: this.name, arguments: isParams(input) ? input : { input } };
+  }
+
   private judge(input: unknown, options: CallOptions, turn: GuardedTurn | undefined): Omit<Judged, 'signature'> {
     const { toolCallId, abortSignal = turn?.scope.ctx.signal } = options;
-    const params = isParams(input) ? input : { input };
-    const call = { type: 'toolCall', id: toolCallId, name: this.name, arguments: params } as const;
+    const call = this.callOf(input, options);
+    const { arguments: params } = call;
     const about = { toolName: this.name, toolCallId };
     const scope = scopeFor(this.services, this.ctx, turn?.scope.ctx.runId).with(about);
     const { runId } = scope.ctx;
