@@ -1,8 +1,9 @@
+import * as z from 'zod';
+import { safeLogger } from '../../operators/internal/detached.js';
 import type { Logger } from '../../operators/types.js';
 import type { Agent } from '../agent/create-agent.js';
 import type { ApprovalRequest } from '../agent/turn/approval-request.js';
 import type { InboundMessage } from '../agent/turn/inbound.js';
-import { unknownKeys } from '../hooks/names.js';
 
 /** What a request may do: every field of its message but the words and attachments, which are the client's. */
 export interface Grant extends Omit<InboundMessage, 'content' | 'images' | 'files'> {
@@ -30,24 +31,23 @@ export interface UiOptions {
 
 export type Settings = Required<UiOptions>;
 
-const OPTIONS = ['agent', 'authorize', 'toolResults', 'maxBodyBytes', 'logger'] satisfies (keyof UiOptions)[];
+const has =
+  (...methods: string[]) =>
+  (given: unknown) =>
+    methods.every((name) => typeof (Object(given) as Record<string, unknown>)[name] === 'function');
 
-export function settingsFrom(handler: string, options: UiOptions, ownOptions: readonly string[] = []): Settings {
-  const { agent, authorize, toolResults = false, maxBodyBytes = 8 * 1024 * 1024, logger = console } = options;
-  if (typeof (Object(agent) as Partial<Agent>).send !== 'function') {
-    throw new TypeError(`${handler} needs an agent, such as createAgent(...) gives`);
-  }
-  if (typeof authorize !== 'function') {
-    throw new TypeError(`${handler} needs authorize: a function that gives { sessionKey } for a request, or undefined`);
-  }
-  if (typeof toolResults !== 'boolean' && !Array.isArray(toolResults)) {
-    throw new TypeError(`toolResults must be true, false or a list of names, not ${JSON.stringify(toolResults)}`);
-  }
-  if (typeof maxBodyBytes !== 'number' || !(maxBodyBytes > 0)) {
-    throw new TypeError(`maxBodyBytes must be a number above 0, not ${JSON.stringify(maxBodyBytes)}`);
-  }
-  for (const warning of unknownKeys(`${handler} has no option`, options, [...OPTIONS, ...ownOptions])) {
-    logger.warn(warning);
-  }
-  return { agent, authorize, toolResults, maxBodyBytes, logger };
-}
+export const uiOptions = z.strictObject({
+  agent: z.custom<UiOptions['agent']>(has('send'), 'Give an agent, such as createAgent(...) gives'),
+  authorize: z.custom<UiOptions['authorize']>(
+    (given) => typeof given === 'function',
+    'Give a function that gives { sessionKey } for a request, or undefined',
+  ),
+  toolResults: z.union([z.boolean(), z.array(z.string())], 'Give true, false or a list of names').default(false),
+  maxBodyBytes: z
+    .custom<number>((given) => typeof given === 'number' && given > 0, 'Give a number above 0')
+    .default(8 * 1024 * 1024),
+  logger: z
+    .custom<Logger>(has('warn', 'error'), 'Give an object with warn and error, such as console')
+    .optional()
+    .transform((logger = console) => safeLogger(logger)),
+} satisfies Record<keyof UiOptions, z.ZodType>);

@@ -300,18 +300,17 @@ describe('options', () => {
   const given = { agent: createAgent({ model: demoModel }), authorize: () => undefined };
 
   it.each([
-    [{ agent: undefined }, 'chatHandler needs an agent'],
-    [{ authorize: undefined }, 'chatHandler needs authorize'],
-    [{ toolResults: 'refund' }, 'toolResults must be'],
-    [{ maxBodyBytes: NaN }, 'maxBodyBytes must be'],
-    [{ sdk: 5 }, 'sdk must be 6 or 7'],
+    [{ agent: undefined }, 'Give an agent'],
+    [{ authorize: undefined }, 'Give a function that gives'],
+    [{ toolResults: 'refund' }, 'toolResults: Give true'],
+    [{ maxBodyBytes: NaN }, 'maxBodyBytes: Give a number'],
+    [{ sdk: 5 }, 'sdk: Give 6 or 7'],
+    [{ logger: {} }, 'logger: Give an object'],
   ])('refuses %j', (wrong, words) => {
     expect(() => chatHandler({ ...given, ...wrong } as any)).toThrow(words);
   });
 
-  it('warns of one that it does not know', () => {
-    const logger = recordingLogger();
-    agUiHandler({ ...given, logger, toolResult: true } as any);
-    expect(logger.warnings).toEqual([expect.stringContaining('Did you mean "toolResults"?')]);
+  it.each([agUiHandler, chatHandler])('refuses one that it does not know', (handler) => {
+    expect(() => handler({ ...given, toolResult: true } as any)).toThrow('Did you mean "toolResults"?');
   });
 });

@@ -1,6 +1,7 @@
+import { checkOptions } from '../../messages/options.js';
 import type { Chat } from '../chat.js';
 import { eventStream } from '../event-stream.js';
-import { settingsFrom, type UiOptions } from '../options.js';
+import { uiOptions, type UiOptions } from '../options.js';
 import { startingWith } from '../reader.js';
 import { handlerFor } from '../routes.js';
 import { AgUiEncoder } from './encoder.js';
@@ -27,7 +28,7 @@ async function run(chat: Chat, { said, answers, messages, ...ids }: RunInput): P
  * });
  */
 export function agUiHandler(options: UiOptions): (request: Request) => Promise<Response> {
-  return handlerFor(settingsFrom('agUiHandler', options), {
+  return handlerFor(checkOptions('agUiHandler', uiOptions, options), {
     post(body) {
       const input = parseInput(body);
       return { chatId: input.threadId, action: (chat) => run(chat, input) };

@@ -8,7 +8,7 @@ function partOf(block: ContentBlock): object {
   return { type, source, ...(block.type === 'file' && block.name && { metadata: { filename: block.name } }) };
 }
 
-export function agUiMessage({ id, role, content }: Shown): object {
+export function agUiMessage({ content, ...message }: Shown): object {
   const [first] = content;
-  return { id, role, content: content.length === 1 && first?.type === 'text' ? first.text : content.map(partOf) };
+  return { ...message, content: content.length === 1 && first?.type === 'text' ? first.text : content.map(partOf) };
 }

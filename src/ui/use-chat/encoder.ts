@@ -35,7 +35,7 @@ function lastChunks(end: End): object[] {
   const { status, code, stopReason } = end.ending ?? {};
   const errorText = errorIn(end.ending);
   return [
-    { type: 'message-metadata', messageMetadata: { status, code: code ?? null } },
+    { type: 'message-metadata', messageMetadata: { status, code: code ?? null, stopReason } },
     ...(status === 'aborted' ? [{ type: 'abort' }] : []),
     errorText
       ? { type: 'error', errorText }

@@ -1,5 +1,7 @@
+import * as z from 'zod';
+import { checkOptions } from '../../messages/options.js';
 import { eventStream } from '../event-stream.js';
-import { settingsFrom, type UiOptions } from '../options.js';
+import { uiOptions, type UiOptions } from '../options.js';
 import type { Reader } from '../reader.js';
 import { handlerFor, noContent, type Action } from '../routes.js';
 import { ChatEncoder } from './encoder.js';
@@ -14,6 +16,8 @@ export interface ChatHandlerOptions extends UiOptions {
   readonly sdk?: 6 | 7;
 }
 
+const schema = uiOptions.extend({ sdk: z.literal([6, 7], 'Give 6 or 7').default(6) });
+
 /**
  * A fetch handler for the AI SDK's `useChat`. Give it every method, on its path and all below it.
  *
@@ -27,9 +31,7 @@ export interface ChatHandlerOptions extends UiOptions {
  * });
  */
 export function chatHandler(options: ChatHandlerOptions): (request: Request) => Promise<Response> {
-  const settings = settingsFrom('chatHandler', options, ['sdk']);
-  const { sdk = 6 } = options;
-  if (![6, 7].includes(sdk)) throw new TypeError(`sdk must be 6 or 7, not ${JSON.stringify(sdk)}`);
+  const { sdk, ...settings } = checkOptions('chatHandler', schema, options);
   const stream = (reader: Reader, messageId = reader.id): Response =>
     eventStream(reader, new ChatEncoder(messageId, sdk === 7));
 

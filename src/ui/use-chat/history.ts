@@ -20,6 +20,6 @@ const askPart = ({ id, call }: Ask): object => ({
 
 /** The `messages` that `useChat` starts with. Pending approvals come last, where the client sends answers by itself. */
 export function uiMessages({ messages, asks }: Loaded): object[] {
-  const shown = messages.map(({ id, role, content }) => ({ id, role, parts: content.map(partOf) }));
+  const shown = messages.map(({ content, ...message }) => ({ ...message, parts: content.map(partOf) }));
   return asks.length > 0 ? [...shown, { id: 'pending', role: 'assistant', parts: asks.map(askPart) }] : shown;
 }
