@@ -53,9 +53,6 @@ export class Journal {
   private size = 0;
 
   constructor({ agent, hooks, capturePayloads = false, maxRuns = 1_000 }: InspectorOptions) {
-    if (!Number.isInteger(maxRuns) || maxRuns < 1) {
-      throw new TypeError(`The inspector's maxRuns must be a whole number above 0, not ${maxRuns}`);
-    }
     this.capturing = capturePayloads;
     this.maxRuns = maxRuns;
     this.pipeline = pipelineReader(hooks);

@@ -1,7 +1,9 @@
 import type { Subscription } from 'rxjs';
+import * as z from 'zod';
 import type { AgentEvent } from '../agent/turn/events.js';
 import type { Trace } from '../hooks/trace.js';
-import { isFailure, isTrace, isVeto, watch, type Watched } from './watched.js';
+import { checked, checkOptions } from '../messages/options.js';
+import { checkWatched, isFailure, isTrace, isVeto, watch, type Watched } from './watched.js';
 
 type Level = 'debug' | 'info' | 'warn' | 'error';
 
@@ -12,6 +14,15 @@ export interface LogOptions {
   /** Also log what was said: the message, the reply, and tools' arguments and output. It is raw, before any guard. */
   readonly includeText?: boolean;
 }
+
+const schema = z.strictObject({ includeText: z.boolean().default(false) });
+const structured = z.custom(
+  (given) =>
+    ['debug', 'info', 'warn', 'error'].every(
+      (level) => typeof (Object(given) as StructuredLogger)[level as Level] === 'function',
+    ),
+  'Give a pino logger, or anything with debug, info, warn and error',
+);
 
 function levelOfTrace(trace: Trace): Level {
   if (isFailure(trace)) return 'warn';
@@ -66,15 +77,15 @@ function recordOf(event: AgentEvent, includeText: boolean): [Level, object] | un
  * @example
  * logTo(pino(), { agent, hooks });
  */
-export function logTo(
-  logger: StructuredLogger,
-  watched: Watched,
-  { includeText = false }: LogOptions = {},
-): Subscription {
+export function logTo(logger: StructuredLogger, watched: Watched, options?: LogOptions): Subscription {
+  checked('The logger of logTo is wrong', structured, logger);
+  checkWatched('logTo', watched);
+  const { includeText } = checkOptions('logTo', schema, options);
+  // What the logger gives is passed on, so that a promise that rejects is heard.
   return watch(watched, (happening) => {
     if (isTrace(happening)) return logger[levelOfTrace(happening)]({ type: 'handler', ...happening }, 'handler');
     const [level, fields] = recordOf(happening, includeText) ?? [];
     const { type, runId, sessionKey, agentId } = happening;
-    if (level) logger[level]({ type, runId, sessionKey, agentId, ...fields }, type);
+    return level && logger[level]({ type, runId, sessionKey, agentId, ...fields }, type);
   });
 }

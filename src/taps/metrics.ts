@@ -1,9 +1,24 @@
-import { map, mergeMap, Observable, reduce, windowTime } from 'rxjs';
+import {
+  connect,
+  endWith,
+  filter,
+  ignoreElements,
+  map,
+  merge,
+  mergeMap,
+  reduce,
+  takeUntil,
+  windowTime,
+  type Observable,
+} from 'rxjs';
+import * as z from 'zod';
+import { LONGEST_DEADLINE_MS } from '../../operators/internal/wait.js';
 import type { AgentEvent } from '../agent/turn/events.js';
 import type { TurnStatus } from '../agent/turn/outcome.js';
 import type { Trace } from '../hooks/trace.js';
+import { checkOptions } from '../messages/options.js';
 import { addUsage, type Usage } from '../messages/usage.js';
-import { isFailure, isTrace, isVeto, watch, type Watched } from './watched.js';
+import { checkWatched, isFailure, isTrace, isVeto, type Watched } from './watched.js';
 
 /** Milliseconds. Past 2,048 values in a window, the percentiles come from a uniform sample of that size. */
 export interface Percentiles {
@@ -71,8 +86,7 @@ interface AgentRow {
 }
 
 /** Leaves out the hundreds of pieces of text in a turn. */
-const isCounted = (happening: AgentEvent | Trace): boolean =>
-  isTrace(happening) || (happening.type !== 'model_delta' && happening.type !== 'reply_delta');
+const isCounted = ({ type }: AgentEvent): boolean => type !== 'model_delta' && type !== 'reply_delta';
 
 class Tally {
   private readonly turns: MetricsWindow['turns'] = {};
@@ -129,24 +143,24 @@ class Tally {
   }
 }
 
+const schema = z.strictObject({ windowMs: z.number().positive().max(LONGEST_DEADLINE_MS).default(10_000) });
+
 /**
  * Emits a summary of each window, by default of 10 s, and a last one when the agent closes.
  *
  * @example
  * metrics({ agent, hooks }).subscribe(({ handlers }) => console.table(handlers));
  */
-export function metrics(
-  watched: Watched,
-  { windowMs = 10_000 }: { readonly windowMs?: number } = {},
-): Observable<MetricsWindow> {
-  const happenings$ = new Observable<AgentEvent | Trace>((subscriber) => {
-    const subscription = watch(watched, (happening) => isCounted(happening) && subscriber.next(happening));
-    subscription.add(() => subscriber.complete());
-    return subscription;
-  });
-  return happenings$.pipe(
+export function metrics(watched: Watched, options?: { readonly windowMs?: number }): Observable<MetricsWindow> {
+  checkWatched('metrics', watched);
+  const { windowMs } = checkOptions('metrics', schema, options);
+  const { agent, hooks } = watched;
+  // Piped from `events$`, since only then is a subscriber that throws logged.
+  return agent.events$.pipe(
+    filter(isCounted),
+    connect((events$) => merge(events$, hooks.trace$.pipe(takeUntil(events$.pipe(ignoreElements(), endWith(true)))))),
     windowTime(windowMs),
     mergeMap((window$) => window$.pipe(reduce((tally, happening) => tally.add(happening), new Tally()))),
-    map((tally) => tally.close(watched.agent.load().queued)),
+    map((tally) => tally.close(agent.load().queued)),
   );
 }

@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { Subscription } from 'rxjs';
 import type { TurnStatus } from '../agent/turn/outcome.js';
-import { isFailure, isTrace, isVeto, watch, type Watched } from './watched.js';
+import { checkWatched, isFailure, isTrace, isVeto, watch, type Watched } from './watched.js';
 
 const STATUSES: readonly TurnStatus[] = [
   'replied',
@@ -24,6 +24,7 @@ const TOKEN_KINDS = { input: 'input', output: 'output', cacheRead: 'cache_read',
  * countIn(register, { agent, hooks });
  */
 export function countIn(registry: Registry, watched: Watched): Subscription {
+  checkWatched('countIn', watched);
   const named = <Label extends string>(name: string, help: string, labelNames: Label[] = []) => ({
     name: `turnstream_${name}`,
     help,

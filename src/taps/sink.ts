@@ -1,7 +1,9 @@
-import { catchError, defer, ignoreElements, of, type Observable, type OperatorFunction } from 'rxjs';
+import { catchError, connect, ignoreElements, of, type Observable, type OperatorFunction } from 'rxjs';
+import * as z from 'zod';
 import { mergeMany } from '../../operators/internal/merge-many.js';
 import { Lanes } from '../../operators/internal/queue.js';
 import { within } from '../../operators/internal/wait.js';
+import { callback, checked, checkOptions } from '../messages/options.js';
 
 export interface SinkOptions {
   /** Values that may wait. Past that, new ones are dropped. Default 10,000. */
@@ -9,6 +11,9 @@ export interface SinkOptions {
   /** When one write is given up on. Default 30,000. */
   readonly timeoutMs?: number;
 }
+
+const amount = z.custom<number>((given) => typeof given === 'number' && given >= 0, 'Give a number, 0 or more');
+const schema = z.strictObject({ capacity: amount.default(10_000), timeoutMs: amount.default(30_000) });
 
 /** Running totals of what a sink did not write. */
 export interface Losses {
@@ -25,28 +30,30 @@ export interface Losses {
  */
 export function sink<Value>(
   write: (value: Value, scope: { readonly signal: AbortSignal }) => unknown,
-  { capacity = 10_000, timeoutMs = 30_000 }: SinkOptions = {},
+  options?: SinkOptions,
 ): OperatorFunction<Value, Losses> {
-  return (source) =>
-    defer(() => {
-      const lanes = new Lanes<undefined>();
-      const losses = { dropped: 0, failed: 0 };
-      const lose = (how: keyof Losses): Observable<Losses> => {
-        losses[how]++;
-        return of({ ...losses });
-      };
-      return source.pipe(
-        mergeMany((value) => {
-          if (lanes.isBusy(undefined) && lanes.waitingIn(undefined) >= capacity) return lose('dropped');
-          const written$ = within({ who: 'The sink', timeoutMs }, (scope) => write(value, scope));
-          return lanes.run(
-            undefined,
-            written$.pipe(
-              ignoreElements(),
-              catchError(() => lose('failed')),
-            ),
-          );
-        }),
-      );
-    });
+  checked('The first argument of sink is wrong', callback(), write);
+  const { capacity, timeoutMs } = checkOptions('sink', schema, options);
+  // Not `defer`, whose observable is not the source's kind, and would let a subscriber that throws end the process.
+  return connect((source) => {
+    const lanes = new Lanes<undefined>();
+    const losses = { dropped: 0, failed: 0 };
+    const lose = (how: keyof Losses): Observable<Losses> => {
+      losses[how]++;
+      return of({ ...losses });
+    };
+    return source.pipe(
+      mergeMany((value) => {
+        if (lanes.isBusy(undefined) && lanes.waitingIn(undefined) >= capacity) return lose('dropped');
+        const written$ = within({ who: 'The sink', timeoutMs }, (scope) => write(value, scope));
+        return lanes.run(
+          undefined,
+          written$.pipe(
+            ignoreElements(),
+            catchError(() => lose('failed')),
+          ),
+        );
+      }),
+    );
+  });
 }

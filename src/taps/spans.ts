@@ -4,7 +4,7 @@ import { asyncScheduler, type Subscription } from 'rxjs';
 import type { AgentEvent } from '../agent/turn/events.js';
 import type { Trace } from '../hooks/trace.js';
 import type { Usage } from '../messages/usage.js';
-import { isFailure, isTrace, watch, type Watched } from './watched.js';
+import { checkWatched, isFailure, isTrace, watch, type Watched } from './watched.js';
 
 /** A Void handler may end after its turn, so the latest spans are remembered for it to sit under. */
 const REMEMBERED = 20_000;
@@ -181,6 +181,7 @@ function finish(span: Span, attributes: Attributes, errorType: string | false, a
  * traceTo(trace.getTracer('turnstream'), { agent, hooks });
  */
 export function traceTo(tracer: Tracer, watched: Watched): Subscription {
+  checkWatched('traceTo', watched);
   const spans = new Spans(tracer);
   return watch(watched, (happening) => (isTrace(happening) ? spans.onTrace(happening) : spans.onEvent(happening)));
 }

@@ -1,8 +1,10 @@
-import type { Subscription } from 'rxjs';
+import { isObservable, type Subscription } from 'rxjs';
+import * as z from 'zod';
 import type { Agent } from '../agent/create-agent.js';
 import type { AgentEvent } from '../agent/turn/events.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import type { Trace } from '../hooks/trace.js';
+import { checkOptions } from '../messages/options.js';
 
 /** What a tap looks at. */
 export interface Watched {
@@ -10,11 +12,22 @@ export interface Watched {
   readonly hooks: Pick<Hooks, 'trace$'>;
 }
 
+const emitting = (stream: string, fix: string): z.ZodType =>
+  z.custom((given) => isObservable((Object(given) as Record<string, unknown>)[stream]), fix);
+
+/** Not strict: an app may hand over an object of its own that has these two, and a misspelt one is missing. */
+export const watchedSchema = z.object({
+  agent: emitting('events$', 'Give what createAgent(...) or guardActivity(...) gives'),
+  hooks: emitting('trace$', 'Give what createHooks() gives'),
+});
+
+export const checkWatched = (tap: string, given: Watched): void => void checkOptions(tap, watchedSchema, given);
+
 /**
  * Calls `hear` with the agent's events and the handlers' traces, until the agent has closed. Each stream is subscribed
- * to directly, because only then is a `hear` that throws logged, and heard again the next time.
+ * to directly, because only then is a `hear` that throws or rejects logged, and heard again the next time.
  */
-export function watch({ agent, hooks }: Watched, hear: (happening: AgentEvent | Trace) => void): Subscription {
+export function watch({ agent, hooks }: Watched, hear: (happening: AgentEvent | Trace) => unknown): Subscription {
   const subscription = agent.events$.subscribe(hear);
   subscription.add(hooks.trace$.subscribe(hear));
   return subscription;

@@ -1,3 +1,4 @@
+import { noop } from 'rxjs';
 import { TestScheduler, type RunHelpers } from 'rxjs/testing';
 import { differenceOf, type Frame } from './compare.js';
 import { watchPromises } from './watch-promises.js';
@@ -27,7 +28,11 @@ export function marbles(test: (helpers: RunHelpers) => unknown): void {
     scheduler.run((helpers) => {
       // Caught, so that virtual time still runs out, and leaves no deadline behind for the next test.
       try {
-        if (test(helpers) instanceof Promise) blame('The test itself');
+        const returned = test(helpers);
+        if (!(returned instanceof Promise)) return;
+        blame('The test itself');
+        // The test fails for that already, and a later rejection would end the whole run.
+        returned.catch(noop);
       } catch (error) {
         failures.push(error);
       }

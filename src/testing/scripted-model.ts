@@ -1,6 +1,8 @@
 import { throwError, type ObservableInput } from 'rxjs';
+import * as z from 'zod';
 import type { Params } from '../messages/messages.js';
 import type { Chunk, Model, ModelRequest } from '../messages/model.js';
+import { checked } from '../messages/options.js';
 import type { Usage } from '../messages/usage.js';
 
 /** One answer, spelled out. */
@@ -23,6 +25,27 @@ export interface ScriptedModel extends Model {
   readonly requests: readonly ModelRequest[];
 }
 
+const count = z.number().optional();
+const reply = z.strictObject({
+  text: z.union([z.string(), z.array(z.string())], 'Give text, or a list of its pieces').optional(),
+  thinking: z.string().optional(),
+  // Their values are left alone, since a test may want a model that gets them wrong.
+  toolCalls: z
+    .array(z.strictObject({ name: z.string(), arguments: z.unknown().optional(), id: z.unknown().optional() }))
+    .optional(),
+  usage: z
+    .strictObject({ input: count, output: count, cacheRead: count, cacheWrite: count, total: count, costUsd: count })
+    .optional(),
+});
+
+const isReply = (step: unknown): step is ScriptedReply =>
+  Object.getPrototypeOf(Object(step)) === Object.prototype && !(Symbol.asyncIterator in Object(step));
+
+/** A misspelt `toolCalls` would be an empty answer, and a test of a guard would pass with no call to stop. */
+function checkStep(step: unknown, at: number): void {
+  if (isReply(step)) checked(`Step ${at + 1} of scriptedModel is wrong`, reply, step);
+}
+
 /**
  * A model that gives one step of its script per call, synchronously, and fails when the script runs out.
  *
@@ -30,6 +53,7 @@ export interface ScriptedModel extends Model {
  * const model = scriptedModel([{ toolCalls: [{ name: 'weather', arguments: { city: 'Oslo' } }] }, 'It is raining.']);
  */
 export function scriptedModel(script: readonly ScriptStep[]): ScriptedModel {
+  checked('The script of scriptedModel is wrong', z.array(z.unknown()), script).forEach(checkStep);
   const requests: ModelRequest[] = [];
   let calls = 0;
 
@@ -50,9 +74,8 @@ export function scriptedModel(script: readonly ScriptStep[]): ScriptedModel {
     const given = typeof step === 'function' ? step(request, options) : step;
     if (typeof given === 'string') return chunksOf({ text: given });
     if (given instanceof Error) return throwError(() => given);
-    return Object.getPrototypeOf(given) === Object.prototype
-      ? chunksOf(given as ScriptedReply)
-      : (given as ObservableInput<Chunk>);
+    if (given !== step) checkStep(given, requests.length - 1);
+    return isReply(given) ? chunksOf(given) : given;
   };
   return Object.assign(model, { requests });
 }

@@ -1,13 +1,19 @@
 import { NEVER, switchMap } from 'rxjs';
+import * as z from 'zod';
 import { createAgent } from '../agent/create-agent.js';
 import { parseInbound, type InboundMessage } from '../agent/turn/inbound.js';
 import type { Stage, Turn } from '../agent/turn/turn.js';
+import { checkOptions } from '../messages/options.js';
 import { scriptedModel } from './scripted-model.js';
 
 export interface TestTurnOptions {
   /** Aborts the turn, and with it `contextOf(turn).signal`. */
   readonly signal?: AbortSignal;
 }
+
+const schema = z.strictObject({
+  signal: z.custom<AbortSignal>((given) => 'throwIfAborted' in Object(given), 'Give an AbortSignal').optional(),
+});
 
 /**
  * A real turn, as the first stage of a pipe gets it, to test a stage of your own with. `contextOf` and `settle` work on
@@ -16,7 +22,8 @@ export interface TestTurnOptions {
  * @example
  * const replies$ = cold('-t', { t: testTurn('ping') }).pipe(myStage, map(({ reply }) => reply?.text));
  */
-export function testTurn(message: string | Partial<InboundMessage> = {}, { signal }: TestTurnOptions = {}): Turn {
+export function testTurn(message: string | Partial<InboundMessage> = {}, options?: TestTurnOptions): Turn {
+  const { signal } = checkOptions('testTurn', schema, options);
   const given = { sessionKey: 'test', content: '', ...(typeof message === 'string' ? { content: message } : message) };
   // `send` would only reject, which is too late to say what is wrong.
   parseInbound(given);

@@ -201,8 +201,4 @@ describe('bounds', () => {
     expect(journal.since(null).dropped.runs).toBe(20 - runs().length);
     expect(runs().length).toBeGreaterThan(10);
   });
-
-  test.each([0, 1.5, NaN])('maxRuns %s is refused', (maxRuns) => {
-    expect(() => watched({ maxRuns })).toThrow('maxRuns must be a whole number above 0');
-  });
 });

@@ -59,8 +59,10 @@ export async function served(options: Options = {}, settings: Partial<GatewayOpt
   const backend = settings.backend ?? (await tempBackend());
   const gateway = await createGateway({ token: TOKEN, logger: recordingLogger(), drainMs: 1, ...settings, backend });
   const made = agentWith({ approve: gateway.approve, store: lastingStore(), ...options });
-  const mounts = [...createInspector(made).mounts];
-  await gateway.start({ agent: made.agent, hooks: made.hooks, mounts });
+  const { agent, hooks, capturePayloads, maxRuns } = made;
+  const inspected = { agent, hooks, capturePayloads, maxRuns };
+  const mounts = [...createInspector(inspected).mounts];
+  await gateway.start({ agent, hooks, mounts });
   const server = serve({
     fetch: gateway.fetch,
     hostname: '127.0.0.1',
@@ -73,7 +75,7 @@ export async function served(options: Options = {}, settings: Partial<GatewayOpt
     await gateway.stop();
   });
   const origin = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const restartInspector = () => mounts.splice(0, 2, ...createInspector(made).mounts);
+  const restartInspector = () => mounts.splice(0, 2, ...createInspector(inspected).mounts);
   return { ...made, backend, origin, url: `${origin}/inspector#token=${TOKEN}`, restartInspector };
 }
 

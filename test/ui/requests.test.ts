@@ -5,7 +5,6 @@ import { agUiHandler, chatHandler } from 'turnstream/ui';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { LiveTurn } from '../../src/ui/live-turn.js';
 import { LiveTurns } from '../../src/ui/live-turns.js';
-import { recordingLogger } from '../support/logger.js';
 import { until } from './clients.js';
 import { calling, SECRET, site, slowAnswer } from './site.js';
 

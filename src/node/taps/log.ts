@@ -1,4 +1,4 @@
-import { createWriteStream, mkdirSync, openSync } from 'node:fs';
+import { createWriteStream, openSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { pino } from 'pino';
 import { messageOf } from '../../../operators/internal/errors.js';
@@ -6,6 +6,7 @@ import { logTo } from '../../taps/logs.js';
 import type { Watched } from '../../taps/watched.js';
 import type { Config } from '../config/schema.js';
 import type { Setup } from '../feature.js';
+import { makePrivateFolder } from '../private-folder.js';
 import { UserError } from '../user-error.js';
 
 /** What may wait for a slow disk or a full pipe. Past it, lines are dropped and counted. */
@@ -13,7 +14,7 @@ const BUFFER_BYTES = 16 * 1024 * 1024;
 
 function openLog(file: string): NodeJS.WritableStream & { writableLength: number } {
   try {
-    mkdirSync(dirname(file), { recursive: true });
+    makePrivateFolder(dirname(file));
     return createWriteStream(file, { fd: openSync(file, 'a', 0o600) });
   } catch (error) {
     throw new UserError(`log.file: ${file} cannot be written: ${messageOf(error)}`, { cause: error });
