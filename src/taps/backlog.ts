@@ -6,14 +6,14 @@ import type { Inbox } from '../gateway/backend.js';
 const ANSWER_MS = 2000;
 
 /**
- * Keeps the size and age of a gateway's backlog in a prom-client registry. While the inbox cannot be read, or if it has
- * no `backlog` method, the size is absent and the age is NaN.
+ * Keeps the size and age of a gateway's backlog in a prom-client registry. While the inbox cannot be read,
+ * the size is absent and the age is NaN.
  *
  * @example
  * countBacklogIn(register, backend.inbox);
  */
 export function countBacklogIn(registry: Registry, inbox: Pick<Inbox, 'backlog'>): void {
-  const backlog$ = defer(async () => inbox.backlog?.()).pipe(
+  const backlog$ = defer(async () => inbox.backlog()).pipe(
     timeout(ANSWER_MS),
     catchError(() => of(undefined)),
     share(),

@@ -29,7 +29,7 @@ const MODEL_POINTS: readonly Name[] = [
 ];
 const FIRED = new Set<string>([...MODEL_POINTS, ...TOOL_POINTS]);
 
-/** Built-in plugins that do their whole job without their other points. Nobody could act on a warning about those. */
+/** Built-in plugins that do their whole job without their other points. Those guard nothing that happens here. */
 const WHOLE_WITHOUT = new Set(['budget', 'tool-policy']);
 
 /** Its handler on the transcript masks a store, and there is none here. Its other handlers are in force. */
@@ -67,15 +67,14 @@ const CANNOT_FIRE = 'Some points cannot fire on an AI SDK agent';
 /** Asked at each call too, since a plugin may be loaded at any time. */
 export function checkUnfired(services: Services, ctx: GuardContext): void {
   const { dispatchers, toolSources } = services.registry;
-  const unfired = [...dispatchers].flatMap(([name, { builtIn, handlers }]) =>
-    builtIn && !FIRED.has(name) ? unlisted(ctx, handlers) : [],
-  );
+  const unfired = [...dispatchers]
+    .flatMap(([name, { builtIn, handlers }]) => (builtIn && !FIRED.has(name) ? unlisted(ctx, handlers) : []))
+    .filter(({ pluginId }) => !WHOLE_WITHOUT.has(pluginId));
   refuseMissed(
     unfired.filter(({ pluginId }) => pluginId !== ONLY_WARNED_OF),
     CANNOT_FIRE,
   );
   for (const id of new Set(unfired.map(({ pluginId }) => pluginId))) {
-    if (WHOLE_WITHOUT.has(id)) continue;
     const own = unfired.filter(({ pluginId }) => pluginId === id);
     reportMissed(services, own, CANNOT_FIRE);
   }

@@ -9,7 +9,7 @@ import { refilled, slotActions, slotButton } from './slot-view.js';
 import type { Slot } from './slots.js';
 import { change, setFault, state } from './state.js';
 
-const ERASED = 'Its message was erased. Set gateway.keepFailed to be able to retry.';
+const ERASED = 'Its message was erased, since gateway.keepFailed was false.';
 
 const list = (status: string): Promise<{ runs: RunRecord[]; next?: string }> => ask(`api/runs?status=${status}`);
 
