@@ -67,7 +67,7 @@ export function forgetting(hooks: object, kept: Kept): Subscription {
   });
   subscription.add(
     onForget(hooks, async (sessionKeys, occasion) => {
-      for (const mount of mounts?.() ?? []) await mount.forget?.(sessionKeys);
+      for (const mount of mounts?.() ?? []) await Promise.resolve().then(() => mount.forget?.(sessionKeys));
       if (occasion === 'elsewhere') return;
       for (const key of sessionKeys) {
         // An idle session's job can only have arrived this moment, and a heartbeat's texts are owed their turn.

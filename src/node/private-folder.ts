@@ -1,11 +1,25 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join, sep } from 'node:path';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve, sep } from 'node:path';
 import { codeOf, PRIVATE_FOLDER } from './jsonl/files.js';
+
+const IGNORE_ALL = '# turnstream keeps conversations and secrets here.\n*\n';
+
+/** Whether it lies in a folder that we have hidden. One `.gitignore` for each subfolder would be litter. */
+function isHidden(dir: string): boolean {
+  const parent = dirname(dir);
+  if (parent === dir) return false;
+  try {
+    if (readFileSync(join(parent, '.gitignore'), 'utf8') === IGNORE_ALL) return true;
+  } catch {
+    // It has none that we could have written.
+  }
+  return isHidden(parent);
+}
 
 /** One that is there already is the user's word on the matter. */
 function ignoreInGit(dir: string): void {
   try {
-    writeFileSync(join(dir, '.gitignore'), '# turnstream keeps conversations and secrets here.\n*\n', { flag: 'wx' });
+    writeFileSync(join(dir, '.gitignore'), IGNORE_ALL, { flag: 'wx' });
   } catch (error) {
     if (codeOf(error) !== 'EEXIST') throw error;
   }
@@ -14,7 +28,7 @@ function ignoreInGit(dir: string): void {
 /** Makes a folder that only its owner can read, and that git ignores. One that exists is the user's, and stays as it is. */
 export function makePrivateFolder(dir: string): void {
   const outermost = mkdirSync(dir, PRIVATE_FOLDER);
-  if (outermost !== undefined) ignoreInGit(outermost);
+  if (outermost !== undefined && !isHidden(resolve(outermost))) ignoreInGit(outermost);
 }
 
 /** For a command that writes state. The state folder is ours also if it exists, unless the config lies inside it. */

@@ -46,12 +46,16 @@ it.each(['no gateway', 'a gateway'])('sessions forget erases all of a session’
   ]);
   const [day] = readdirSync(join(cwd, '.turnstream/recordings'));
   const replayed = await runCli(['replay', '--json', join('.turnstream/recordings', day!)], { cwd });
+  expect(replayed.stderr).toBe('');
   expect(JSON.parse(replayed.stdout)).toMatchObject({ replayed: 1 });
 });
 
 it('retention erases the same', async () => {
   const { cwd, serve } = await project({ ...KEEPS_ALL, retention: { idleMs: 1 } });
-  const [, url] = await serve().printed(/Listening on (\S+)\n/);
+  const gateway = serve();
+  const [, url] = await gateway.printed(/Listening on (\S+)\n/);
   await eventually(async () => expect((await clientOf(url!).json('/api/sessions')).sessions).toEqual([]));
+  gateway.child.kill('SIGTERM');
+  await gateway.ended;
   expect(bytesIn(cwd).match(/.{0,60}(zebra|otter).{0,20}/g)).toBeNull();
 });
