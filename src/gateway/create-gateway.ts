@@ -162,7 +162,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
     chores.add(forgetting(hooks, kept));
     beating.add(pruning(inbox, keepMs, onFault).subscribe());
     beating.add(heartbeats(jobs, () => current.heartbeat).subscribe());
-    const keepers = (): Keepers => ({ backend, agent, mounts: given?.mounts });
+    const keepers = (): Keepers => ({ backend, agent });
     beating.add(housekeeping(keepers, () => current.idleMs, logger).subscribe());
     chats.listen();
   }

@@ -33,7 +33,6 @@ export interface Forgotten {
 export interface Keepers {
   readonly backend: Backend;
   readonly agent: Agent;
-  readonly mounts?: readonly Mount[];
 }
 
 const OLD_SUBAGENTS: Unreached = {

@@ -12,5 +12,5 @@ export interface Mount {
     gateway?: { readonly inbox: Pick<Inbox, 'backlog'> },
   ): Response | undefined | Promise<Response | undefined>;
   /** Drops what it keeps in memory about sessions that were forgotten, on this gateway or another. */
-  forget?(sessionKeys: readonly string[]): void;
+  forget?(sessionKeys: readonly string[]): unknown;
 }

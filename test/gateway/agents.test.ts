@@ -148,11 +148,8 @@ describe('webhooks', () => {
     expect(jobs.map(({ message }) => message.agentId)).toEqual(['billing', 'billing', 'main']);
   });
 
-  test('with one agent, whatever a mapping or a transform names is ignored', async () => {
-    const { post, jobs, logger } = await serve(choosing, { loadTransform });
-    expect((await post('in', { to: 7 })).status).toBe(200);
-    expect(jobs[0]!.message).not.toHaveProperty('agentId');
-    expect(logger.warnings[0]).toContain('goes to the only agent');
+  test('with one agent, a mapping that names another is refused', async () => {
+    await expect(serve(choosing, { loadTransform })).rejects.toThrow('no agent "billing". Use one of: main');
   });
 
   test.each([

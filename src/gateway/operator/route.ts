@@ -20,7 +20,6 @@ export type Route = readonly [
 
 interface Started {
   readonly agent: Agent;
-  readonly mounts?: readonly Mount[];
   readonly unreached?: readonly Unreached[];
 }
 

@@ -33,9 +33,8 @@ export const sessionRoutes = (services: Services): Route[] => [
     /^\/api\/sessions\/forget$/,
     async (request) => {
       const { sessionKey } = await bodyOf(request, session);
-      const { jobs, approvals } = services;
-      const { agent, mounts, unreached } = startedOf(services);
-      const keepers = { backend: jobs.backend, approvals, agent, mounts, unreached };
+      const { agent, unreached } = startedOf(services);
+      const keepers = { backend: services.jobs.backend, agent, unreached };
       return Response.json({ ok: true, ...(await fromStore(() => forgetSession(keepers, sessionKey))) });
     },
   ],
