@@ -90,7 +90,7 @@ it('installs a folder all or nothing, and replaces it only when told to', async 
   expect((await install('good')).stdout).toBe('Installed and enabled greet\n');
   expect((await install('good')).stderr).toContain('--force');
   expect((await install('good', '--force')).code).toBe(0);
-  expect(readdirSync(join(cwd, '.turnstream'))).toEqual(['hooks']);
+  expect(readdirSync(join(cwd, '.turnstream'))).toEqual(['.gitignore', 'hooks']);
   expect(await statuses(cwd)).toEqual({ 'command-logger': 'disabled', 'session-memory': 'disabled', greet: 'ready' });
 });
 

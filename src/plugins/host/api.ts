@@ -1,5 +1,5 @@
+import { runDetached } from '../../../operators/internal/detached.js';
 import type { Params } from '../../messages/messages.js';
-import { runDetached } from '../../hooks/plugin.js';
 import { registerCommand } from './commands.js';
 import { registerCli, registerHttpRoute, type Extensions } from './extensions.js';
 import type { Registering } from './host.js';

@@ -1,7 +1,8 @@
 import { Subscription, type Observable } from 'rxjs';
+import { runDetached } from '../../../operators/internal/detached.js';
 import { copy } from '../../hooks/copy.js';
 import type { Params } from '../../messages/messages.js';
-import { runDetached, type PluginApi } from '../../hooks/plugin.js';
+import type { PluginApi } from '../../hooks/plugin.js';
 import { createApi } from './api.js';
 import type { Extensions } from './extensions.js';
 import { holdBack } from './hold-back.js';
