@@ -168,6 +168,12 @@ const waivable: [string, Files | string, object, RegExp][] = [
 ];
 
 const others: [string, Files, object, RegExp][] = [
+  [
+    'a misspelt seller, which would void a budget in dollars',
+    {},
+    { providers: { a: { api: 'openai-compatible', baseUrl: 'http://unused.invalid/v1', pricedAs: 'no-such-seller' } } },
+    /providers.a.pricedAs: Give a seller/,
+  ],
   ['an allowed built-in with no entry', {}, { plugins: { allow: ['tools', 'redact'] } }, /only an entry loads it/],
   [
     'an entry that names no hook',
@@ -294,8 +300,7 @@ describe('a reload', () => {
 describe.each([
   [
     'a plugin',
-    (code: string, onError?: unknown) =>
-      project(`api.on('message_sending', ${code})`, entries({ p: { hooks: { onError } } })),
+    (code: string, onError?: unknown) => project(`api.on('message_sending', ${code})`, entries({ p: { onError } })),
   ],
   [
     'a directory hook',
@@ -307,7 +312,7 @@ describe.each([
     (code: string, onError?: unknown) =>
       project(
         bringing({ hooks: ['h'] }, hook('plugins/p/h/g', { events: ['message_sending'] }, code)),
-        entries({ p: { hooks: { onError } } }),
+        entries({ p: { onError } }),
       ),
   ],
 ])('%s that fails', (_, projectOf) => {

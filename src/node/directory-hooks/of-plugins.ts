@@ -7,13 +7,13 @@ import { isFolder, scanDeclared } from './scan.js';
 
 /** A hook may do no more than the plugin that brings it. */
 function underEntry(hook: FoundHook, { id, entry }: Selected): FoundHook {
-  const { optional, hooks: policy = {} } = entry;
+  const { optional, onError, hooks: policy = {} } = entry;
   const { events } = hook.manifest;
   const lacks = [...new Set(events.flatMap((event) => lacking(event, policy)))];
   // One refusal leaves out the whole hook, so each of its events has a say.
   const refusals = events.flatMap((event) => refusal({ id, policy }, rulesOf(event), lacks) ?? []);
   const refused = refusals.find(({ stops }) => stops) ?? refusals[0];
-  return { ...hook, refused, inherited: { optional, onError: policy.onError } };
+  return { ...hook, refused, inherited: { optional, onError } };
 }
 
 /** Some manifests use `hooks` to list the points and events that their code registers on. */

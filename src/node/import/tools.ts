@@ -22,7 +22,10 @@ export function toolNames(source: Source, list: Section): string[] | undefined {
   const pluginIds = pluginIdsIn(source);
   const names = list.items.flatMap((item) => {
     const name = item.text()?.toLowerCase() ?? '';
-    if (/[^\w*.:-]/.test(name)) return item.leave('No tool has such a name') ?? [];
+    if (/[^\w*.:-]/.test(name)) {
+      item.leave('No tool has such a name');
+      return [];
+    }
     if (name === 'bundle-mcp') return root.at('mcp', 'servers').members.map(([id]) => `${serverName(id)}__*`);
     const isGroup = name.startsWith('group:') || pluginIds.includes(name);
     if (isGroup && !GROUPS.has(name)) item.leave('It stands for several tools. Name each of them in the new config');

@@ -19,6 +19,18 @@ function problemsWith(name: string, source: string, providers: Providers): strin
   return provider === DEMO || providers.has(provider) ? [] : [`${source}: ${unknown(provider, providers)}`];
 }
 
+/** A provider is connected at its first call, which is too late to learn that a budget in dollars counts nothing. */
+async function problemsWithPrices(providers: Providers, configFile: string): Promise<string[]> {
+  const priced = [...providers].filter(([, { pricedAs }]) => pricedAs);
+  if (priced.length === 0) return [];
+  const { pricedAs: seller } = await import('../../ai-sdk/prices.js');
+  return priced.flatMap(([name, { pricedAs }]) =>
+    (seller.safeParse(pricedAs).error?.issues ?? []).map(
+      ({ message }) => `${configFile}: providers.${name}.pricedAs: ${message}`,
+    ),
+  );
+}
+
 /** Serves every provider. It loads the adapter and the table of prices only if one is named, at the start or later. */
 async function modelFor(providers: Providers, named: readonly ModelName[], logger: Logger): Promise<Model> {
   // `describe` cannot wait for an import.
@@ -62,13 +74,14 @@ export async function chooseModel(
   const name = typeof given === 'string' ? given : (config.model ?? DEMO);
   const [first, others] = [split(name), fallbacks.map(split)];
   const ofAgents = Object.values(config.agents ?? {}).flatMap(({ model }) => (model ? split(model) : []));
+  const problems = await problemsWithPrices(providers, configFile);
   if (typeof given !== 'function') {
-    const problems = [
+    problems.push(
       ...problemsWith(name, given === undefined ? `${configFile}: model` : '--model', providers),
       ...fallbacks.flatMap((fallback, at) => problemsWith(fallback, `${configFile}: fallbacks.${at}`, providers)),
-    ];
-    if (problems.length > 0) throw new UserError(problems.join('\n'));
+    );
   }
+  if (problems.length > 0) throw new UserError(problems.join('\n'));
   return {
     model: typeof given === 'function' ? given : await modelFor(providers, [first, ...others, ...ofAgents], logger),
     provider: first.provider,

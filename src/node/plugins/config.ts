@@ -13,6 +13,7 @@ export const onErrorSetting = z.union([failing, z.record(z.string(), failing)], 
 export const pluginEntry = z.strictObject({
   enabled: z.boolean().optional(),
   optional: z.boolean().optional(),
+  onError: onErrorSetting.optional(),
   config: z.record(z.string(), z.unknown()).optional(),
   optionalTools: ids.optional(),
   openRoutes: z.boolean().optional(),
@@ -23,7 +24,6 @@ export const pluginEntry = z.strictObject({
       forwardTypedHooks: z.boolean().optional(),
       timeoutMs: timeoutMs.optional(),
       timeouts: z.record(z.string(), timeoutMs).optional(),
-      onError: onErrorSetting.optional(),
     })
     .optional(),
   apiKey: unused,

@@ -25,9 +25,9 @@ export class PluginSet {
   static async load(setup: Setup, activity: Activity): Promise<PluginSet> {
     const host = hostFor(setup, activity);
     const members = select(setup).map((selected) => {
-      const { hooks, optional, optionalTools, openRoutes } = selected.entry;
+      const { hooks, optional, onError, optionalTools, openRoutes } = selected.entry;
       const policy = { ...(selected.source === BUILT_IN && { allowConversationAccess: true }), ...hooks };
-      const spec = { ...selected, policy, optional, optionalTools, openRoutes };
+      const spec = { ...selected, policy, optional, onError, optionalTools, openRoutes };
       return { ...selected, plugin: new HostedPlugin(host, spec) };
     });
     const set = new PluginSet(setup, members);

@@ -4,7 +4,7 @@ import type { Params } from '../../messages/messages.js';
 import type { PluginApi } from '../../hooks/plugin.js';
 import type { SystemEvents } from '../system-events.js';
 import type { Activity } from './activity.js';
-import type { HookPolicy, RunCommand } from './types.js';
+import type { HookPolicy, OnErrorSetting, RunCommand } from './types.js';
 
 /** What all the plugins of one config share. Whatever needs files or a heavy library is handed in. */
 export interface Host {
@@ -38,6 +38,7 @@ export interface PluginSpec {
   readonly policy: HookPolicy;
   /** The agent may start without it, or without some of its handlers. */
   readonly optional?: boolean;
+  readonly onError?: OnErrorSetting;
   readonly optionalTools?: readonly string[];
   /** Its routes may do without the operator's token. */
   readonly openRoutes?: boolean;

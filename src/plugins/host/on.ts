@@ -32,7 +32,8 @@ export function leaveOut(plugin: Registering, message: string, meant: string, st
 }
 
 /** Leaves out what OpenClaw ignores, where `hooks.on` would throw. The operator's settings beat the plugin's. */
-function optionsFor({ policy, warn, fault }: Registering, hook: string, rules: Rules, given: Options): OnOptions {
+function optionsFor(plugin: Registering, hook: string, rules: Rules, given: Options): OnOptions {
+  const { policy, warn, fault } = plugin;
   const { priority, onError, final, stream, matcher, timeoutMs } = given;
   const slip = misspelling(given, KNOWN);
   if (slip) fault(`The options of its ${hook} handler are wrong: ${slip}`);
@@ -46,7 +47,7 @@ function optionsFor({ policy, warn, fault }: Registering, hook: string, rules: R
   const deadline = policy.timeouts?.[hook] ?? policy.timeoutMs ?? (usable ? Math.ceil(timeoutMs) : undefined);
   return {
     priority,
-    onError: onErrorFor(policy.onError, hook, rules) ?? onError,
+    onError: onErrorFor(plugin.onError, hook, rules) ?? onError,
     final,
     stream,
     matcher: rules.subject && matcher,
@@ -71,12 +72,11 @@ export function hostedOn(plugin: Registering, { native = false } = {}): AnyOn {
   const { dispatchers } = registryOf(host.hooks);
   const points = [...dispatchers.keys()];
 
-  for (const setting of ['timeouts', 'onError'] as const) {
-    const byPoint = policy[setting];
+  for (const [setting, byPoint] of Object.entries({ 'hooks.timeouts': policy.timeouts, onError: plugin.onError })) {
     for (const hook of typeof byPoint === 'object' ? Object.keys(byPoint) : []) {
       if (dispatchers.has(hook)) continue;
       const { hint, meant } = unknownHook(hook, points);
-      (meant ? fault : warn)(`Its entry sets hooks.${setting} for "${hook}", which is no hook. ${hint}`);
+      (meant ? fault : warn)(`Its entry sets ${setting} for "${hook}", which is no hook. ${hint}`);
     }
   }
 

@@ -20,7 +20,6 @@ export interface HookPolicy {
   readonly forwardTypedHooks?: boolean;
   readonly timeoutMs?: number;
   readonly timeouts?: Readonly<Record<string, number>>;
-  readonly onError?: OnErrorSetting;
 }
 
 /** Something of a plugin's that will not work. A warning is logged at each load; what is inert is only listed. */
