@@ -1,9 +1,23 @@
 import { filter, firstValueFrom, fromEvent, merge, takeUntil } from 'rxjs';
+import { HttpError } from '../http/body.js';
+import { FullError, type SystemEvents } from '../plugins/system-events.js';
 import type { Ending } from './backend.js';
 import { heartbeatMessage, mainSession } from './heartbeat.js';
 import { IntakeError, type Completion, type Intake } from './intake.js';
 import { newRunId, type Jobs } from './jobs.js';
 import type { Routing } from './routing.js';
+
+/** Waiting texts go into one prompt, and stay until that is answered. So too many would fail every later turn. */
+const MOST_WAITING_CHARS = 250_000;
+
+async function leaveText(events: SystemEvents, sessionKey: string, text: string): Promise<'queued' | 'coalesced'> {
+  const limit = `${MOST_WAITING_CHARS} characters`;
+  if (text.length > MOST_WAITING_CHARS) throw new HttpError(413, `a text that waits for a turn may have ${limit}`);
+  const size = (await events.waiting(sessionKey)).reduce((sum, other) => sum + other.text.length, text.length);
+  if (size > MOST_WAITING_CHARS)
+    throw new FullError(`The texts that wait for this session's next turn may have ${limit}`);
+  return events.add(sessionKey, text);
+}
 
 function completionOf({ status, content, stopReason, delivered }: Ending): Completion {
   const replyDisposition = status === 'cancelled' ? 'silent' : content?.trim() ? 'visible' : 'empty';
@@ -27,7 +41,7 @@ export function intakeFor(jobs: Jobs, { channels, defaultChannel, heartbeat }: R
     },
 
     async wake({ text, mode, idempotencyKey, sessionKey = mainSession(heartbeat) }) {
-      if (mode === 'next-heartbeat') return jobs.accept(() => jobs.backend.systemEvents.add(sessionKey, text));
+      if (mode === 'next-heartbeat') return jobs.accept(() => leaveText(jobs.backend.systemEvents, sessionKey, text));
       // In the job itself, the text is stored in the same commit, and no turn ahead in the queue can take it.
       const job = { runId: newRunId(), message: heartbeatMessage(heartbeat, sessionKey, text), idempotencyKey };
       await jobs.store([job]);

@@ -3,7 +3,7 @@ import type { Logger } from '../../operators/types.js';
 import type { Agent } from '../agent/create-agent.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import { callback } from '../messages/options.js';
-import type { Backend, Inbox } from './backend.js';
+import type { Backend } from './backend.js';
 import type { ChannelConfig, ChatConfig } from './channels/config.js';
 import { channelsConfig, heartbeatConfig, retentionConfig, workerConfig } from './config.js';
 import type { HeartbeatConfig, RetentionConfig, WorkerConfig } from './config.js';
@@ -49,12 +49,12 @@ export interface GatewayStart {
 
 const DAY_MS = 24 * 3_600_000;
 
-const withMethods = <Owner>(...names: (keyof Owner & string)[]): z.ZodObject =>
+const withMethods = (...names: string[]): z.ZodObject =>
   z.object(Object.fromEntries(names.map((name) => [name, callback()])));
 
-const inbox = withMethods<Inbox>(
-  ...(['add', 'claim', 'settle', 'release', 'status', 'prune', 'list', 'retry'] as const),
-  ...(['forget', 'backlog', 'postpone', 'gates', 'wake', 'settleWaiting'] as const),
+const inbox = withMethods(
+  ...['add', 'claim', 'settle', 'release', 'status', 'prune', 'list', 'retry'],
+  ...['forget', 'backlog', 'postpone', 'gates', 'wake', 'settleWaiting'],
 );
 
 export const routesSchema = z.strictObject({
@@ -69,8 +69,8 @@ const settings = workerConfig.shape;
 
 /** It copies the backend and the logger, so use the objects that were given. */
 export const optionsSchema = routesSchema.extend({
-  backend: withMethods<Backend>('lead').extend({ inbox, systemEvents: z.object(), approvals: z.object() }),
-  logger: withMethods<Logger>('warn', 'error').optional(),
+  backend: withMethods('lead').extend({ inbox, systemEvents: z.object(), approvals: z.object() }),
+  logger: withMethods('warn', 'error').optional(),
   token: z.string().trim().min(1).optional(),
   agentIds: z.array(z.string().min(1)).min(1).default(['main']),
   concurrency: settings.concurrency.default(256),
@@ -86,11 +86,11 @@ const VOLATILE =
   "Give createAgent a store that lasts, such as store: jsonlStore('state/sessions')";
 
 export const startSchema = z.strictObject({
-  agent: withMethods<Agent>('send')
+  agent: withMethods('send')
     .extend({ durable: z.unknown() })
     .refine(({ durable }) => durable, VOLATILE),
-  hooks: withMethods<Hooks>('dispatch', 'list', 'use'),
-  mounts: z.array(withMethods<Mount>('fetch').extend({ path: z.string().startsWith('/') })).optional(),
+  hooks: withMethods('dispatch', 'list', 'use'),
+  mounts: z.array(withMethods('fetch').extend({ path: z.string().startsWith('/') })).optional(),
   unreached: z.array(z.strictObject({ kind: z.string(), where: z.string() })).optional(),
   port: z.int().optional(),
 });

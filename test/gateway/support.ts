@@ -60,7 +60,8 @@ export async function tempBackend(options = {}) {
 
 /** Stands for a store on disk, where no test kills the process. */
 export function lastingStore() {
-  const { volatile: _, ...store } = memoryStore();
+  const store = { ...memoryStore() };
+  delete store.volatile;
   return store;
 }
 

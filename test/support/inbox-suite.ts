@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import type { Backend, ClaimedJob, Inbox, InboxOptions, Job } from '../../src/gateway/backend.js';
+import type { Backend, ClaimedJob, InboxOptions, Job } from '../../src/gateway/backend.js';
 import { FullError, MOST_WAITING } from '../../src/plugins/system-events.js';
 
 /** Makes empty storage, and gives a function that opens it. A test may close a backend and open it again. */

@@ -103,3 +103,12 @@ describe('a mapping’s wake', () => {
     },
   );
 });
+
+it('lets no more text wait for a heartbeat than one prompt can hold', async () => {
+  const { call } = await startGateway();
+  const statuses = [];
+  for (const text of ['a'.repeat(260_000), 'b'.repeat(200_000), 'c'.repeat(100_000), 'd']) {
+    statuses.push((await call('/hooks/wake', { text, mode: 'next-heartbeat' }, SENDER)).status);
+  }
+  expect(statuses).toEqual([413, 200, 429, 200]);
+});
