@@ -9,6 +9,7 @@ import {
   type AssistantMessage,
   type ProviderMetadata,
   type TextBlock,
+  type ToolCallBlock,
 } from '../messages/messages.js';
 import { describeIssues } from '../messages/schema.js';
 
@@ -107,8 +108,26 @@ function withCallsOf(original: AssistantMessage, blocks: readonly AssistantBlock
   return rewrittenBlocks(original.content, [...kept, ...calls.map((call) => ({ ...call, arguments: {} }))]);
 }
 
+/** A provider's notes may repeat what was said, so a placeholder has only those that a later request needs. */
+function withNotes<Noted extends Pick<AssistantMessage, 'providerMetadata'>>(
+  { providerMetadata = {}, ...rest }: Noted,
+  isNeeded: (provider: string, field: string) => boolean,
+): Noted {
+  const kept = Object.entries(providerMetadata).flatMap(([provider, fields]) => {
+    const needed = Object.entries(fields).filter(([field]) => isNeeded(provider, field));
+    return needed.length > 0 ? [[provider, Object.fromEntries(needed)] as const] : [];
+  });
+  return { ...rest, ...(kept.length > 0 && { providerMetadata: Object.fromEntries(kept) }) } as Noted;
+}
+
 /** What stands in for a vetoed message that is half of a call and its result. Any other leaves nothing. */
 export function placeholderFor(message: AgentMessage): AgentMessage | undefined {
   if (message.role === 'toolResult') return conform(message, WITHHELD);
-  return toolCallsOf(message).length > 0 ? conform(message, WITHHELD) : undefined;
+  if (message.role !== 'assistant' || toolCallsOf(message).length === 0) return undefined;
+  const calls = toolCallsOf(message).map((call) =>
+    // Gemini refuses a call without its signature.
+    withNotes<ToolCallBlock>({ ...call, arguments: {} }, (_provider, field) => field === 'thoughtSignature'),
+  );
+  const content = [{ type: 'text', text: WITHHELD } as const, ...calls];
+  return withNotes({ ...message, content }, (provider) => provider === 'turnstream');
 }

@@ -232,7 +232,7 @@ export class Transcript {
     if (dispatcher.vetoes(decision)) return { vetoedBy: decision.stoppedBy ?? 'a plugin', failure: decision.failure };
     if (broken === undefined) return { message: decision.event.message as Message };
     this.registry.logger.error(`[hooks] a ${dispatcher.policy.name} handler edited in place, and ${messageOf(broken)}`);
-    return { vetoedBy: 'a plugin' };
+    return { vetoedBy: 'a plugin', failure: { pluginId: 'a plugin', error: broken } };
   }
 
   /** Each step is one append, so a crash leaves a whole transcript, and the next write takes the steps that are left. */
