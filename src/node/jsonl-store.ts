@@ -1,7 +1,10 @@
 import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import * as z from 'zod';
+import { safeLogger } from '../../operators/internal/detached.js';
 import { messageOf } from '../../operators/internal/errors.js';
 import type { Logger } from '../../operators/types.js';
+import { callback, checked, checkOptions } from '../messages/options.js';
 import { oldestFirst } from '../sessions/listing.js';
 import type { DeferredCall, Store } from '../sessions/store.js';
 import { DRAFT, dropDraft, readCalls } from './jsonl/deferred-file.js';
@@ -13,6 +16,7 @@ import { Presence } from './jsonl/presence.js';
 import { readTranscript } from './jsonl/read.js';
 import { Recent } from './jsonl/recent.js';
 import { openFile } from './jsonl/session-file.js';
+import { makePrivateFolder } from './private-folder.js';
 
 /** Long enough to find that a holder is dead. One that lives removes its own draft. */
 const SWEEP_MS = 100;
@@ -22,14 +26,18 @@ export interface JsonlStoreOptions {
   readonly logger?: Logger;
 }
 
+const OPTIONS = z.strictObject({ logger: z.object({ warn: callback() }).optional() });
+
 /**
  * Keeps each session as a JSONL file in `dir`, which is made on first use. Processes of one machine may share it.
  *
  * @example
  * const agent = createAgent({ model, store: jsonlStore('.turnstream/sessions') });
  */
-export function jsonlStore(dir: string, { logger = console }: JsonlStoreOptions = {}): Store {
-  const folder = new Folder(resolve(dir));
+export function jsonlStore(dir: string, options: JsonlStoreOptions = {}): Store {
+  checkOptions('jsonlStore', OPTIONS, options);
+  const logger = safeLogger(options.logger ?? console);
+  const folder = new Folder(resolve(checked('The folder of jsonlStore is wrong', z.string().min(1), dir)));
   const presence = new Presence(folder.locks);
   const recent = new Recent();
   const reported = new Set<string>();
@@ -71,6 +79,7 @@ export function jsonlStore(dir: string, { logger = console }: JsonlStoreOptions 
 
   return {
     async open(sessionKey, { signal, live }) {
+      makePrivateFolder(folder.root);
       const free = await lockFile(folder.locks, hashOf(sessionKey), presence, signal);
       try {
         return await openFile(folder, nameFor(sessionKey), { live }, recent, free);

@@ -81,7 +81,7 @@ async function working(backend: Awaited<ReturnType<typeof backendOn>>, during?: 
   return { ...started, ran, counted, send, replies };
 }
 
-describe.each(MISHAPS)('a connection that is made to %s', (_title, mishap) => {
+describe.each(MISHAPS)('a connection that meets a %s', (_title, mishap) => {
   it('at each write of a job interrupts nothing, and repeats nothing', async () => {
     const { url, backend, aim } = await behindProxy();
     const heard: Notice[] = [];
@@ -161,7 +161,7 @@ it('lets a statement finish that is only slow', async () => {
   expect(await backend.store.read('a')).toEqual([header('a'), said('Slow')]);
 });
 
-it.each(['cut', 'stall'] as const)('misses no notice while a listening connection is made to %s', async (how) => {
+it.each(['cut', 'stall'] as const)('misses no notice while a listening connection meets a %s', async (how) => {
   const { url, backend, aim } = await behindProxy();
   const other = await backendOn(url);
   const heard: Notice[] = [];
@@ -207,8 +207,9 @@ describe.each(['before', 'after'] as const)(
 
 it('loses none of 300 jobs to six pg_terminate_backend on connections that write an entry', async () => {
   const url = await database();
+  const t = await working(await backendOn(url));
+  // The gateway's own connections will all be waiting for the lock.
   const backend = await backendOn(url);
-  const t = await working(backend);
   const blocker = new Client(url);
   await blocker.connect();
   onTestFinished(() => blocker.end());

@@ -33,7 +33,7 @@ export function stored(text?: string | Buffer, key = 'a') {
 export const filesIn = (dir: string): Record<string, string> =>
   Object.fromEntries(
     readdirSync(dir, { recursive: true, withFileTypes: true })
-      .filter((file) => file.isFile() && !file.parentPath.includes('.locks'))
+      .filter((file) => file.isFile() && !file.parentPath.includes('.locks') && file.name !== '.gitignore')
       .map((file) => join(file.parentPath, file.name))
       .map((path) => [relative(dir, path), readFileSync(path, 'utf8')]),
   );

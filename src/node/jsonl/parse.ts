@@ -1,12 +1,12 @@
 import { frozenCopy } from '../../hooks/copy.js';
+import { decodeText } from '../../http/decode-text.js';
 import { TRANSCRIPT_VERSION, type Entry } from '../../sessions/store.js';
 
 /** What a line holds, if not an entry. */
-export type NoEntry = 'blank' | 'torn' | 'is not valid JSON' | 'is not a transcript entry';
+export type NoEntry = 'blank' | 'torn' | 'is not valid JSON in UTF-8' | 'is not a transcript entry';
 
 type Fields = Record<string, unknown>;
 
-const decoder = new TextDecoder();
 const fieldsOf = (value: unknown): Fields => Object(value) as Fields;
 
 function isMessage({ role, content }: Fields): boolean {
@@ -38,14 +38,14 @@ function isEntry(entry: Fields): boolean {
 
 /** An entry comes deeply frozen. */
 export function parse(line: Buffer): Entry | NoEntry {
-  const text = decoder.decode(line);
-  if (!text.trim()) return 'blank';
   let entry: Fields;
   try {
+    const text = decodeText(line, { name: 'The line' });
+    if (!text.trim()) return 'blank';
     entry = fieldsOf(JSON.parse(text));
   } catch {
     // A line's end is written last, so a line that has one was damaged by something other than a crash.
-    return /[\r\n]/.test(text) ? 'is not valid JSON' : 'torn';
+    return line.includes('\n') || line.includes('\r') ? 'is not valid JSON in UTF-8' : 'torn';
   }
   return isEntry(entry) ? (frozenCopy(entry) as unknown as Entry) : 'is not a transcript entry';
 }

@@ -1,8 +1,9 @@
 import * as z from 'zod';
+import { safeLogger } from '../../../operators/internal/detached.js';
 import type { Logger } from '../../../operators/types.js';
 import { DEFAULT_MAX_JOBS, type Backend, type InboxOptions } from '../../gateway/backend.js';
 import { outageLog } from '../../gateway/outage.js';
-import { checked, checkOptions } from '../../messages/options.js';
+import { callback, checked, checkOptions } from '../../messages/options.js';
 import { postgresApprovals } from './approvals.js';
 import { postgresBus } from './bus.js';
 import { connect } from './connect.js';
@@ -24,7 +25,7 @@ export interface PostgresOptions extends InboxOptions {
 const OPTIONS = z.strictObject({
   maxJobs: z.int().positive().optional(),
   stallMs: z.int().positive().max(SILENCE_MS).optional(),
-  logger: z.custom<Logger>().optional(),
+  logger: z.object({ warn: callback(), error: callback() }).optional(),
 });
 
 /**
@@ -37,8 +38,8 @@ const OPTIONS = z.strictObject({
  */
 export async function openPostgres(url: string, options: PostgresOptions = {}): Promise<Backend> {
   checked('The URL of openPostgres is wrong', z.string().min(1), url);
-  const { maxJobs = DEFAULT_MAX_JOBS, stallMs, logger = console } = checkOptions('openPostgres', OPTIONS, options);
-  const onFault = outageLog(logger);
+  const { maxJobs = DEFAULT_MAX_JOBS, stallMs } = checkOptions('openPostgres', OPTIONS, options);
+  const onFault = outageLog(safeLogger(options.logger ?? console));
   const connection = await connect(url, onFault, stallMs);
   const { db, queue, boss } = connection;
   // The spare only listens, so that no notice is missed while the other's connection is down.
