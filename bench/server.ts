@@ -63,7 +63,12 @@ export async function startServer(
 export interface ServeOptions {
   /** The file of a plugin, which sends the port. */
   readonly plugin: string;
-  readonly config?: { readonly gateway?: object; readonly hooks?: object; readonly [key: string]: unknown };
+  readonly config?: {
+    readonly gateway?: object;
+    readonly hooks?: object;
+    readonly plugins?: { readonly entries: object };
+    readonly [key: string]: unknown;
+  };
   readonly execArgv?: string[];
 }
 
@@ -75,7 +80,7 @@ export function serve(dir: string, home: string, { plugin, config, execArgv }: S
     stateDir: '.',
     gateway: { port: 0, token: OPERATOR_TOKEN, ...config?.gateway },
     hooks: { enabled: true, token: WEBHOOK_TOKEN, allowRequestSessionKey: true, ...config?.hooks },
-    plugins: { load: { paths: [plugin] }, entries: { [parse(plugin).name]: { hooks } } },
+    plugins: { load: { paths: [plugin] }, entries: { ...config?.plugins?.entries, [parse(plugin).name]: { hooks } } },
   };
   writeFileSync(join(home, 'turnstream.json5'), JSON.stringify(whole));
   return startServer(home, join(dir, 'dist/cli.js'), ['serve'], execArgv);

@@ -1,16 +1,19 @@
-// npm run soak -- [--turns N]
+// npm run soak -- [--turns N] [--postgres]
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { buildForBench } from './build.js';
+import { soakConnections } from './soak/connections.js';
 import { soak } from './soak/run.js';
 
-const { values } = parseArgs({ options: { turns: { type: 'string', default: '100000' } } });
+const { values } = parseArgs({
+  options: { turns: { type: 'string', default: '100000' }, postgres: { type: 'boolean' } },
+});
 if (!/^[1-9]\d*$/.test(values.turns)) {
   console.error(`--turns takes a whole number above 0, not "${values.turns}"`);
   process.exit(1);
 }
 
 console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}`);
-const problems = await soak(await buildForBench(), Number(values.turns));
+const problems = await (values.postgres ? soakConnections : soak)(await buildForBench(), Number(values.turns));
 console.log(problems.length === 0 ? '\nPassed' : `\nFailed:\n${problems.join('\n')}`);
 process.exitCode = problems.length === 0 ? 0 : 1;

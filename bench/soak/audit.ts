@@ -6,6 +6,7 @@ import type { Accepted } from './senders.js';
 export interface Run {
   readonly runId: string;
   readonly status: string;
+  readonly code?: string;
   readonly reason?: string;
   readonly attempts: number;
 }
@@ -96,6 +97,7 @@ export function audit({ accepted, allowed, runs, replies, transcripts, toolRuns 
   const messages = [...new Map(replies.map((reply) => [reply.messageId, reply])).values()];
   const finished = accepted.flatMap(({ runId }) => ended.get(runId) ?? []);
   const withStatus = (wanted: string): number => finished.filter(({ status }) => status === wanted).length;
+  const stopped = finished.filter(({ code }) => code === 'guard_failed').length;
   const distinct = (...lists: string[][]): string[] => [...new Set(lists.flat())];
 
   return {
@@ -103,8 +105,8 @@ export function audit({ accepted, allowed, runs, replies, transcripts, toolRuns 
       Accepted: accepted.length,
       Finished: finished.length,
       '- replied': withStatus('replied'),
-      '- blocked by a guard that threw or hung': withStatus('blocked'),
-      '- failed': withStatus('failed'),
+      '- stopped by a guard that threw': stopped,
+      '- failed': withStatus('failed') - stopped,
       'Resumed after a kill': finished.filter(({ attempts }) => attempts > 1).length,
       'Deferred approvals allowed': allowed.length,
       '- whose tool ran': allowed.filter(({ runId }) => ran.has(runId)).length,

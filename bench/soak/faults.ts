@@ -2,7 +2,7 @@ interface Kind {
   /** Of every thousand jobs. */
   readonly share: number;
   /** How its run must end. */
-  readonly status: 'replied' | 'blocked' | 'failed';
+  readonly status: 'replied' | 'failed';
 }
 
 /**
@@ -16,8 +16,8 @@ export const KINDS = {
   'tool-hangs': { share: 10, status: 'replied' },
   'handlers-throw': { share: 50, status: 'replied' },
   'handlers-hang': { share: 20, status: 'replied' },
-  'guard-throws': { share: 10, status: 'blocked' },
-  'guard-hangs': { share: 10, status: 'blocked' },
+  'guard-throws': { share: 10, status: 'failed' },
+  'guard-hangs-once': { share: 10, status: 'replied' },
   'model-answers': { share: 40, status: 'replied' },
   'model-calls-tool': { share: 20, status: 'replied' },
   'model-needs-approval': { share: 10, status: 'replied' },

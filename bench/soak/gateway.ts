@@ -4,9 +4,10 @@ import { mkdirSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { serve, type ServeOptions, type Server } from '../server.js';
-import { answerTo, open } from './client.js';
+import { inScratch, serve, type ServeOptions, type Server } from '../server.js';
+import { answerTo, hangUp, open } from './client.js';
 import { SMALL_HEAP } from './limits.js';
+import { startOutside, type Outside } from './outside.js';
 
 const PATIENCE_MS = 90_000;
 
@@ -64,5 +65,31 @@ export class Gateway {
     const owed = (): Promise<{ text: string }> =>
       answerTo(open(this.server.port, '/api/runs?status=owed&limit=1', 'GET').end()).catch(() => ({ text: '' }));
     return until(async () => (await owed()).text.includes('"runs":[]'), 100);
+  }
+}
+
+const configFor = ({ url }: Outside) => ({
+  providers: { mock: { api: 'openai-compatible', baseUrl: url, apiKey: 'dummy', maxRetries: 1 } },
+  channels: { replies: { url: `${url}/replies` } },
+  limits: { modelSilenceMs: 2000 },
+  hooks: { presets: ['gmail'] },
+});
+
+/** Gives `work` a running gateway with these keys in its config, and the world that it talks to. */
+export async function withGateway<Result>(
+  dir: string,
+  config: ServeOptions['config'],
+  work: (gateway: Gateway, outside: Outside) => Promise<Result>,
+): Promise<Result> {
+  const outside = await startOutside();
+  try {
+    return await inScratch(async (home) => {
+      const gateway = new Gateway(dir, home, { ...configFor(outside), ...config });
+      await gateway.start();
+      return work(gateway, outside).finally(() => gateway.server.kill());
+    });
+  } finally {
+    outside.close();
+    hangUp();
   }
 }

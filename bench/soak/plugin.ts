@@ -10,7 +10,7 @@ export interface Vitals {
   readonly files: number;
 }
 
-type Context = { readonly metadata?: Readonly<Record<string, unknown>> };
+type Context = { readonly runId?: string; readonly metadata?: Readonly<Record<string, unknown>> };
 
 const DEADLINE = { timeoutMs: 50 };
 
@@ -22,9 +22,9 @@ function fail(): never {
 
 /** A handler that acts only in jobs of one kind. */
 const only =
-  <Answer>(kind: string, act: () => Answer) =>
+  <Answer>(kind: string, act: (ctx: Context) => Answer) =>
   (_event: unknown, ctx: Context): Answer | undefined =>
-    ctx.metadata?.name === kind ? act() : undefined;
+    ctx.metadata?.name === kind ? act(ctx) : undefined;
 
 export default function (api: PluginApi): void {
   const rejects = (): Promise<undefined> => Promise.resolve().then(fail);
@@ -32,10 +32,14 @@ export default function (api: PluginApi): void {
     api.on(point, only('handlers-throw', fail));
     api.on(point, only('handlers-hang', never), DEADLINE);
   }
-  api.on('before_message_write', only('handlers-throw', fail));
-  api.on('message_sending', only('handlers-throw', rejects));
+  api.on('before_message_write', only('handlers-throw', fail), { onError: 'skip' });
+  api.on('message_sending', only('handlers-throw', rejects), { onError: 'skip' });
   api.on('before_agent_run', only('guard-throws', fail));
-  api.on('before_agent_run', only('guard-hangs', never), DEADLINE);
+  // A timeout may pass, so the job waits and is tried again.
+  const hung = new Set<string>();
+  const hangOnce = ({ runId = '' }: Context): Promise<undefined> | undefined =>
+    hung.delete(runId) ? undefined : (hung.add(runId), never());
+  api.on('before_agent_run', only('guard-hangs-once', hangOnce), DEADLINE);
   api.on(
     'before_prompt_build',
     only('kills-the-gateway', () => void process.kill(process.pid, 'SIGKILL')),

@@ -1,29 +1,18 @@
-import { inScratch } from '../server.js';
 import { figure, table } from '../suite.js';
 import { allowPending, type Allowed } from './approver.js';
-import { audit } from './audit.js';
-import { hangUp } from './client.js';
 import { readEvidence } from './evidence.js';
 import { kindOf } from './faults.js';
 import { growthOf, leaksIn, type Sample } from './flatness.js';
-import { Gateway, until } from './gateway.js';
+import { until, withGateway, type Gateway } from './gateway.js';
 import { passLimits } from './limits.js';
 import { OUTAGES, weather, type Outage } from './outages.js';
-import { startOutside, type Outside } from './outside.js';
+import type { Outside } from './outside.js';
 import type { Vitals } from './plugin.js';
+import { report } from './report.js';
 import { Senders } from './senders.js';
 
 const between = (least: number, value: number, most: number): number =>
   Math.max(least, Math.min(Math.floor(value), most));
-
-const configOf = ({ url }: Outside, turns: number) => ({
-  providers: { mock: { api: 'openai-compatible', baseUrl: url, apiKey: 'dummy', maxRetries: 1 } },
-  channels: { replies: { url: `${url}/replies` } },
-  limits: { modelSilenceMs: 2000 },
-  hooks: { presets: ['gmail'] },
-  // Few enough that the senders, who are faster than the turns, keep meeting a full inbox.
-  gateway: { maxJobs: between(20, turns / 10, 1000) },
-});
 
 /**
  * Two fifths of the turns run between kills. The rest run in one process, since a kill would hide a leak, and that
@@ -103,24 +92,8 @@ async function run(gateway: Gateway, turns: number, outside: Outside): Promise<s
   ]);
   await server.kill('SIGTERM');
 
-  const evidence = { ...readEvidence(home), accepted, allowed, replies: outside.replies };
-  const { counts, faults } = audit(evidence);
-  const tally = {
-    ...counts,
-    'Sent again after a 429 from the full inbox': retries.full,
-    'Sent again as the gateway was down': retries.down,
-    ...Object.fromEntries(Object.entries(faults).map(([name, runIds]) => [name, runIds.length])),
-  };
-  table('Jobs', [['What', 'Count'], ...Object.entries(tally).map(([name, count]) => [name, String(count)])]);
-
-  const describe = (id: string): string =>
-    JSON.stringify({
-      runId: id,
-      ...accepted.find(({ runId }) => runId === id),
-      ...evidence.runs.find(({ runId }) => runId === id),
-    });
   return [
-    ...Object.entries(faults).flatMap(([name, runIds]) => runIds.slice(0, 5).map((id) => `${name}: ${describe(id)}`)),
+    ...report({ ...readEvidence(home), accepted, allowed, replies: outside.replies }, retries),
     ...(growth ? leaksIn(growth) : []),
     ...refusals.filter(({ refused }) => !refused).map(({ input, answer }) => `${input} was not refused: ${answer}`),
     ...(server.child.exitCode === 0 ? [] : ['The gateway did not end cleanly on SIGTERM']),
@@ -128,16 +101,8 @@ async function run(gateway: Gateway, turns: number, outside: Outside): Promise<s
 }
 
 /** `dir` holds the build. */
-export async function soak(dir: string, turns: number): Promise<string[]> {
-  const outside = await startOutside();
-  try {
-    return await inScratch(async (home) => {
-      const gateway = new Gateway(dir, home, configOf(outside, turns));
-      await gateway.start();
-      return run(gateway, turns, outside).finally(() => gateway.server.kill());
-    });
-  } finally {
-    outside.close();
-    hangUp();
-  }
+export function soak(dir: string, turns: number): Promise<string[]> {
+  // Few enough that the senders, who are faster than the turns, keep meeting a full inbox.
+  const config = { gateway: { maxJobs: between(20, turns / 10, 1000) } };
+  return withGateway(dir, config, (gateway, outside) => run(gateway, turns, outside));
 }

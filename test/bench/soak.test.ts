@@ -3,10 +3,11 @@ import { describe, expect, it } from 'vitest';
 import { audit } from '../../bench/soak/audit.js';
 import { kindOf, KINDS } from '../../bench/soak/faults.js';
 import { growthOf, leaksIn } from '../../bench/soak/flatness.js';
+import { programs } from '../cluster/postgres.js';
 import { startNode } from '../support/process.js';
 
 const cwd = fileURLToPath(new URL('../..', import.meta.url));
-const soak = (turns) => startNode(['--import', 'tsx', 'bench/soak.ts', '--turns', turns], { cwd }).ended;
+const soak = (...args) => startNode(['--import', 'tsx', 'bench/soak.ts', '--turns', ...args], { cwd }).ended;
 
 describe('npm run soak', () => {
   it('loses nothing of 300 turns, and each limit refuses', { timeout: 300_000 }, async () => {
@@ -20,6 +21,18 @@ describe('npm run soak', () => {
     expect(stdout).toMatch(/Accepted +\| 300 .*\n\| Finished +\| 300 /);
     expect(stdout).toMatch(/Lost +\| 0 .*\n\| Duplicated +\| 0 .*\n\| Out of order +\| 0 /);
   });
+
+  it.skipIf(!programs())(
+    'loses nothing while connections to PostgreSQL are cut and stall',
+    { timeout: 300_000 },
+    async () => {
+      const { code, stdout, stderr } = await soak('300', '--postgres');
+      expect(code, stdout + stderr).toBe(0);
+      expect(stdout).toMatch(/300 turns with [1-9]\d+ connections cut and [1-9]\d* stalled/);
+      expect(stdout).toMatch(/Accepted +\| 300 .*\n\| Finished +\| 300 /);
+      expect(stdout).toMatch(/Lost +\| 0 .*\n\| Duplicated +\| 0 .*\n\| Out of order +\| 0 /);
+    },
+  );
 
   it('refuses a size that is no number', async () => {
     expect(await soak('many')).toMatchObject({ code: 1, stderr: '--turns takes a whole number above 0, not "many"\n' });
@@ -73,7 +86,7 @@ describe("the soak's audit", () => {
     ['a transcript out of order', (e) => e.transcripts[0].reverse(), { 'Out of order': ['a'] }],
     [
       'a guard that was got round',
-      (e) => (e.accepted[0].kind = 'guard-hangs'),
+      (e) => (e.accepted[0].kind = 'guard-throws'),
       { 'Ended otherwise than planned': ['a'] },
     ],
     [
