@@ -74,7 +74,8 @@ async function confirm(question) {
 const standIns = {
   model: () => demoModel,
   hooks: () => hooks,
-  agent: () => agentWith({ hooks }),
+  // A gateway needs a store that lasts.
+  agent: async () => agentWith({ hooks, store: (await import('turnstream/node')).jsonlStore('sessions') }),
   backend,
   async gateway() {
     const { createGateway } = await import('turnstream/gateway');
