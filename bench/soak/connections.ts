@@ -45,14 +45,15 @@ async function run(gateway: Gateway, outside: Outside, proxy: Proxy, url: string
 export async function soakConnections(dir: string, turns: number): Promise<string[]> {
   const server = await someServer();
   try {
-    const { url, close } = await newDatabase(server.url);
+    const database = await newDatabase(server.url);
+    const { url } = database;
     const proxy = await startProxy(url);
     // The budget is there for its counts, and is never reached.
     const config = { databaseUrl: proxy.url, plugins: { entries: { budget: { config: { perDay: 1e12 } } } } };
     return await withGateway(dir, config, (gateway, outside) => run(gateway, outside, proxy, url, turns)).finally(
       () => {
         proxy.close();
-        return close();
+        return database.close();
       },
     );
   } finally {
