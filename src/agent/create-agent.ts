@@ -53,7 +53,8 @@ export interface Agent {
   sessions(query?: SessionQuery): Promise<SessionPage>;
   /**
    * Aborts the session's running turn, and after its queued ones deletes it: the transcript, its archives, its
-   * deferred approvals, and its subagents' sessions. Gives the keys of the sessions that it deleted.
+   * deferred approvals, its subagents' sessions, and its text in the gateway and in the files of `eraseOnForget`.
+   * Gives the keys of the sessions that it deleted.
    */
   forget(sessionKey: string, options?: ForgetOptions): Promise<readonly string[]>;
   /** The deferred approvals that are pending in a session, or in all. Oldest first. */

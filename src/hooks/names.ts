@@ -1,5 +1,3 @@
-import { nearest } from '../../operators/internal/spelling.js';
-
 /** Whether a name fits a pattern in which `*` stands for any text. Case is ignored. */
 export function fits(name: string, pattern: string): boolean {
   const text = name.toLowerCase();
@@ -23,13 +21,4 @@ export function narrow(earlier: readonly string[] | undefined, later: readonly s
   if (!earlier) return later;
   const both = [...earlier.filter((name) => fitsAny(name, later)), ...later.filter((name) => fitsAny(name, earlier))];
   return [...new Set(both)];
-}
-
-/** A warning for each key of `given` that is not known: a misspelt option would otherwise be no option, in silence. */
-export function unknownKeys(what: string, given: object, known: readonly string[]): string[] {
-  return Object.keys(given)
-    .filter((key) => !known.includes(key))
-    .map(
-      (key) => `${what} ${JSON.stringify(key.slice(0, 100))}, so it is ignored. Did you mean "${nearest(key, known)}"?`,
-    );
 }

@@ -105,5 +105,3 @@ function identify(plugin: Plugin | undefined): { id: string; register: (api: Plu
     return { id: plugin.id, register: (api) => plugin.register(api) };
   throw new TypeError('A plugin is a function (api) => void, or an object { id, register(api) }');
 }
-
-export { runDetached };

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { messageOf } from '../../../operators/internal/errors.js';
 import { commandIn } from '../../agent/turn/inbound.js';
-import { runDetached, type Plugin, type PluginApi } from '../../hooks/plugin.js';
+import { runDetached } from '../../../operators/internal/detached.js';
+import type { Plugin, PluginApi } from '../../hooks/plugin.js';
 import { memoryCounters, type Counters } from '../counters.js';
 import { callback, checkOptions } from '../../messages/options.js';
 import { Ledger } from './ledger.js';
