@@ -3,6 +3,7 @@ import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { describe, expect, it } from 'vitest';
 import { RawChat } from '../../src/ai-sdk/answer/raw-chat.js';
 import { memoryStore } from '../../src/index.js';
+import { ReplySize } from '../../src/agent/effects/model/reply-size.js';
 import { knowledge, redact } from '../../src/plugins/index.js';
 import { SERVICES } from '../support/services.js';
 import { agentOn, calling, EVERY_SERVICE, switching, talkTo } from './rig.js';
@@ -174,7 +175,7 @@ describe('a chat completion', () => {
   });
 
   it('has its streamed details joined, with their signature', () => {
-    const reader = new RawChat();
+    const reader = new RawChat(new ReplySize(Infinity));
     for (const piece of [{ text: 'a', signature: null }, { text: 'b' }, { signature: 'S' }]) {
       reader.read({ choices: [{ delta: { reasoning_details: [{ type: 'reasoning.text', index: 0, ...piece }] } }] });
     }
