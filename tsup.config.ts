@@ -4,7 +4,7 @@ import { join, relative, resolve } from 'node:path';
 import type { Plugin } from 'esbuild';
 import { defineConfig, type Options } from 'tsup';
 import { locales } from 'zod';
-import { pageFiles } from './src/node/inspector/page-files.js';
+import { pageFiles } from './src/inspector/page-files.js';
 
 /** The module that builds the inspector's page is replaced by the page that it builds. */
 const inspectorPage: Plugin = {
@@ -97,12 +97,12 @@ const library: Options = {
     index: 'src/index.ts',
     operators: 'operators/index.ts',
     testing: 'src/testing/index.ts',
-    'ai-sdk': 'src/ai-sdk/index.ts',
-    plugins: 'src/plugins/index.ts',
+    'ai-sdk': 'src/ai-sdk.ts',
+    plugins: 'src/plugins.ts',
     gateway: 'src/gateway/index.ts',
     ui: 'src/ui/index.ts',
     taps: 'src/taps/index.ts',
-    node: 'src/node/index.ts',
+    node: 'src/node.ts',
   },
   // The two builds run side by side, so each cleans only its own files.
   clean: ['!cli.js', '!cli/**'],

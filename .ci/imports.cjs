@@ -10,7 +10,7 @@ const LAYERS = [
   'src/agent/[^/]+$',
   'src/http/',
   ADAPTERS,
-  'src/node/',
+  'src/app/',
   'src/cli/',
 ];
 

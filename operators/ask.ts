@@ -1,6 +1,6 @@
 import { forkJoin, mergeMap, Observable, toArray, type Subscriber } from 'rxjs';
-import type { Dispatch } from './internal/dispatch.js';
-import { Wait, type WaitStatus } from './internal/wait.js';
+import type { Dispatch } from './dispatch.js';
+import { Wait, type WaitStatus } from '../src/async/wait.js';
 import type { AttributedDecision, Handler, Report } from './types.js';
 
 /** One call of one handler, with a context of its own and its deadline. Unsubscribing cancels it. */

@@ -1,8 +1,8 @@
 import { first, tap, type Observable, type OperatorFunction } from 'rxjs';
 import { askInOrder } from './ask.js';
-import type { Dispatch } from './internal/dispatch.js';
-import { inOrder } from './internal/in-order.js';
-import { prepare, type Handlers, type HookOptions } from './internal/options.js';
+import type { Dispatch } from './dispatch.js';
+import { inOrder } from './in-order.js';
+import { prepare, type Handlers, type HookOptions } from './options.js';
 import type { AttributedDecision, Decision, Handler } from './types.js';
 
 export interface ClaimResult {

@@ -1,8 +1,8 @@
 import { defer, reduce, type Observable, type OperatorFunction } from 'rxjs';
 import { askInOrder, askTogether, type Answered } from './ask.js';
-import type { Dispatch } from './internal/dispatch.js';
-import { inOrder } from './internal/in-order.js';
-import { prepare, type Handlers, type HookOptions } from './internal/options.js';
+import type { Dispatch } from './dispatch.js';
+import { inOrder } from './in-order.js';
+import { prepare, type Handlers, type HookOptions } from './options.js';
 import { mergeLastDefined, type Merge } from './merge.js';
 import type { AttributedDecision, Decision, Handler } from './types.js';
 

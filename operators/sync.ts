@@ -1,8 +1,8 @@
 import { map, type OperatorFunction } from 'rxjs';
-import { ownContext } from './internal/context.js';
-import type { Dispatch } from './internal/dispatch.js';
-import { prepare, type HandlerOptions, type HookOptions } from './internal/options.js';
-import { isThenable } from './internal/wait.js';
+import { ownContext } from '../src/async/context.js';
+import type { Dispatch } from './dispatch.js';
+import { prepare, type HandlerOptions, type HookOptions } from './options.js';
+import { isThenable } from '../src/async/wait.js';
 import type { AttributedDecision, Decision, Handler, Nothing, Report, Signalled } from './types.js';
 
 export interface SyncRules<Event, Result> {

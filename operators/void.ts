@@ -12,10 +12,10 @@ import {
   type Observable,
 } from 'rxjs';
 import { ask } from './ask.js';
-import type { Dispatch } from './internal/dispatch.js';
-import { oneError } from './internal/errors.js';
-import { mergeMany } from './internal/merge-many.js';
-import { prepare, type Handlers, type HookOptions } from './internal/options.js';
+import type { Dispatch } from './dispatch.js';
+import { oneError } from '../src/errors/errors.js';
+import { mergeMany } from '../src/async/merge-many.js';
+import { prepare, type Handlers, type HookOptions } from './options.js';
 import type { Handler } from './types.js';
 
 /** Cold: starts every handler, in order, and completes when all have ended. */

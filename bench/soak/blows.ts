@@ -1,4 +1,4 @@
-import { STALL_MS } from '../../src/node/postgres/database.js';
+import { STALL_MS } from '../../src/storage/postgres/database.js';
 import type { Blow, Statement } from '../../test/cluster/proxy.js';
 import { WRITES } from '../../test/cluster/writes.js';
 

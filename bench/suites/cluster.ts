@@ -7,8 +7,8 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Backend, Job } from '../../src/gateway/backend.js';
-import { openPostgres } from '../../src/node/postgres/index.js';
+import type { Backend, Job } from '../../src/gateway/queue/backend.js';
+import { openPostgres } from '../../src/storage/postgres/index.js';
 import { newDatabase, someServer } from '../../test/cluster/postgres.js';
 import { table, type Bench, type Suite } from '../suite.js';
 

@@ -1,6 +1,6 @@
 // Deferred approvals, from outside the turn that asked.
 import { asyncScheduler, firstValueFrom, map, of } from 'rxjs';
-import { within } from '../../operators/internal/wait.js';
+import { within } from '../async/wait.js';
 import { approvalDecision, type ApprovalDecision } from '../hooks/results.js';
 import { storeBound } from '../sessions/lock.js';
 import type { DeferredCall } from '../sessions/store.js';
@@ -12,8 +12,8 @@ import { chore } from './scheduling/chore.js';
 import type { Schedule } from './scheduling/schedule.js';
 import { termsFrom, type SendOptions } from './scheduling/terms.js';
 import { askStore, lacking } from './sessions.js';
-import { parseInbound, type InboundMessage } from './turn/inbound.js';
-import type { Outcome } from './turn/outcome.js';
+import { parseInbound, type InboundMessage } from '../messages/inbound.js';
+import type { Outcome } from '../guard/turn/outcome.js';
 import type { Stage } from './turn/turn.js';
 
 export interface AnswerOptions

@@ -2,8 +2,8 @@ import { Observable } from 'rxjs';
 import { Admission } from './scheduling/admission.js';
 import type { Schedule } from './scheduling/schedule.js';
 import { termsFrom, type SendOptions } from './scheduling/terms.js';
-import { parseInbound, type InboundMessage } from './turn/inbound.js';
-import type { Outcome } from './turn/outcome.js';
+import { parseInbound, type InboundMessage } from '../messages/inbound.js';
+import type { Outcome } from '../guard/turn/outcome.js';
 import { TurnError } from './turn/turn-error.js';
 import type { Stage } from './turn/turn.js';
 

@@ -19,9 +19,9 @@ import { compose } from './stages/compose.js';
 import { compactOnRequest } from './stages/slash-commands.js';
 import { runSpawned } from './subagents/as-job.js';
 import { spawnTool } from './subagents/spawn-tool.js';
-import type { AgentEvent } from './turn/events.js';
-import { parseInbound, type InboundMessage } from './turn/inbound.js';
-import type { Outcome } from './turn/outcome.js';
+import type { AgentEvent } from '../guard/turn/events.js';
+import { parseInbound, type InboundMessage } from '../messages/inbound.js';
+import type { Outcome } from '../guard/turn/outcome.js';
 
 export interface Agent {
   /** Runs one turn, after the session's earlier ones. Rejects only for a malformed argument. */

@@ -1,10 +1,10 @@
 import { Observable, takeWhile, type OperatorFunction } from 'rxjs';
-import { messageOf } from '../../operators/internal/errors.js';
+import { messageOf } from '../errors/errors.js';
 import { Admission } from './scheduling/admission.js';
 import type { Schedule } from './scheduling/schedule.js';
 import type { Terms } from './scheduling/terms.js';
-import type { AgentEvent } from './turn/events.js';
-import { parseInbound, type InboundMessage } from './turn/inbound.js';
+import type { AgentEvent } from '../guard/turn/events.js';
+import { parseInbound, type InboundMessage } from '../messages/inbound.js';
 import type { Stage } from './turn/turn.js';
 
 /**

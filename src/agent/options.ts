@@ -10,15 +10,15 @@ import { callback, checkOptions } from '../messages/options.js';
 import type { Tools } from '../messages/tool.js';
 import { memoryStore } from '../sessions/memory-store.js';
 import type { Store } from '../sessions/store.js';
-import type { Delivery } from './effects/outbound/deliver.js';
-import { servicesFor } from './effects/services.js';
+import type { Delivery } from '../guard/outbound/deliver.js';
+import { servicesFor } from '../guard/turn/services.js';
 import { profileOptions, profilesFrom, type AgentProfile } from './profiles.js';
 import { fallbacksFrom } from './run/fallbacks.js';
 import { Resolvers } from './run/resolvers.js';
 import type { Setup } from './run/setup.js';
 import type { Stages } from './stages/index.js';
-import type { ApprovalRequest } from './turn/events.js';
-import type { Limits } from './turn/limits.js';
+import type { ApprovalRequest } from '../guard/turn/events.js';
+import type { Limits } from '../messages/limits.js';
 import type { Turn } from './turn/turn.js';
 
 export interface AgentOptions<

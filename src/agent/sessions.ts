@@ -1,7 +1,7 @@
 // Reading, listing and deleting what is stored.
 import { firstValueFrom, from, map, mergeMap, of, type Observable } from 'rxjs';
 import * as z from 'zod';
-import { within } from '../../operators/internal/wait.js';
+import { within } from '../async/wait.js';
 import { erase } from '../hooks/forgetting.js';
 import type { AgentMessage } from '../messages/messages.js';
 import { checkOptions } from '../messages/options.js';
@@ -14,7 +14,7 @@ import type { Run } from './run/run.js';
 import type { Setup } from './run/setup.js';
 import { chore } from './scheduling/chore.js';
 import type { Schedule } from './scheduling/schedule.js';
-import { fromStore } from './turn/outcome.js';
+import { fromStore } from '../guard/turn/outcome.js';
 import type { Turn } from './turn/turn.js';
 
 const LONGEST_PAGE = 1000;

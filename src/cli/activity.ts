@@ -1,4 +1,4 @@
-import type { AgentEvent } from '../agent/turn/events.js';
+import type { AgentEvent } from '../guard/turn/events.js';
 import type { Trace } from '../hooks/trace.js';
 import { visible } from '../messages/printable.js';
 import type { Screen } from './screen.js';

@@ -1,4 +1,4 @@
-import type { ApprovalRequest } from '../agent/turn/events.js';
+import type { ApprovalRequest } from '../guard/turn/events.js';
 import type { ApprovalDecision } from '../hooks/results.js';
 import type { Keyboard } from './keyboard.js';
 import { visible } from '../messages/printable.js';

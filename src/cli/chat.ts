@@ -1,4 +1,4 @@
-import { loadConfig } from '../node/config/load.js';
+import { loadConfig } from '../app/config/load.js';
 import { EXIT_CODES, exitCodeOf, NOT_WHOLE, openConversation, type TalkOptions } from './conversation.js';
 import { Keyboard } from './keyboard.js';
 import { Screen } from './screen.js';

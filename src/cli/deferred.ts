@@ -1,9 +1,9 @@
 // Deferred approvals at a terminal: telling of one, and answering it in a later process.
 import type { Agent } from '../agent/create-agent.js';
-import type { ApprovalRequest } from '../agent/turn/events.js';
+import type { ApprovalRequest } from '../guard/turn/events.js';
 import type { ApprovalDecision } from '../hooks/results.js';
-import { UserError } from '../node/user-error.js';
-import { TERMINAL } from '../node/workspace/owner.js';
+import { UserError } from '../errors/user-error.js';
+import { TERMINAL } from '../openclaw/workspace/owner.js';
 import { describe } from './approver.js';
 import { visible } from '../messages/printable.js';
 

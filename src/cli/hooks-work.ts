@@ -1,11 +1,11 @@
-import { loadConfig } from '../node/config/load.js';
-import { suggest } from '../../operators/internal/spelling.js';
-import { discover, managedDir, type Hook } from '../node/directory-hooks/discover.js';
-import { keyOf } from '../node/directory-hooks/hook.js';
-import { installHooks } from '../node/directory-hooks/install.js';
-import { switchHooks } from '../node/directory-hooks/switch.js';
-import { makeStateFolder } from '../node/private-folder.js';
-import { UserError } from '../node/user-error.js';
+import { loadConfig } from '../app/config/load.js';
+import { suggest } from '../errors/spelling.js';
+import { discover, managedDir, type Hook } from '../openclaw/directory-hooks/discover.js';
+import { keyOf } from '../openclaw/directory-hooks/hook.js';
+import { installHooks } from '../openclaw/directory-hooks/install.js';
+import { switchHooks } from '../openclaw/directory-hooks/switch.js';
+import { makeStateFolder } from '../storage/private-folder.js';
+import { UserError } from '../errors/user-error.js';
 
 export interface HooksFlags {
   readonly config?: string;

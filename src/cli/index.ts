@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { UserError } from '../node/user-error.js';
+import { UserError } from '../errors/user-error.js';
 import { declare as check } from './check.js';
 import { declare as copyState } from './copy-state.js';
 import { declare as hooks } from './hooks.js';

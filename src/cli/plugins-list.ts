@@ -1,5 +1,5 @@
-import { loadConfig } from '../node/config/load.js';
-import { reportPlugins, type PluginReport } from '../node/plugins/report.js';
+import { loadConfig } from '../app/config/load.js';
+import { reportPlugins, type PluginReport } from '../openclaw/loader/report.js';
 import { Screen } from './screen.js';
 
 function describePoint({

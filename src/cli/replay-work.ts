@@ -1,7 +1,7 @@
-import { loadConfig } from '../node/config/load.js';
-import { outliveStrayErrors, stderrLogger } from '../node/process-log.js';
-import { readRecording, replayWith } from '../node/recording/replay-file.js';
-import { UserError } from '../node/user-error.js';
+import { loadConfig } from '../app/config/load.js';
+import { outliveStrayErrors, stderrLogger } from '../app/process-log.js';
+import { readRecording, replayWith } from '../app/features/recording/replay-file.js';
+import { UserError } from '../errors/user-error.js';
 import { describeReport } from './replay-report.js';
 import { Screen } from './screen.js';
 

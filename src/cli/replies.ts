@@ -1,5 +1,5 @@
-import type { Delivery } from '../agent/effects/outbound/deliver.js';
-import type { AgentEvent } from '../agent/turn/events.js';
+import type { Delivery } from '../guard/outbound/deliver.js';
+import type { AgentEvent } from '../guard/turn/events.js';
 import type { Screen } from './screen.js';
 
 /** Prints a session's outbound messages: each once, and never one inside another. */

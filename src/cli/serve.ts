@@ -6,7 +6,7 @@ export function declare(program: Command): void {
     .description('take webhooks and messages over HTTP, and run their turns')
     .option('--config <file>', 'the config file (default: turnstream.json5)')
     .action(async ({ config }: { config?: string }) => {
-      const { serve } = await import('../node/serve/serve.js');
+      const { serve } = await import('../app/serve/serve.js');
       await serve(config);
     });
 }

@@ -1,10 +1,10 @@
 import { defer, filter, finalize, from, ignoreElements, map, merge, Subject, take, tap, type Observable } from 'rxjs';
-import { runDetached } from '../../operators/internal/detached.js';
+import { runDetached } from '../async/detached.js';
 import type { Logger } from '../../operators/types.js';
-import type { ApprovalRequest } from '../agent/turn/events.js';
+import type { ApprovalRequest } from '../guard/turn/events.js';
 import type { ApprovalDecision } from '../hooks/results.js';
-import type { PendingApprovals } from './backend.js';
-import type { Notices } from './notices.js';
+import type { PendingApprovals } from './queue/backend.js';
+import type { Notices } from './queue/notices.js';
 
 /** Carries a turn's question to the operator, and the answer back. */
 export class Approvals {

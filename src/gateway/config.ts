@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { LONGEST_SESSION_KEY } from '../agent/turn/limits.js';
-import type { ChannelConfig } from './channels/config.js';
+import { LONGEST_SESSION_KEY } from '../messages/limits.js';
+import type { ChannelConfig } from './chats/channels/config.js';
 
-export { channelsConfig } from './channels/config.js';
+export { channelsConfig } from './chats/channels/config.js';
 
 export const sessionKey = z
   .string()

@@ -1,24 +1,24 @@
 import { Subscription, tap, type Observable } from 'rxjs';
-import { safeLogger } from '../../operators/internal/detached.js';
+import { safeLogger } from '../async/detached.js';
 import type { AgentOptions } from '../agent/options.js';
 import { checkOptions } from '../messages/options.js';
-import { systemEventsPlugin } from '../plugins/system-events.js';
+import { systemEventsPlugin } from '../sessions/system-events.js';
 import { Approvals } from './approvals.js';
-import type { Job } from './backend.js';
-import { isChat } from './channels/config.js';
-import { post } from './channels/post.js';
-import { Refusal } from './channels/refusal.js';
-import { Chats } from './chat/chats.js';
+import type { Job } from './queue/backend.js';
+import { isChat } from './chats/channels/config.js';
+import { post } from './chats/channels/post.js';
+import { Refusal } from './chats/channels/refusal.js';
+import { Chats } from './chats/chats.js';
 import type { RetentionConfig } from './config.js';
-import { forgetting, type Keepers } from './forget.js';
-import { heartbeats } from './heartbeat.js';
-import { housekeeping } from './housekeeping.js';
-import { IntakeError } from './intake.js';
-import { intakeFor } from './job-intake.js';
-import { Jobs } from './jobs.js';
-import type { Mount } from './mount.js';
-import { Notices } from './notices.js';
-import { operatorMount } from './operator.js';
+import { forgetting, type Keepers } from './upkeep/forget.js';
+import { heartbeats } from './upkeep/heartbeat.js';
+import { housekeeping } from './upkeep/housekeeping.js';
+import { IntakeError } from './queue/intake.js';
+import { intakeFor } from './queue/job-intake.js';
+import { Jobs } from './queue/jobs.js';
+import type { Mount } from './http/mount.js';
+import { Notices } from './queue/notices.js';
+import { operatorMount } from './http/operator/index.js';
 import {
   optionsSchema,
   routesSchema,
@@ -27,17 +27,17 @@ import {
   type GatewayRoutes,
   type GatewayStart,
 } from './options.js';
-import { outageLog } from './outage.js';
-import { pruning } from './pruning.js';
-import { readinessMount } from './readiness.js';
-import { createRouter } from './router.js';
+import { outageLog } from './queue/outage.js';
+import { pruning } from './queue/pruning.js';
+import { readinessMount } from './http/readiness.js';
+import { createRouter } from './http/router.js';
 import { routingOf, type Routing } from './routing.js';
-import { Runner } from './runner.js';
-import { Stopper } from './stop.js';
-import { Suspects } from './suspects.js';
-import { Waits } from './waits.js';
+import { Runner } from './queue/runner.js';
+import { Stopper } from './queue/stop.js';
+import { Suspects } from './queue/suspects.js';
+import { Waits } from './queue/waits.js';
 import { createWebhooks, type Webhooks } from './webhooks/index.js';
-import { Worker } from './worker.js';
+import { Worker } from './queue/worker.js';
 
 export type { GatewayOptions, GatewayRoutes, GatewayStart };
 

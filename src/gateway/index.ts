@@ -1,7 +1,7 @@
-export type { Backend } from './backend.js';
+export type { Backend } from './queue/backend.js';
 export { createGateway, type Gateway, type GatewayOptions } from './create-gateway.js';
-export type { Mount } from './mount.js';
-export type { WebhooksConfig } from './webhooks-config.js';
+export type { Mount } from './http/mount.js';
+export type { WebhooksConfig } from './webhooks/config.js';
 
 // Types that the signatures above mention.
 export type {
@@ -19,7 +19,7 @@ export type {
   RunQuery,
   RunRecord,
   Wait,
-} from './backend.js';
+} from './queue/backend.js';
 export type {
   Channel,
   ChatAttachment,
@@ -28,10 +28,10 @@ export type {
   ChatPlace,
   ChatPress,
   ChatReceiver,
-} from './chat/channel.js';
-export type { BotConfig, ChannelConfig, ChatConfig, ChatRules } from './channels/config.js';
+} from './chats/channel.js';
+export type { BotConfig, ChannelConfig, ChatConfig, ChatRules } from './chats/channels/config.js';
 export type { ChannelsConfig, HeartbeatConfig, RetentionConfig, WorkerConfig } from './config.js';
 export type { Client, GatewayRoutes, GatewayStart } from './create-gateway.js';
-export type { Unreached } from './forget.js';
+export type { Unreached } from './upkeep/forget.js';
 export type { Action } from './webhooks/action.js';
 export type { LoadTransform, Transform, TransformInput } from './webhooks/transform.js';

@@ -3,13 +3,13 @@ import type { Logger } from '../../operators/types.js';
 import type { Agent } from '../agent/create-agent.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import { callback } from '../messages/options.js';
-import type { Backend } from './backend.js';
-import type { ChannelConfig, ChatConfig } from './channels/config.js';
+import type { Backend } from './queue/backend.js';
+import type { ChannelConfig, ChatConfig } from './chats/channels/config.js';
 import { channelsConfig, heartbeatConfig, retentionConfig, workerConfig } from './config.js';
 import type { HeartbeatConfig, RetentionConfig, WorkerConfig } from './config.js';
-import type { Unreached } from './forget.js';
-import type { Mount } from './mount.js';
-import { webhooksConfig, type WebhooksConfig } from './webhooks-config.js';
+import type { Unreached } from './upkeep/forget.js';
+import type { Mount } from './http/mount.js';
+import { webhooksConfig, type WebhooksConfig } from './webhooks/config.js';
 import type { LoadTransform } from './webhooks/index.js';
 
 /** What a reload can change. */

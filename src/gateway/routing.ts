@@ -1,4 +1,4 @@
-import type { AllChannels } from './channels/config.js';
+import type { AllChannels } from './chats/channels/config.js';
 import type { HeartbeatConfig } from './config.js';
 
 /** Where replies go, with the defaults filled in. */

@@ -1,6 +1,6 @@
 import { Observable, Subscriber, type Observer, type Operator, type Subscription } from 'rxjs';
-import { runDetached } from '../../operators/internal/detached.js';
-import { messageOf } from '../../operators/internal/errors.js';
+import { runDetached } from '../async/detached.js';
+import { messageOf } from '../errors/errors.js';
 import type { Logger } from '../../operators/types.js';
 
 /* eslint-disable @typescript-eslint/no-deprecated -- `lift` is how RxJS 7 lets a subclass survive `pipe` */

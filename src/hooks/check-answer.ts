@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { suggest } from '../../operators/internal/spelling.js';
+import { suggest } from '../errors/spelling.js';
 import { hasFields } from '../../operators/merge.js';
 import type { Logger } from '../../operators/types.js';
 import { describeIssues } from '../messages/schema.js';

@@ -1,7 +1,7 @@
 import { defer, map, type Observable, type OperatorFunction } from 'rxjs';
 import * as z from 'zod';
-import { safeLogger } from '../../operators/internal/detached.js';
-import { inOrder } from '../../operators/internal/in-order.js';
+import { safeLogger } from '../async/detached.js';
+import { inOrder } from '../../operators/in-order.js';
 import type { ModifyingRules } from '../../operators/modifying.js';
 import type { AttributedDecision, Decision, Logger } from '../../operators/types.js';
 import { alongside } from '../../operators/void.js';

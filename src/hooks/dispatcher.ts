@@ -1,7 +1,7 @@
 import { mergeMap, of, type Observable } from 'rxjs';
 import { claim, type ClaimResult } from '../../operators/claiming.js';
-import { Dispatch } from '../../operators/internal/dispatch.js';
-import { byPriority } from '../../operators/internal/options.js';
+import { Dispatch } from '../../operators/dispatch.js';
+import { byPriority } from '../../operators/options.js';
 import { mergeLastDefined, type Merge } from '../../operators/merge.js';
 import { modify, type ModifyingRules } from '../../operators/modifying.js';
 import { pipeline, type SyncRules } from '../../operators/sync.js';

@@ -1,5 +1,5 @@
 import type { OperatorFunction } from 'rxjs';
-import { HANDLER_OPTIONS, toHandler, unknownOption, type HandlerOptions } from '../../operators/internal/options.js';
+import { HANDLER_OPTIONS, toHandler, unknownOption, type HandlerOptions } from '../../operators/options.js';
 import type { Handler, Logger } from '../../operators/types.js';
 import type { HookContext } from '../messages/context.js';
 import { answerCheck } from './check-answer.js';

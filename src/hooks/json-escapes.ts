@@ -1,7 +1,7 @@
 // In JSON a line break is written `\n`, so to a guard's `\b` or `^` the next word begins with an n, and goes unseen.
 // A handler that passes such a text is therefore asked again, about the same JSON without those escapes.
 import { isObservable, mergeMap } from 'rxjs';
-import { isThenable, within } from '../../operators/internal/wait.js';
+import { isThenable, within } from '../async/wait.js';
 import { hasFields } from '../../operators/merge.js';
 import type { Answer, Signalled } from '../../operators/types.js';
 import { copy } from './copy.js';

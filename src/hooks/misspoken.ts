@@ -1,5 +1,5 @@
 // Answers that try to say no in words that their point does not take.
-import { nearMiss } from '../../operators/internal/spelling.js';
+import { nearMiss } from '../errors/spelling.js';
 
 /** Fields by which some point is told to stop, ask or restrict, and the words that people write in their place. */
 const FLAGS = [

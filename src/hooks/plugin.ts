@@ -1,6 +1,6 @@
 import { ReplaySubject, takeUntil, type Observable } from 'rxjs';
-import { runDetached } from '../../operators/internal/detached.js';
-import { isThenable } from '../../operators/internal/wait.js';
+import { runDetached } from '../async/detached.js';
+import { isThenable } from '../async/wait.js';
 import type { Logger } from '../../operators/types.js';
 import type { TurnContext } from '../messages/context.js';
 import type { SdkTool } from '../messages/sdk-tool.js';

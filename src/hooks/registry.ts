@@ -5,7 +5,7 @@ import type { AnyTools } from '../messages/tool.js';
 import { catalog, type Catalog } from './catalog.js';
 import type { Command } from './command.js';
 import { Dispatcher } from './dispatcher.js';
-import { nearest } from '../../operators/internal/spelling.js';
+import { nearest } from '../errors/spelling.js';
 import { checkPoint, failClosedOf, type Rules } from './point.js';
 import { Tracer, Tracing } from './trace.js';
 import type { EventOf, ResultOf } from './types.js';

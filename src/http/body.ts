@@ -1,5 +1,5 @@
 // Reads a request within limits, for the gateway and the chat handlers. It uses nothing of Node's.
-import { messageOf } from '../../operators/internal/errors.js';
+import { messageOf } from '../errors/errors.js';
 import { decodeText } from './decode-text.js';
 
 export const MAX_BODY_BYTES = 256 * 1024;

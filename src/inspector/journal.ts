@@ -1,6 +1,6 @@
 import { asyncScheduler, Subscription } from 'rxjs';
 import type { Agent } from '../agent/create-agent.js';
-import type { AgentEvent } from '../agent/turn/events.js';
+import type { AgentEvent } from '../guard/turn/events.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import { registryOf } from '../hooks/registry.js';
 import type { DetailedTrace, Trace } from '../hooks/trace.js';

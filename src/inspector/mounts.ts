@@ -1,4 +1,4 @@
-import type { Mount } from '../gateway/mount.js';
+import type { Mount } from '../gateway/http/mount.js';
 import type { Journal } from './journal.js';
 
 /** The built page: each file's text, by its name. */

@@ -1,4 +1,4 @@
-import { messageOf } from '../../operators/internal/errors.js';
+import { messageOf } from '../errors/errors.js';
 import { alike, type DetailedTrace } from '../hooks/trace.js';
 import { differences } from './differences.js';
 import type { Change, Payload } from './protocol.js';

@@ -1,4 +1,4 @@
-import { holdersIn } from '../agent/effects/outbound/reply-stream.js';
+import { holdersIn } from '../guard/outbound/reply-stream.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import { registryOf } from '../hooks/registry.js';
 import type { HookName } from '../hooks/types.js';

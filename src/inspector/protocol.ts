@@ -1,6 +1,6 @@
 // What the page is sent. The page ships with its server, so none of this is a public or a stored format.
-import type { EventBody } from '../agent/turn/events.js';
-import type { TurnStatus } from '../agent/turn/outcome.js';
+import type { EventBody } from '../guard/turn/events.js';
+import type { TurnStatus } from '../guard/turn/outcome.js';
 import type { Registration } from '../hooks/create-hooks.js';
 import type { Mode } from '../hooks/point.js';
 import type { TraceOutcome } from '../hooks/trace.js';

@@ -1,4 +1,4 @@
-import type { AgentEvent } from '../agent/turn/events.js';
+import type { AgentEvent } from '../guard/turn/events.js';
 import { textOf } from '../messages/messages.js';
 import { alike, type DetailedTrace } from '../hooks/trace.js';
 import { dollars } from './dollars.js';

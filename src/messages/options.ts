@@ -1,6 +1,6 @@
 // The one check of what a user configures: options in code, and the config file.
 import * as z from 'zod';
-import { suggest } from '../../operators/internal/spelling.js';
+import { suggest } from '../errors/spelling.js';
 import { describeIssues } from './schema.js';
 
 export interface Problem {

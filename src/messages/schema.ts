@@ -2,8 +2,8 @@ import { catchError, map, of, type Observable } from 'rxjs';
 import * as z from 'zod';
 // Not as `z.core`, which would bring zod's sixty languages into a user's bundle.
 import { toDotPath } from 'zod/v4/core';
-import { messageOf } from '../../operators/internal/errors.js';
-import { within, type Bound } from '../../operators/internal/wait.js';
+import { messageOf } from '../errors/errors.js';
+import { within, type Bound } from '../async/wait.js';
 
 export type JsonSchema = Readonly<Record<string, unknown>>;
 

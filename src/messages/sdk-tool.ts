@@ -1,6 +1,6 @@
 // The AI SDK's tools as ours. They are read by their shape, so that nothing of that package is loaded.
-import { messageOf } from '../../operators/internal/errors.js';
-import { isThenable } from '../../operators/internal/wait.js';
+import { messageOf } from '../errors/errors.js';
+import { isThenable } from '../async/wait.js';
 import type { ToolContext } from './context.js';
 import { textOf, type AgentMessage, type ContentBlock } from './messages.js';
 import { isSchema, type Schema, type SchemaResult } from './schema.js';

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
-import { isPlain } from '../../operators/internal/context.js';
-import { nearMiss } from '../../operators/internal/spelling.js';
+import { isPlain } from '../async/context.js';
+import { nearMiss } from '../errors/spelling.js';
 import type { ToolContext } from './context.js';
 import type { Params } from './messages.js';
 import { isSchema, isZodSchema, problemWithSchema, type JsonSchema, type Schema } from './schema.js';

@@ -1,4 +1,4 @@
-import { nearest, nearMiss } from '../../operators/internal/spelling.js';
+import { nearest, nearMiss } from '../errors/spelling.js';
 import type { ToolSpec } from '../messages/tool.js';
 
 export type Named = Pick<ToolSpec, 'name'>;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { messageOf } from '../../operators/internal/errors.js';
+import { messageOf } from '../errors/errors.js';
 
 export const textOrRegExp = z.union([z.instanceof(RegExp), z.string().min(1)], 'expected a regular expression');
 

@@ -1,8 +1,8 @@
 // What a recording holds, and how its text is read: one line of JSON per turn, each complete in itself.
 import * as z from 'zod';
-import type { EventBody } from '../agent/turn/events.js';
-import type { InboundMessage } from '../agent/turn/inbound.js';
-import type { Outcome } from '../agent/turn/outcome.js';
+import type { EventBody } from '../guard/turn/events.js';
+import type { InboundMessage } from '../messages/inbound.js';
+import type { Outcome } from '../guard/turn/outcome.js';
 import type { ApprovalResolution } from '../hooks/results.js';
 import type { Trace } from '../hooks/trace.js';
 import { params, type AgentMessage, type Params, type ToolResultMessage } from '../messages/messages.js';

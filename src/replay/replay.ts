@@ -2,7 +2,7 @@ import { firstValueFrom, toArray } from 'rxjs';
 import * as z from 'zod';
 import { createAgent, type Agent } from '../agent/create-agent.js';
 import type { AgentOptions } from '../agent/options.js';
-import { commandIn, type InboundMessage } from '../agent/turn/inbound.js';
+import { commandIn, type InboundMessage } from '../messages/inbound.js';
 import { BUILT_IN_COMMANDS } from '../hooks/command.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import { attachRegistry, registryOf, type Registry } from '../hooks/registry.js';

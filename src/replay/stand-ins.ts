@@ -1,5 +1,5 @@
 import { concat, EMPTY, NEVER, throwError, type ObservableInput } from 'rxjs';
-import type { AgentEvent, ApprovalRequest } from '../agent/turn/events.js';
+import type { AgentEvent, ApprovalRequest } from '../guard/turn/events.js';
 import type { ApprovalDecision } from '../hooks/results.js';
 import type { ToolContext } from '../messages/context.js';
 import type { Params } from '../messages/messages.js';

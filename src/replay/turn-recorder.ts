@@ -1,6 +1,6 @@
 import { asyncScheduler } from 'rxjs';
-import type { AgentEvent } from '../agent/turn/events.js';
-import type { InboundMessage } from '../agent/turn/inbound.js';
+import type { AgentEvent } from '../guard/turn/events.js';
+import type { InboundMessage } from '../messages/inbound.js';
 import type { LlmInputEvent, ToolCallEvent } from '../hooks/events.js';
 import type { DetailedTrace } from '../hooks/trace.js';
 import type { AgentMessage } from '../messages/messages.js';

@@ -1,5 +1,5 @@
 import { catchError, concatMap, defer, map, of, throwError, type Observable } from 'rxjs';
-import { isThenable, within, type Bound } from '../../operators/internal/wait.js';
+import { isThenable, within, type Bound } from '../async/wait.js';
 import type { DeferredCall, Entry, OpenSession, Store } from './store.js';
 
 export const storeBound = (timeoutMs: number): Bound => ({ who: 'The store', timeoutMs, setting: 'limits.storeMs' });

@@ -1,5 +1,5 @@
 import { asyncScheduler, Observable } from 'rxjs';
-import { Lanes } from '../../operators/internal/queue.js';
+import { Lanes } from '../async/queue.js';
 import { frozenCopy } from '../hooks/copy.js';
 import { checkCursor, oldestFirst, pageOf, type Listed } from './listing.js';
 import { liveEntries } from './live.js';

@@ -1,5 +1,5 @@
 import { asyncScheduler, map, type Observable } from 'rxjs';
-import { messageOf } from '../../operators/internal/errors.js';
+import { messageOf } from '../errors/errors.js';
 import type { GuardFailure } from '../../operators/types.js';
 import { copy, frozenCopy } from '../hooks/copy.js';
 import type { Dispatcher } from '../hooks/dispatcher.js';

@@ -1,6 +1,6 @@
 import { Gauge, type Registry } from 'prom-client';
 import { catchError, defer, firstValueFrom, of, share, timeout } from 'rxjs';
-import type { Inbox } from '../gateway/backend.js';
+import type { Inbox } from '../gateway/queue/backend.js';
 
 /** The other metrics matter most when the inbox is down, so a scrape does not wait long for it. */
 const ANSWER_MS = 2000;

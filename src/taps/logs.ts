@@ -1,6 +1,6 @@
 import type { Subscription } from 'rxjs';
 import * as z from 'zod';
-import type { AgentEvent } from '../agent/turn/events.js';
+import type { AgentEvent } from '../guard/turn/events.js';
 import type { Trace } from '../hooks/trace.js';
 import { checked, checkOptions } from '../messages/options.js';
 import { checkWatched, isFailure, isTrace, isVeto, watch, type Watched } from './watched.js';

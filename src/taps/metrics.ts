@@ -12,9 +12,9 @@ import {
   type Observable,
 } from 'rxjs';
 import * as z from 'zod';
-import { LONGEST_DEADLINE_MS } from '../../operators/internal/wait.js';
-import type { AgentEvent } from '../agent/turn/events.js';
-import type { TurnStatus } from '../agent/turn/outcome.js';
+import { LONGEST_DEADLINE_MS } from '../async/wait.js';
+import type { AgentEvent } from '../guard/turn/events.js';
+import type { TurnStatus } from '../guard/turn/outcome.js';
 import type { Trace } from '../hooks/trace.js';
 import { checkOptions } from '../messages/options.js';
 import { addUsage, type Usage } from '../messages/usage.js';

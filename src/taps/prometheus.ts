@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { Subscription } from 'rxjs';
-import type { TurnStatus } from '../agent/turn/outcome.js';
+import type { TurnStatus } from '../guard/turn/outcome.js';
 import { checkWatched, isFailure, isTrace, isVeto, watch, type Watched } from './watched.js';
 
 const STATUSES: readonly TurnStatus[] = [

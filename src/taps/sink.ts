@@ -1,8 +1,8 @@
 import { catchError, connect, ignoreElements, of, type Observable, type OperatorFunction } from 'rxjs';
 import * as z from 'zod';
-import { mergeMany } from '../../operators/internal/merge-many.js';
-import { Lanes } from '../../operators/internal/queue.js';
-import { within } from '../../operators/internal/wait.js';
+import { mergeMany } from '../async/merge-many.js';
+import { Lanes } from '../async/queue.js';
+import { within } from '../async/wait.js';
 import { callback, checked, checkOptions } from '../messages/options.js';
 
 export interface SinkOptions {

@@ -1,7 +1,7 @@
 import { ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import type { Attributes, Span, SpanContext, Tracer } from '@opentelemetry/api';
 import { asyncScheduler, type Subscription } from 'rxjs';
-import type { AgentEvent } from '../agent/turn/events.js';
+import type { AgentEvent } from '../guard/turn/events.js';
 import type { Trace } from '../hooks/trace.js';
 import type { Usage } from '../messages/usage.js';
 import { checkWatched, isFailure, isTrace, watch, type Watched } from './watched.js';

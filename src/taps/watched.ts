@@ -1,7 +1,7 @@
 import { isObservable, type Subscription } from 'rxjs';
 import * as z from 'zod';
 import type { Agent } from '../agent/create-agent.js';
-import type { AgentEvent } from '../agent/turn/events.js';
+import type { AgentEvent } from '../guard/turn/events.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import type { Trace } from '../hooks/trace.js';
 import { checkOptions } from '../messages/options.js';

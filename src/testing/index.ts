@@ -1,4 +1,4 @@
-export { demoModel } from '../agent/effects/model/demo-model.js';
+export { demoModel } from '../models/demo-model.js';
 export { marbles } from './marbles.js';
 export { marblesAsync, type AsyncHelpers } from './marbles-async.js';
 export { testTurn, type TestTurnOptions } from './test-turn.js';

@@ -1,7 +1,7 @@
 import { NEVER, switchMap } from 'rxjs';
 import * as z from 'zod';
 import { createAgent } from '../agent/create-agent.js';
-import { parseInbound, type InboundMessage } from '../agent/turn/inbound.js';
+import { parseInbound, type InboundMessage } from '../messages/inbound.js';
 import type { Stage, Turn } from '../agent/turn/turn.js';
 import { checkOptions } from '../messages/options.js';
 import { scriptedModel } from './scripted-model.js';

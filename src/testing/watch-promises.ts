@@ -1,5 +1,5 @@
 import { from, Observable, tap } from 'rxjs';
-import { promiseWatch } from '../../operators/internal/wait.js';
+import { promiseWatch } from '../async/wait.js';
 import { replace } from './replace.js';
 
 /** RxJS ends each subscription to a promise with one and the same error callback, which tells it from other uses. */

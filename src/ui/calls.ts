@@ -1,4 +1,4 @@
-import type { AgentEvent } from '../agent/turn/events.js';
+import type { AgentEvent } from '../guard/turn/events.js';
 import type { ContentBlock } from '../messages/messages.js';
 import type { Feed } from './feed.js';
 import type { Call, CallState } from './updates.js';

@@ -1,8 +1,8 @@
-import { messageOf } from '../../operators/internal/errors.js';
+import { messageOf } from '../errors/errors.js';
 import { unlessStoreLacks } from '../agent/sessions.js';
-import type { ApprovalRequest } from '../agent/turn/approval-request.js';
-import { clientMayAnswer } from '../agent/turn/can-approve.js';
-import type { Outcome } from '../agent/turn/outcome.js';
+import type { ApprovalRequest } from '../guard/tools/approval-request.js';
+import { clientMayAnswer } from '../guard/tools/can-approve.js';
+import type { Outcome } from '../guard/turn/outcome.js';
 import { HttpError } from '../http/body.js';
 import type { ApprovalDecision } from '../hooks/results.js';
 import { LiveTurn } from './live-turn.js';

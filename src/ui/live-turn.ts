@@ -1,8 +1,8 @@
 import { asyncScheduler } from 'rxjs';
 import type { SendOptions } from '../agent/scheduling/terms.js';
-import type { ApprovalRequest } from '../agent/turn/approval-request.js';
-import type { AgentEvent } from '../agent/turn/events.js';
-import type { Outcome } from '../agent/turn/outcome.js';
+import type { ApprovalRequest } from '../guard/tools/approval-request.js';
+import type { AgentEvent } from '../guard/turn/events.js';
+import type { Outcome } from '../guard/turn/outcome.js';
 import type { AgentMessage } from '../messages/messages.js';
 import { Calls } from './calls.js';
 import { Feed } from './feed.js';

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { safeLogger } from '../../operators/internal/detached.js';
+import { safeLogger } from '../async/detached.js';
 import type { Logger } from '../../operators/types.js';
 import type { Agent } from '../agent/create-agent.js';
-import type { ApprovalRequest } from '../agent/turn/approval-request.js';
-import type { InboundMessage } from '../agent/turn/inbound.js';
+import type { ApprovalRequest } from '../guard/tools/approval-request.js';
+import type { InboundMessage } from '../messages/inbound.js';
 
 /** What a request may do: every field of its message but the words and attachments, which are the client's. */
 export interface Grant extends Omit<InboundMessage, 'content' | 'images' | 'files'> {

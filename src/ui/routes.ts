@@ -1,4 +1,4 @@
-import { messageOf } from '../../operators/internal/errors.js';
+import { messageOf } from '../errors/errors.js';
 import { HttpError } from '../http/body.js';
 import { readBody } from './body.js';
 import { Chat } from './chat.js';

@@ -1,6 +1,6 @@
 import { HttpError } from '../http/body.js';
 import type { ContentBlock, FileBlock } from '../messages/messages.js';
-import type { InboundMessage } from '../agent/turn/inbound.js';
+import type { InboundMessage } from '../messages/inbound.js';
 
 /** All of a message that a client chooses. */
 export interface Said extends Pick<InboundMessage, 'content' | 'images' | 'files'> {

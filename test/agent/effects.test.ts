@@ -3,11 +3,11 @@ import { firstValueFrom, of } from 'rxjs';
 import { createHooks, textOf } from 'turnstream';
 import { scriptedModel } from 'turnstream/testing';
 import { expect, it } from 'vitest';
-import { ModelCalls } from '../../src/agent/effects/model/model-calls.js';
-import { Outbox } from '../../src/agent/effects/outbound/outbox.js';
-import { Scope } from '../../src/agent/effects/scope.js';
-import { servicesFor } from '../../src/agent/effects/services.js';
-import { runTool } from '../../src/agent/effects/tools/run-tool.js';
+import { ModelCalls } from '../../src/guard/model/model-calls.js';
+import { Outbox } from '../../src/guard/outbound/outbox.js';
+import { Scope } from '../../src/guard/turn/scope.js';
+import { servicesFor } from '../../src/guard/turn/services.js';
+import { runTool } from '../../src/guard/tools/run-tool.js';
 import { registryOf } from '../../src/hooks/registry.js';
 import { tool } from './rig.js';
 

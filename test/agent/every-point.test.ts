@@ -3,7 +3,7 @@ import { textOf } from 'turnstream';
 import { createGateway } from 'turnstream/gateway';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { catalog } from '../../src/hooks/catalog.js';
-import { openSqlite } from '../../src/node/sqlite/index.js';
+import { openSqlite } from '../../src/storage/sqlite/index.js';
 import { scratch } from '../support/process.js';
 import { rig, STOP, text } from './rig.js';
 

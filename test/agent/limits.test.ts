@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { NEVER, of, repeat } from 'rxjs';
 import { marbles } from 'turnstream/testing';
 import { describe, expect, it } from 'vitest';
-import { DEFAULT_LIMITS } from '../../src/agent/turn/limits.js';
+import { DEFAULT_LIMITS } from '../../src/messages/limits.js';
 import { after, calling, expectValid, rig, slowly, stalling, STOP, text, tool } from './rig.js';
 
 const nested = (levels: number) => (levels === 0 ? 1 : { a: nested(levels - 1) });

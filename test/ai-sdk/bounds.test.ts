@@ -1,7 +1,7 @@
 import { createAnthropic } from '@ai-sdk/anthropic';
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { describe, expect, it, vi } from 'vitest';
-import { fetchWithPings, fromLanguageModel } from '../../src/ai-sdk/index.js';
+import { fetchWithPings, fromLanguageModel } from '../../src/ai-sdk.js';
 import { agentOn, calling, talkTo } from './rig.js';
 
 const WORDS = 'word '.repeat(200);

@@ -1,6 +1,6 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { expect, it } from 'vitest';
-import { fromLanguageModel } from '../../src/ai-sdk/index.js';
+import { fromLanguageModel } from '../../src/ai-sdk.js';
 import { SERVICES } from '../support/services.js';
 import { agentOn, talkTo } from './rig.js';
 

@@ -1,6 +1,6 @@
 import { from, lastValueFrom, toArray } from 'rxjs';
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { fromLanguageModel } from '../../src/ai-sdk/index.js';
+import { fromLanguageModel } from '../../src/ai-sdk.js';
 import { createAgent, createHooks } from '../../src/index.js';
 import { recordingLogger } from '../support/logger.js';
 

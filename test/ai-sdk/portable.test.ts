@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { Offer } from '../../src/ai-sdk/request/offer.js';
-import { portable } from '../../src/ai-sdk/request/portable.js';
+import { Offer } from '../../src/models/request/offer.js';
+import { portable } from '../../src/models/request/portable.js';
 
 const sentAs = (messages: any[]) => portable(messages, new Offer([]), () => true);
 

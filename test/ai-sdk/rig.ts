@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { fromLanguageModel } from '../../src/ai-sdk/index.js';
+import { fromLanguageModel } from '../../src/ai-sdk.js';
 import { createAgent, createHooks } from '../../src/index.js';
 import { recordingLogger } from '../support/logger.js';
 import { SERVICES } from '../support/services.js';

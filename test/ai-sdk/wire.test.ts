@@ -2,7 +2,7 @@ import { createAnthropic } from '@ai-sdk/anthropic';
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
-import { fromLanguageModel } from '../../src/ai-sdk/index.js';
+import { fromLanguageModel } from '../../src/ai-sdk.js';
 import { createAgent, createHooks } from '../../src/index.js';
 import { anthropicMock } from '../support/anthropic-mock.js';
 import { recordingLogger } from '../support/logger.js';

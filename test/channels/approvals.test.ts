@@ -1,7 +1,7 @@
 import { NEVER } from 'rxjs';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { Chat } from '../../src/gateway/chat/chat.js';
-import { Questions } from '../../src/gateway/chat/questions.js';
+import { Chat } from '../../src/gateway/chats/chat.js';
+import { Questions } from '../../src/gateway/chats/questions.js';
 import { eventually } from '../gateway/support.js';
 import { recordingLogger } from '../support/logger.js';
 import { CALL, guardedRefund, IN_GROUP, ownChannel, questionIn, RULES, startChat } from './support.js';

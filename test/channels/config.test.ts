@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { loadConfig } from '../../src/node/config/load.js';
+import { loadConfig } from '../../src/app/config/load.js';
 import { scratch } from '../support/process.js';
 
 const load = (channels: string) => loadConfig(join(scratch({ 'c.json5': `{ channels: ${channels} }` }), 'c.json5'));

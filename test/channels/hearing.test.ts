@@ -1,6 +1,6 @@
 import { createGateway } from 'turnstream/gateway';
 import { expect, it } from 'vitest';
-import { channelProblems } from '../../src/gateway/chat/open.js';
+import { channelProblems } from '../../src/gateway/chats/open.js';
 import { eventually, lastText, tempBackend } from '../gateway/support.js';
 import { PNG } from '../support/chat-mock.js';
 import { recordingLogger } from '../support/logger.js';

@@ -1,7 +1,7 @@
 import { createHooks } from 'turnstream';
 import { createGateway } from 'turnstream/gateway';
 import { expect, it } from 'vitest';
-import { openChannel } from '../../src/gateway/chat/open.js';
+import { openChannel } from '../../src/gateway/chats/open.js';
 import { eventually, lastText, startGateway, tempBackend } from '../gateway/support.js';
 import { PNG } from '../support/chat-mock.js';
 import type { discordMock } from '../support/discord-mock.js';

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { openApp } from '../../src/node/app.js';
-import { loadConfig } from '../../src/node/config/load.js';
+import { openApp } from '../../src/app/app.js';
+import { loadConfig } from '../../src/app/config/load.js';
 import { recordingLogger } from '../support/logger.js';
 import { scratch } from '../support/process.js';
 

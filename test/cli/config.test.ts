@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { loadConfig } from '../../src/node/config/load.js';
+import { loadConfig } from '../../src/app/config/load.js';
 import { scratch } from '../support/process.js';
 
 const load = (text) => loadConfig(join(scratch({ 'agent.json5': text }), 'agent.json5'));

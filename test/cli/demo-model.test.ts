@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { z } from 'zod';
 import { createAgent } from '../../src/index.js';
-import { demoModel } from '../../src/agent/effects/model/demo-model.js';
+import { demoModel } from '../../src/models/demo-model.js';
 
 function demo() {
   const weather = { description: '', parameters: z.object({ city: z.string() }), execute: ({ city }) => `${city}: 9` };

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { fileCounters, jsonlFile, jsonlStore, openSqlite } from '../../src/node/index.js';
+import { fileCounters, jsonlFile, jsonlStore, openSqlite } from '../../src/node.js';
 import { runCli, scratch, startCli } from '../support/process.js';
 
 function staged(cwd: string) {

@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from 'vitest';
-import type { ApprovalRequest } from '../../src/agent/turn/events.js';
-import type { Backend, Notice } from '../../src/gateway/backend.js';
-import { FullError } from '../../src/plugins/system-events.js';
+import type { ApprovalRequest } from '../../src/guard/turn/events.js';
+import type { Backend, Notice } from '../../src/gateway/queue/backend.js';
+import { FullError } from '../../src/sessions/system-events.js';
 import { eventually } from '../gateway/support.js';
 import { job } from '../support/inbox-suite.js';
 import { header, hold, said, write } from '../support/store-suite.js';

@@ -5,8 +5,8 @@ import { createHooks, defineTool, textOf, type Chunk, type Model } from 'turnstr
 import { budget } from 'turnstream/plugins';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
-import type { ApprovalRequest } from '../../src/agent/turn/events.js';
-import type { Notice } from '../../src/gateway/backend.js';
+import type { ApprovalRequest } from '../../src/guard/turn/events.js';
+import type { Notice } from '../../src/gateway/queue/backend.js';
 import { eventually, receiver, startGateway } from '../gateway/support.js';
 import { job } from '../support/inbox-suite.js';
 import { recordingLogger } from '../support/logger.js';

@@ -1,9 +1,9 @@
 import { utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { jsonlStore } from '../../src/node/jsonl-store.js';
-import { nameFor } from '../../src/node/jsonl/files.js';
-import { copyState } from '../../src/node/postgres/copy/copy-state.js';
+import { jsonlStore } from '../../src/storage/jsonl/store.js';
+import { nameFor } from '../../src/storage/jsonl/files.js';
+import { copyState } from '../../src/storage/postgres/copy/copy-state.js';
 import { aged } from '../store/support.js';
 import { scratch } from '../support/process.js';
 import { call, defer, header, holding, keysIn, said, write } from '../support/store-suite.js';

@@ -1,9 +1,9 @@
 import { appendFileSync, copyFileSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { fileCounters } from '../../src/node/built-ins/file-counters.js';
-import { jsonlStore } from '../../src/node/jsonl-store.js';
-import { openSqlite } from '../../src/node/sqlite/index.js';
+import { fileCounters } from '../../src/storage/sqlite/counters.js';
+import { jsonlStore } from '../../src/storage/jsonl/store.js';
+import { openSqlite } from '../../src/storage/sqlite/index.js';
 import { expectInboxOfVersion2 } from '../support/inbox-sample.js';
 import { job } from '../support/inbox-suite.js';
 import { runCli } from '../support/process.js';

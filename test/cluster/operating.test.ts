@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { openPostgres } from '../../src/node/postgres/index.js';
+import { openPostgres } from '../../src/storage/postgres/index.js';
 import { eventually } from '../gateway/support.js';
 import { recordingLogger } from '../support/logger.js';
 import { operatorCommandsSuite } from '../support/operator-commands-suite.js';

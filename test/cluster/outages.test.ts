@@ -1,4 +1,4 @@
-import { openPostgres } from '../../src/node/postgres/index.js';
+import { openPostgres } from '../../src/storage/postgres/index.js';
 import { outageSuite } from '../support/outage-suite.js';
 import { serveSuite } from '../support/serve-suite.js';
 import { database } from './support.js';

@@ -1,7 +1,7 @@
 import { Client } from 'pg';
 import type { Entry } from 'turnstream';
 import { expect, it, vi } from 'vitest';
-import { idOf } from '../../src/node/postgres/database.js';
+import { idOf } from '../../src/storage/postgres/database.js';
 import { liveEntries } from '../../src/sessions/live.js';
 import { aged, PHOTO_BYTES, sampleOf, turnIn } from '../store/support.js';
 import { call, defer, header, hold, holding, keysIn, said, write } from '../support/store-suite.js';

@@ -1,4 +1,4 @@
-import { openPostgres } from '../../src/node/postgres/index.js';
+import { openPostgres } from '../../src/storage/postgres/index.js';
 import { inboxSuite } from '../support/inbox-suite.js';
 import { storeSuite } from '../support/store-suite.js';
 import { backendOn, database } from './support.js';

@@ -1,5 +1,5 @@
 import { inject, onTestFinished } from 'vitest';
-import { openPostgres, type PostgresOptions } from '../../src/node/postgres/index.js';
+import { openPostgres, type PostgresOptions } from '../../src/storage/postgres/index.js';
 import { clientOf, OPERATOR, WEBHOOKS } from '../gateway/support.js';
 import { recordingLogger } from '../support/logger.js';
 import { scratch, startCli } from '../support/process.js';

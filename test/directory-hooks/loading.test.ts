@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { openApp } from '../../src/node/app.js';
-import { loadConfig } from '../../src/node/config/load.js';
-import { readManifest } from '../../src/node/directory-hooks/manifest.js';
+import { openApp } from '../../src/app/app.js';
+import { loadConfig } from '../../src/app/config/load.js';
+import { readManifest } from '../../src/openclaw/directory-hooks/manifest.js';
 import { scriptedModel } from '../../src/testing/scripted-model.js';
 import { recordingLogger } from '../support/logger.js';
 import { scratch } from '../support/process.js';

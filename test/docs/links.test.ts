@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { expect, it } from 'vitest';
-import { DEFAULT_LIMITS } from '../../src/agent/turn/limits.js';
+import { DEFAULT_LIMITS } from '../../src/messages/limits.js';
 import { FENCE, pages, read, root } from './support.js';
 
 const proseOf = (page: string) => read(page).replace(FENCE, '');

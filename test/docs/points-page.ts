@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { format, resolveConfig } from 'prettier';
 import ts from 'typescript';
-import { DEFAULT_TIMEOUT_MS } from '../../operators/internal/options.js';
+import { DEFAULT_TIMEOUT_MS } from '../../operators/options.js';
 import { catalog } from '../../src/hooks/catalog.js';
 import type { Rules } from '../../src/hooks/point.js';
 import { compile, root } from './support.js';

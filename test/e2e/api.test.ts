@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { configSchema } from '../../src/node/config/schema.js';
+import { configSchema } from '../../src/app/config/schema.js';
 import { runCli } from '../support/process.js';
 import { publicDeclarations } from '../package/declarations.js';
 

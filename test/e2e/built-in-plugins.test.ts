@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { fileCounters } from '../../src/node/built-ins/file-counters.js';
+import { fileCounters } from '../../src/storage/sqlite/counters.js';
 import { runCli, scratch, startNode } from '../support/process.js';
 
 const configured = (entries, files = {}) => scratch({ 'turnstream.json5': { plugins: { entries } }, ...files });

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import JSON5 from 'json5';
 import { expect, it, onTestFinished } from 'vitest';
-import { setFlag } from '../../src/node/directory-hooks/edit-json5.js';
+import { setFlag } from '../../src/openclaw/directory-hooks/edit-json5.js';
 import { runCli, scratch } from '../support/process.js';
 import { greeter, hook } from '../directory-hooks/support.js';
 

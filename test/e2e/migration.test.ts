@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import Libsql from 'libsql';
 import { expect, it } from 'vitest';
-import { openSqlite } from '../../src/node/sqlite/index.js';
+import { openSqlite } from '../../src/storage/sqlite/index.js';
 import { built, scratch, startNode } from '../support/process.js';
 
 /** Opens an inbox, and is killed after so many batches of statements. */

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import ts from 'typescript';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { loadConfig } from '../../src/node/config/load.js';
-import { STARTER } from '../../src/node/init/starter.js';
+import { loadConfig } from '../../src/app/config/load.js';
+import { STARTER } from '../../src/app/init/starter.js';
 import { scratch } from '../support/process.js';
 import { compile, fileOf, pages, root, samplesIn } from '../docs/support.js';
 

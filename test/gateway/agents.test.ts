@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { loadConfig } from '../../src/node/config/load.js';
-import { openApp } from '../../src/node/app.js';
+import { loadConfig } from '../../src/app/config/load.js';
+import { openApp } from '../../src/app/app.js';
 import { openAiMock, type OpenAiBody } from '../support/openai-mock.js';
 import { runCli, scratch, startCli } from '../support/process.js';
 import { serve } from '../webhooks/support.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { FORMATS } from '../../src/gateway/channels/formats.js';
+import { FORMATS } from '../../src/gateway/chats/channels/formats.js';
 import { httpMock } from '../support/http-mock.js';
 import { receiver, SENDER, startGateway, WEBHOOKS } from './support.js';
 

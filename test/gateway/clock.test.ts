@@ -1,11 +1,11 @@
 import { afterEach, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { createThrottle } from '../../src/gateway/auth.js';
-import type { Job } from '../../src/gateway/backend.js';
-import { Burst } from '../../src/gateway/burst.js';
-import { heartbeats } from '../../src/gateway/heartbeat.js';
-import type { Jobs } from '../../src/gateway/jobs.js';
-import { outageLog } from '../../src/gateway/outage.js';
-import { pruning } from '../../src/gateway/pruning.js';
+import { createThrottle } from '../../src/gateway/http/auth.js';
+import type { Job } from '../../src/gateway/queue/backend.js';
+import { Burst } from '../../src/gateway/queue/burst.js';
+import { heartbeats } from '../../src/gateway/upkeep/heartbeat.js';
+import type { Jobs } from '../../src/gateway/queue/jobs.js';
+import { outageLog } from '../../src/gateway/queue/outage.js';
+import { pruning } from '../../src/gateway/queue/pruning.js';
 import { recordingLogger } from '../support/logger.js';
 
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { Gates } from '../../src/gateway/gates.js';
+import { Gates } from '../../src/gateway/queue/gates.js';
 import { job } from '../support/inbox-suite.js';
 
 it('lets new jobs through once one that had failed gets its answer from the same model', () => {

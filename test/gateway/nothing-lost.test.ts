@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { NEVER, of, throwError } from 'rxjs';
 import type { Chunk, Model } from 'turnstream';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { openSqlite } from '../../src/node/sqlite/index.js';
+import { openSqlite } from '../../src/storage/sqlite/index.js';
 import { CALL, guardedRefund, startChat } from '../channels/support.js';
 import { job } from '../support/inbox-suite.js';
 import { scratch } from '../support/process.js';

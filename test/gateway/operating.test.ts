@@ -3,7 +3,7 @@ import { createAgent, createHooks, memoryStore } from 'turnstream';
 import { createGateway } from 'turnstream/gateway';
 import { demoModel } from 'turnstream/testing';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { openSqlite } from '../../src/node/sqlite/index.js';
+import { openSqlite } from '../../src/storage/sqlite/index.js';
 import { operatorSuite } from '../support/operator-suite.js';
 import { bytesIn } from '../support/process.js';
 import { lastingStore, OPERATOR, startGateway, tempBackend } from './support.js';

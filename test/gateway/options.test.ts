@@ -2,7 +2,7 @@ import { createAgent, createHooks } from 'turnstream';
 import { createGateway, type GatewayOptions } from 'turnstream/gateway';
 import { demoModel } from 'turnstream/testing';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { openSqlite } from '../../src/node/sqlite/index.js';
+import { openSqlite } from '../../src/storage/sqlite/index.js';
 import { ownChannel, RULES, slowAnswer, startChat } from '../channels/support.js';
 import { eventually, lastingStore, SENDER, startGateway, tempBackend, WEBHOOKS } from './support.js';
 

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { openSqlite } from '../../src/node/sqlite/index.js';
+import { openSqlite } from '../../src/storage/sqlite/index.js';
 import { outageSuite } from '../support/outage-suite.js';
 import { scratch } from '../support/process.js';
 

@@ -2,7 +2,7 @@ import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from
 import { join } from 'node:path';
 import Libsql from 'libsql';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { openSqlite } from '../../src/node/sqlite/index.js';
+import { openSqlite } from '../../src/storage/sqlite/index.js';
 import { expectInboxOfVersion2 } from '../support/inbox-sample.js';
 import { inboxSuite, job } from '../support/inbox-suite.js';
 import { scratch } from '../support/process.js';

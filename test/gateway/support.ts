@@ -4,8 +4,8 @@ import { createAgent, createHooks, memoryStore, textOf, type AgentOptions, type 
 import { createGateway, type Backend, type GatewayOptions, type Mount } from 'turnstream/gateway';
 import { scriptedModel } from 'turnstream/testing';
 import { onTestFinished, vi } from 'vitest';
-import { listen } from '../../src/node/serve/listen.js';
-import { openSqlite } from '../../src/node/sqlite/index.js';
+import { listen } from '../../src/app/serve/listen.js';
+import { openSqlite } from '../../src/storage/sqlite/index.js';
 import { httpMock } from '../support/http-mock.js';
 import { recordingLogger } from '../support/logger.js';
 import { scratch } from '../support/process.js';

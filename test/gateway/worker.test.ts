@@ -1,11 +1,11 @@
 import { concat, NEVER, of } from 'rxjs';
 import { createHooks, textOf } from 'turnstream';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { Burst } from '../../src/gateway/burst.js';
-import { heartbeats } from '../../src/gateway/heartbeat.js';
-import { Jobs } from '../../src/gateway/jobs.js';
-import { Notices } from '../../src/gateway/notices.js';
-import { memorySystemEvents, MOST_WAITING } from '../../src/plugins/system-events.js';
+import { Burst } from '../../src/gateway/queue/burst.js';
+import { heartbeats } from '../../src/gateway/upkeep/heartbeat.js';
+import { Jobs } from '../../src/gateway/queue/jobs.js';
+import { Notices } from '../../src/gateway/queue/notices.js';
+import { memorySystemEvents, MOST_WAITING } from '../../src/sessions/system-events.js';
 import { job } from '../support/inbox-suite.js';
 import {
   eventually,

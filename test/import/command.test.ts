@@ -1,8 +1,8 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadConfig } from '../../src/node/config/load.js';
-import { importConfig } from '../../src/node/import/import-config.js';
+import { loadConfig } from '../../src/app/config/load.js';
+import { importConfig } from '../../src/openclaw/import/import-config.js';
 import { bytesIn, runCli, scratch } from '../support/process.js';
 
 const original = {

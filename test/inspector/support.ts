@@ -10,8 +10,8 @@ import { createGateway, type GatewayOptions } from 'turnstream/gateway';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { Journal } from '../../src/inspector/journal.js';
-import { createInspector } from '../../src/node/inspector/create-inspector.js';
-import { demoModel } from '../../src/agent/effects/model/demo-model.js';
+import { createInspector } from '../../src/inspector/create-inspector.js';
+import { demoModel } from '../../src/models/demo-model.js';
 import { lastingStore, tempBackend } from '../gateway/support.js';
 import { recordingLogger } from '../support/logger.js';
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { compileSchema } from '../../src/node/json-schema.js';
+import { compileSchema } from '../../src/mcp/json-schema.js';
 
 const pair = [{ type: 'string' }];
 

@@ -1,7 +1,7 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { afterEach, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { Server } from '../../src/node/mcp/server.js';
+import { Server } from '../../src/mcp/server.js';
 import { recordingLogger } from '../support/logger.js';
 import { startNode } from '../support/process.js';
 

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { createAgent, createHooks } from '../../src/index.js';
-import { loadPlugins } from '../../src/node/plugins/load-plugins.js';
+import { loadPlugins } from '../../src/app/load-plugins.js';
 import { scriptedModel } from '../../src/testing/scripted-model.js';
 import { recordingLogger } from '../support/logger.js';
 import { scratch } from '../support/process.js';

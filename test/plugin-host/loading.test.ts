@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { createHooks } from '../../src/index.js';
-import { loadPlugins } from '../../src/node/plugins/load-plugins.js';
+import { loadPlugins } from '../../src/app/load-plugins.js';
 import { scratch } from '../support/process.js';
 import { hosted, plugin, watch } from './support.js';
 

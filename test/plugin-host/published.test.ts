@@ -4,11 +4,11 @@ import { dirname, join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { loadConfig } from '../../src/node/config/load.js';
-import { importModule } from '../../src/node/import-module.js';
-import { reportPlugins } from '../../src/node/plugins/report.js';
-import { runCommandWithTimeout } from '../../src/node/plugins/run-command.js';
-import { SDK_HELPERS } from '../../src/plugins/host/sdk-helpers.js';
+import { loadConfig } from '../../src/app/config/load.js';
+import { importModule } from '../../src/openclaw/loader/import-module.js';
+import { reportPlugins } from '../../src/openclaw/loader/report.js';
+import { runCommandWithTimeout } from '../../src/openclaw/loader/run-command.js';
+import { SDK_HELPERS } from '../../src/openclaw/host/sdk-helpers.js';
 import { scratch } from '../support/process.js';
 import { hosted, plugin } from './support.js';
 

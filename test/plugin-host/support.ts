@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { createAgent, createHooks, textOf } from '../../src/index.js';
-import { loadPlugins } from '../../src/node/plugins/load-plugins.js';
+import { loadPlugins } from '../../src/app/load-plugins.js';
 import { scriptedModel, type ScriptStep } from '../../src/testing/scripted-model.js';
 import { recordingLogger } from '../support/logger.js';
 import { scratch } from '../support/process.js';

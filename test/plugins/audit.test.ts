@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { audit, redact, toolPolicy } from '../../src/plugins/index.js';
+import { audit, redact, toolPolicy } from '../../src/plugins.js';
 import { expect, test } from 'vitest';
-import { jsonlFile } from '../../src/node/built-ins/jsonl-file.js';
+import { jsonlFile } from '../../src/storage/jsonl-file.js';
 import { scratch } from '../support/process.js';
 import { bash, rig } from './rig.js';
 

@@ -1,11 +1,11 @@
 import { copyFileSync, existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'libsql';
-import { budget } from '../../src/plugins/index.js';
+import { budget } from '../../src/plugins.js';
 import { concat, NEVER, of, throwError } from 'rxjs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { fileCounters } from '../../src/node/built-ins/file-counters.js';
-import { memoryCounters } from '../../src/plugins/counters.js';
+import { fileCounters } from '../../src/storage/sqlite/counters.js';
+import { memoryCounters } from '../../src/sessions/counters.js';
 import { scratch } from '../support/process.js';
 import { bash, rig } from './rig.js';
 

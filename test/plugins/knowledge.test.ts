@@ -1,9 +1,9 @@
 import { symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createHooks } from '../../src/index.js';
-import { knowledge } from '../../src/plugins/index.js';
+import { knowledge } from '../../src/plugins.js';
 import { expect, test } from 'vitest';
-import { readMarkdown } from '../../src/node/built-ins/read-markdown.js';
+import { readMarkdown } from '../../src/storage/read-markdown.js';
 import { passagesOf } from '../../src/plugins/knowledge/passages.js';
 import { scratch } from '../support/process.js';
 import { rig } from './rig.js';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { createHooks } from '../../src/index.js';
-import { redact } from '../../src/plugins/index.js';
+import { redact } from '../../src/plugins.js';
 import { rig } from './rig.js';
 
 const KEY = `sk-${'a1'.repeat(15)}`;

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { firstValueFrom } from 'rxjs';
 import { z } from 'zod';
 import { describe, expect, test } from 'vitest';
-import { redact } from '../../src/plugins/index.js';
+import { redact } from '../../src/plugins.js';
 import { cutAt, redactor } from './redactor.js';
 import { bash, rig } from './rig.js';
 

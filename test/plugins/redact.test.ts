@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { Subject } from 'rxjs';
-import { redact } from '../../src/plugins/index.js';
+import { redact } from '../../src/plugins.js';
 import { describe, expect, test, vi } from 'vitest';
 import { Redaction } from '../../src/plugins/redact/redaction.js';
 import { cutAt, redactor, redactorIfSound } from './redactor.js';

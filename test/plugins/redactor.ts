@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { from, Subject } from 'rxjs';
 import { createHooks } from '../../src/index.js';
-import { redact } from '../../src/plugins/index.js';
+import { redact } from '../../src/plugins.js';
 import { registryOf } from '../../src/hooks/registry.js';
 import { recordingLogger } from '../support/logger.js';
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { createHooks } from '../../src/index.js';
-import { toolPolicy } from '../../src/plugins/index.js';
+import { toolPolicy } from '../../src/plugins.js';
 import { bash, rig } from './rig.js';
 
 /** Whether one rule with these conditions decides a call with these arguments. */

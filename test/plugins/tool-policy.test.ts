@@ -1,5 +1,5 @@
 import { createHooks } from '../../src/index.js';
-import { toolPolicy } from '../../src/plugins/index.js';
+import { toolPolicy } from '../../src/plugins.js';
 import { expect, test } from 'vitest';
 import { bash, rig } from './rig.js';
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { createHooks } from '../../src/index.js';
-import { redact, toolPolicy } from '../../src/plugins/index.js';
+import { redact, toolPolicy } from '../../src/plugins.js';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { memoryStore } from '../../src/sessions/memory-store.js';

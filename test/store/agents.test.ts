@@ -1,5 +1,5 @@
 import { memoryStore } from 'turnstream';
-import { jsonlStore } from '../../src/node/jsonl-store.js';
+import { jsonlStore } from '../../src/storage/jsonl/store.js';
 import { agentOnStoreSuite } from '../support/agent-on-store-suite.js';
 import { scratch } from '../support/process.js';
 

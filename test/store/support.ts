@@ -1,9 +1,9 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { createAgent, textOf, type Entry, type Store } from 'turnstream';
-import { isFiller } from '../../src/agent/effects/model/request/turns.js';
-import { jsonlStore } from '../../src/node/jsonl-store.js';
-import { nameFor } from '../../src/node/jsonl/files.js';
+import { isFiller } from '../../src/agent/model/request/turns.js';
+import { jsonlStore } from '../../src/storage/jsonl/store.js';
+import { nameFor } from '../../src/storage/jsonl/files.js';
 import { scriptedModel } from '../../src/testing/scripted-model.js';
 import { recordingLogger } from '../support/logger.js';
 import { scratch } from '../support/process.js';

@@ -1,7 +1,7 @@
 // Run as a child process: `count` appends 40 numbered entries, and `hang` stops in the middle of a tool call.
 import { z } from 'zod';
 import { createAgent } from '../../src/agent/create-agent.js';
-import { jsonlStore } from '../../src/node/jsonl-store.js';
+import { jsonlStore } from '../../src/storage/jsonl/store.js';
 import { scriptedModel } from '../../src/testing/scripted-model.js';
 
 const [job, dir] = process.argv.slice(2) as [string, string];

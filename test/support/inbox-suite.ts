@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import type { Backend, ClaimedJob, InboxOptions, Job } from '../../src/gateway/backend.js';
-import { FullError, MOST_WAITING } from '../../src/plugins/system-events.js';
+import type { Backend, ClaimedJob, InboxOptions, Job } from '../../src/gateway/queue/backend.js';
+import { FullError, MOST_WAITING } from '../../src/sessions/system-events.js';
 
 /** Makes empty storage, and gives a function that opens it. A test may close a backend and open it again. */
 export type OpenStorage = () => Opener | Promise<Opener>;

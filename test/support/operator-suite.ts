@@ -6,7 +6,7 @@ import { jsonlStore } from 'turnstream/node';
 import { demoModel } from 'turnstream/testing';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
-import { fileCounters } from '../../src/node/built-ins/file-counters.js';
+import { fileCounters } from '../../src/storage/sqlite/counters.js';
 import { budget } from '../../src/plugins/budget/budget.js';
 import { eventually, lastText, receiver, SENDER, startGateway } from '../gateway/support.js';
 import { job } from './inbox-suite.js';

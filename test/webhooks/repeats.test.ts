@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import type { MappingConfig } from '../../src/gateway/webhooks-config.js';
+import type { MappingConfig } from '../../src/gateway/webhooks/config.js';
 import { eventually, lastText, SENDER, startGateway, WEBHOOKS } from '../gateway/support.js';
 import { bearer, serve } from './support.js';
 

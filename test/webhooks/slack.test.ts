@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import type { MappingConfig } from '../../src/gateway/webhooks-config.js';
+import type { MappingConfig } from '../../src/gateway/webhooks/config.js';
 import type { Transform } from '../../src/gateway/webhooks/index.js';
 import { fromSlack, serve } from './support.js';
 

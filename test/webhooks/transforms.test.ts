@@ -1,7 +1,7 @@
 import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { transformLoader } from '../../src/node/transforms.js';
+import { transformLoader } from '../../src/app/transforms.js';
 import { scratch } from '../support/process.js';
 import { serve } from './support.js';
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { createGateway } from '../../src/gateway/create-gateway.js';
-import { openApp } from '../../src/node/app.js';
-import { loadConfig } from '../../src/node/config/load.js';
+import { openApp } from '../../src/app/app.js';
+import { loadConfig } from '../../src/app/config/load.js';
 import { scriptedModel, type ScriptStep } from '../../src/testing/scripted-model.js';
 import { CALL, IN_GROUP, ownChannel, questionIn, RULES } from '../channels/support.js';
 import { eventually, tempBackend } from '../gateway/support.js';

@@ -3,7 +3,7 @@
 import * as z from 'zod';
 import type { Tool } from '../../messages/tool.js';
 import type { History } from '../../sessions/history.js';
-import type { InboundMessage } from '../turn/inbound.js';
+import type { InboundMessage } from '../../messages/inbound.js';
 import type { Turn } from '../turn/turn.js';
 import type { Profile, Setup } from './setup.js';
 export const HANDOFF = 'handoff';

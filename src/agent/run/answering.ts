@@ -1,11 +1,11 @@
 import { frozenCopy } from '../../hooks/copy.js';
 import { alike } from '../../hooks/trace.js';
 import type { AssistantMessage, ToolCallBlock } from '../../messages/messages.js';
-import type { Scope } from '../effects/scope.js';
-import { REFUSALS } from '../effects/tools/approval.js';
-import type { Answered } from '../effects/tools/run-tool.js';
+import type { Scope } from '../../guard/turn/scope.js';
+import { REFUSALS } from '../../guard/tools/approval.js';
+import type { Answered } from '../../guard/tools/run-tool.js';
 import type { DeferredAnswer } from '../turn/job.js';
-import type { Refusal } from '../turn/outcome.js';
+import type { Refusal } from '../../guard/turn/outcome.js';
 import type { Deferrals } from './deferrals.js';
 import { askerOf, hasExpired, type Deferral } from './deferred-call.js';
 import { ownMessage } from './messages.js';

@@ -1,10 +1,10 @@
 // A call's approvals, with what becomes of each on record.
 import { EMPTY, map, mergeMap, of, type Observable } from 'rxjs';
 import type { ToolCallBlock } from '../../messages/messages.js';
-import type { Scope } from '../effects/scope.js';
-import { seekApprovals, type ApprovalsNeeded, type Withheld } from '../effects/tools/approval.js';
-import type { Answered } from '../effects/tools/run-tool.js';
-import type { ApprovalRequest } from '../turn/approval-request.js';
+import type { Scope } from '../../guard/turn/scope.js';
+import { seekApprovals, type ApprovalsNeeded, type Withheld } from '../../guard/tools/approval.js';
+import type { Answered } from '../../guard/tools/run-tool.js';
+import type { ApprovalRequest } from '../../guard/tools/approval-request.js';
 import type { Turn } from '../turn/turn.js';
 import { AWAITS, Deferrals } from './deferrals.js';
 import { isJson } from './deferred-call.js';

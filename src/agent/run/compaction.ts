@@ -1,11 +1,11 @@
 import { asyncScheduler, catchError, defer, map, mergeMap, of, type Observable } from 'rxjs';
-import { messageOf } from '../../../operators/internal/errors.js';
+import { messageOf } from '../../errors/errors.js';
 import type { AgentMessage } from '../../messages/messages.js';
 import { tokensIn } from '../../sessions/tokens.js';
-import { fitted, oversizedResults, tokensUnder } from '../effects/model/request/fit.js';
-import { NO_TRIM, withoutRefusedText, type Trim } from '../effects/model/request/trim.js';
-import { Scope } from '../effects/scope.js';
-import type { CompactionReason } from '../turn/events.js';
+import { fitted, oversizedResults, tokensUnder } from '../model/request/fit.js';
+import { NO_TRIM, withoutRefusedText, type Trim } from '../model/request/trim.js';
+import { Scope } from '../../guard/turn/scope.js';
+import type { CompactionReason } from '../../guard/turn/events.js';
 import type { Turn } from '../turn/turn.js';
 import { observeAndNotify, toSender } from './notices.js';
 import type { Run } from './run.js';

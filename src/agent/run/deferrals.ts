@@ -5,10 +5,10 @@ import type { ToolCallBlock, ToolResultMessage } from '../../messages/messages.j
 import { asStored } from '../../sessions/conform.js';
 import type { MessageEntry } from '../../sessions/store.js';
 import type { Transcript } from '../../sessions/transcript.js';
-import type { Scope } from '../effects/scope.js';
-import { REFUSALS, requestFor, tellResolution, type ApprovalsNeeded } from '../effects/tools/approval.js';
-import { refused } from '../effects/tools/screen.js';
-import type { ApprovalRequest } from '../turn/approval-request.js';
+import type { Scope } from '../../guard/turn/scope.js';
+import { REFUSALS, requestFor, tellResolution, type ApprovalsNeeded } from '../../guard/tools/approval.js';
+import { refused } from '../../guard/tools/screen.js';
+import type { ApprovalRequest } from '../../guard/tools/approval-request.js';
 import type { Turn } from '../turn/turn.js';
 import { answerMessage, askerOf, expiryOf, fromStored, hasExpired, toStored, type Deferral } from './deferred-call.js';
 import { ownMessage } from './messages.js';

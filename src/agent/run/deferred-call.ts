@@ -1,11 +1,11 @@
 // What is stored of a tool call while it waits for a deferred approval.
 import { asyncScheduler } from 'rxjs';
-import { isPlain } from '../../../operators/internal/context.js';
+import { isPlain } from '../../async/context.js';
 import type { Params, ToolCallBlock } from '../../messages/messages.js';
 import type { DeferredCall } from '../../sessions/store.js';
-import type { Asker } from '../effects/tools/approval.js';
-import type { ApprovalRequest } from '../turn/approval-request.js';
-import type { InboundMessage } from '../turn/inbound.js';
+import type { Asker } from '../../guard/tools/approval.js';
+import type { ApprovalRequest } from '../../guard/tools/approval-request.js';
+import type { InboundMessage } from '../../messages/inbound.js';
 import type { Turn } from '../turn/turn.js';
 
 const VERSION = 1;

@@ -1,17 +1,17 @@
 // What becomes of an operator's edits. Each is honoured, or fails the turn and names its field.
 import { asyncScheduler } from 'rxjs';
 import * as z from 'zod';
-import { ownContext } from '../../../operators/internal/context.js';
-import { messageOf } from '../../../operators/internal/errors.js';
+import { ownContext } from '../../async/context.js';
+import { messageOf } from '../../errors/errors.js';
 import { frozenCopy } from '../../hooks/copy.js';
-import { nearMiss } from '../../../operators/internal/spelling.js';
+import { nearMiss } from '../../errors/spelling.js';
 import { alike } from '../../hooks/trace.js';
 import type { TurnContext } from '../../messages/context.js';
 import { assistantBlock, noUsage, type AssistantMessage } from '../../messages/messages.js';
 import { describeIssues } from '../../messages/schema.js';
 import { asStored, rewrittenBlocks } from '../../sessions/conform.js';
-import { excessOf, frozenMessage, MESSAGE_FIELDS, parseInbound, type InboundMessage } from '../turn/inbound.js';
-import { withCode } from '../turn/outcome.js';
+import { excessOf, frozenMessage, MESSAGE_FIELDS, parseInbound, type InboundMessage } from '../../messages/inbound.js';
+import { withCode } from '../../guard/turn/outcome.js';
 import type { Turn } from '../turn/turn.js';
 import { linkOf, withLink, withResponse, type Link } from './link.js';
 import { sharesCall } from './proposals.js';

@@ -1,6 +1,6 @@
-import { messageOf } from '../../../operators/internal/errors.js';
+import { messageOf } from '../../errors/errors.js';
 import type { ModelName } from '../../messages/model.js';
-import { errorCodeOf } from '../effects/model/failures.js';
+import { errorCodeOf } from '../../guard/model/failures.js';
 import type { Turn } from '../turn/turn.js';
 import type { Setup } from './setup.js';
 

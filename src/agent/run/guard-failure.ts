@@ -1,9 +1,9 @@
 // What becomes of a turn whose guard did not answer.
-import { messageOf } from '../../../operators/internal/errors.js';
+import { messageOf } from '../../errors/errors.js';
 import type { GuardFailure } from '../../../operators/types.js';
-import { mayPass } from '../effects/model/failures.js';
-import { markFault } from '../turn/fault.js';
-import { ofStore, withCode } from '../turn/outcome.js';
+import { mayPass } from '../../guard/model/failures.js';
+import { markFault } from '../../guard/turn/fault.js';
+import { ofStore, withCode } from '../../guard/turn/outcome.js';
 import type { Run } from './run.js';
 
 /** The failure as a turn's error, marked as a fault if it may pass. `passing: true` says that a store is down. */

@@ -1,9 +1,9 @@
 import type { ModelResolveResult } from '../../hooks/results.js';
 import { alike } from '../../hooks/trace.js';
 import { textOf, type AssistantMessage, type ReplyPayload } from '../../messages/messages.js';
-import type { Revision } from '../effects/model/request/request.js';
-import type { InboundMessage } from '../turn/inbound.js';
-import { withCode } from '../turn/outcome.js';
+import type { Revision } from '../model/request/request.js';
+import type { InboundMessage } from '../../messages/inbound.js';
+import { withCode } from '../../guard/turn/outcome.js';
 import type { Stage, Turn } from '../turn/turn.js';
 import { fieldsFor } from './agents.js';
 import type { Run } from './run.js';

@@ -1,6 +1,6 @@
 import { asyncScheduler } from 'rxjs';
 import { noUsage, type AssistantBlock, type AssistantMessage, type UserMessage } from '../../messages/messages.js';
-import type { InboundMessage } from '../turn/inbound.js';
+import type { InboundMessage } from '../../messages/inbound.js';
 
 export function userMessage({ content: text, images = [], files = [] }: InboundMessage): UserMessage {
   const blocks = [

@@ -1,7 +1,7 @@
 import { concat, concatMap, defer, from, of, type Observable } from 'rxjs';
 import type { Dispatcher } from '../../hooks/dispatcher.js';
-import type { Outbox } from '../effects/outbound/outbox.js';
-import type { Scope } from '../effects/scope.js';
+import type { Outbox } from '../../guard/outbound/outbox.js';
+import type { Scope } from '../../guard/turn/scope.js';
 import { destinationOf, type Destination } from '../turn/context.js';
 import type { Turn } from '../turn/turn.js';
 import type { Run } from './run.js';

@@ -3,7 +3,7 @@ import { of, type Observable } from 'rxjs';
 import { frozenCopy } from '../../hooks/copy.js';
 import { textOf, toolCallsOf, type AssistantMessage } from '../../messages/messages.js';
 import { parseWith, type Schema } from '../../messages/schema.js';
-import { withCode } from '../turn/outcome.js';
+import { withCode } from '../../guard/turn/outcome.js';
 import type { Setup } from './setup.js';
 
 const FENCED = /^```(?:json)?\s*([^]*?)```$/i;

@@ -4,7 +4,7 @@ import { joinText } from '../../../operators/merge.js';
 import type { AttributedDecision } from '../../../operators/types.js';
 import type { GateResult } from '../../hooks/results.js';
 import { textOf, toolCallsOf } from '../../messages/messages.js';
-import { gatherTools, narrowTools, specsOf, type ToolMap } from '../effects/tools/offer.js';
+import { gatherTools, narrowTools, specsOf, type ToolMap } from './offer.js';
 import { asStream, settle, type Turn } from '../turn/turn.js';
 import { beginAgent } from './agent-end.js';
 import { profileOf } from './agents.js';

@@ -1,6 +1,6 @@
 import { toolCallsOf, type AssistantMessage, type ToolCallBlock } from '../../messages/messages.js';
 import type { MessageEntry } from '../../sessions/store.js';
-import { withCode } from '../turn/outcome.js';
+import { withCode } from '../../guard/turn/outcome.js';
 
 /** One answer on its way through the pipe. It stays the same proposal when an operator edits it. */
 export interface Proposal {

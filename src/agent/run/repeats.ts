@@ -1,5 +1,5 @@
 import { textOf, toolCallsOf, type AssistantMessage, type ToolResultMessage } from '../../messages/messages.js';
-import { withCode } from '../turn/outcome.js';
+import { withCode } from '../../guard/turn/outcome.js';
 
 /** Notices a model that keeps making a call which keeps failing in the same way. Any success starts the count anew. */
 export class Repeats {

@@ -1,7 +1,7 @@
 import { asyncScheduler, map, mergeMap, of, type Observable } from 'rxjs';
 import type { ResetReason, SessionEndEvent } from '../../hooks/events.js';
 import type { History } from '../../sessions/history.js';
-import { fromStore } from '../turn/outcome.js';
+import { fromStore } from '../../guard/turn/outcome.js';
 import type { Turn } from '../turn/turn.js';
 import { agentFor } from './agents.js';
 import { asAgent } from './link.js';

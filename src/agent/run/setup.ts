@@ -4,11 +4,11 @@ import type { Schema } from '../../messages/schema.js';
 import type { Tool } from '../../messages/tool.js';
 import type { Store } from '../../sessions/store.js';
 import type { Transcript } from '../../sessions/transcript.js';
-import type { Deliver } from '../effects/outbound/deliver.js';
-import type { Audience } from '../effects/outbound/outbox.js';
-import type { Services } from '../effects/services.js';
-import type { Approve } from '../effects/tools/approval.js';
-import type { Emitter } from '../turn/emitter.js';
+import type { Deliver } from '../../guard/outbound/deliver.js';
+import type { Audience } from '../../guard/outbound/outbox.js';
+import type { Services } from '../../guard/turn/services.js';
+import type { Approve } from '../../guard/tools/approval.js';
+import type { Emitter } from '../../guard/turn/emitter.js';
 import type { JobTerms } from '../turn/job.js';
 import type { Resolvers } from './resolvers.js';
 

@@ -2,8 +2,8 @@
 import type { TurnContext } from '../../messages/context.js';
 import { textOf } from '../../messages/messages.js';
 import type { Transcript } from '../../sessions/transcript.js';
-import type { Delivery } from '../effects/outbound/deliver.js';
-import { commandIn } from '../turn/inbound.js';
+import type { Delivery } from '../../guard/outbound/deliver.js';
+import { commandIn } from '../../messages/inbound.js';
 import type { Turn } from '../turn/turn.js';
 import { ownMessage, userMessage } from './messages.js';
 import type { Proposals } from './proposals.js';

@@ -2,9 +2,9 @@ import { asyncScheduler, catchError, concatMap, from, last, map, tap, throwError
 import { joinText } from '../../../operators/merge.js';
 import { textOf, toolCallsOf, type AgentMessage } from '../../messages/messages.js';
 import { tokensInText } from '../../sessions/tokens.js';
-import type { ModelAnswer } from '../effects/model/answer-builder.js';
-import { whyCut } from '../effects/model/answer.js';
-import { errorCodeOf } from '../effects/model/failures.js';
+import type { ModelAnswer } from '../../guard/model/answer-builder.js';
+import { whyCut } from '../model/answer.js';
+import { errorCodeOf } from '../../guard/model/failures.js';
 import type { Turn } from '../turn/turn.js';
 import { fallBack } from './fallbacks.js';
 import type { Run } from './run.js';

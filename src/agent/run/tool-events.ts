@@ -4,10 +4,10 @@ import { alike } from '../../hooks/trace.js';
 import type { ToolCallEvent } from '../../hooks/events.js';
 import { toolCallsOf, type AgentMessage, type Params, type ToolCallBlock } from '../../messages/messages.js';
 import type { Transcript } from '../../sessions/transcript.js';
-import type { Scope } from '../effects/scope.js';
-import { cut, toResult } from '../effects/tools/output.js';
-import type { CallWatcher } from '../effects/tools/run-tool.js';
-import { screen } from '../effects/tools/screen.js';
+import type { Scope } from '../../guard/turn/scope.js';
+import { cut, toResult } from '../../guard/tools/output.js';
+import type { CallWatcher } from '../../guard/tools/run-tool.js';
+import { screen } from '../../guard/tools/screen.js';
 import { ownMessage } from './messages.js';
 
 const argumentsIn = (message: AgentMessage | undefined, id: string): Params =>

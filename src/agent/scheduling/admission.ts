@@ -1,12 +1,12 @@
 import { asyncScheduler, Subscription, type TeardownLogic } from 'rxjs';
-import { Ticket } from '../../../operators/internal/queue.js';
+import { Ticket } from '../../async/queue.js';
 import { agentFor } from '../run/agents.js';
 import { agentOf } from '../run/link.js';
 import { Run } from '../run/run.js';
 import type { Placement } from '../run/setup.js';
-import { Emitter } from '../turn/emitter.js';
-import { commandIn, excessOf, frozenMessage, withoutLocals, type InboundMessage } from '../turn/inbound.js';
-import type { Outcome, Refusal } from '../turn/outcome.js';
+import { Emitter } from '../../guard/turn/emitter.js';
+import { commandIn, excessOf, frozenMessage, withoutLocals, type InboundMessage } from '../../messages/inbound.js';
+import type { Outcome, Refusal } from '../../guard/turn/outcome.js';
 import type { Stage } from '../turn/turn.js';
 import { follow } from './abort.js';
 import { Guests, type Guest } from './guests.js';

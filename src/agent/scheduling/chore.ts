@@ -1,9 +1,9 @@
 import { map, Observable } from 'rxjs';
 import type { Run } from '../run/run.js';
 import { always } from '../stages/stage.js';
-import type { Outcome } from '../turn/outcome.js';
+import type { Outcome } from '../../guard/turn/outcome.js';
 import type { Turn } from '../turn/turn.js';
-import { parseInbound } from '../turn/inbound.js';
+import { parseInbound } from '../../messages/inbound.js';
 import { Admission } from './admission.js';
 import type { Schedule } from './schedule.js';
 import type { Terms } from './terms.js';

@@ -1,7 +1,7 @@
 import { EMPTY, first, Observable, repeat } from 'rxjs';
-import { within } from '../../../operators/internal/wait.js';
+import { within } from '../../async/wait.js';
 import type { Run } from '../run/run.js';
-import type { Outcome } from '../turn/outcome.js';
+import type { Outcome } from '../../guard/turn/outcome.js';
 
 /** A queued message that asks to steer the running turn, its host. */
 export interface Guest {

@@ -1,8 +1,8 @@
-import { Lanes, Queue } from '../../../operators/internal/queue.js';
+import { Lanes, Queue } from '../../async/queue.js';
 import type { Run } from '../run/run.js';
 import type { Setup } from '../run/setup.js';
-import type { InboundMessage } from '../turn/inbound.js';
-import type { Refusal } from '../turn/outcome.js';
+import type { InboundMessage } from '../../messages/inbound.js';
+import type { Refusal } from '../../guard/turn/outcome.js';
 
 /** A turn that has been accepted, as the others see it. */
 export interface ScheduledTurn {

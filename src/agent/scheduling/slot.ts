@@ -1,6 +1,6 @@
 import { Observable } from 'rxjs';
-import { captureContext } from '../../../operators/internal/async-context.js';
-import { Ticket, type Queue } from '../../../operators/internal/queue.js';
+import { captureContext } from '../../async/async-context.js';
+import { Ticket, type Queue } from '../../async/queue.js';
 
 /** A turn's place among those that work at once. It is given up while the turn waits for a person or a child. */
 export class Slot {

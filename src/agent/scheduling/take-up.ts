@@ -1,10 +1,10 @@
 // What a turn does with its session before the first stage, and after the last.
 import type { MessageEntry } from '../../sessions/store.js';
-import type { Scope } from '../effects/scope.js';
+import type { Scope } from '../../guard/turn/scope.js';
 import { Answering, NOT_PENDING } from '../run/answering.js';
 import { deferralsOf } from '../run/approvals.js';
 import type { Run } from '../run/run.js';
-import type { Outcome, Refusal } from '../turn/outcome.js';
+import type { Outcome, Refusal } from '../../guard/turn/outcome.js';
 
 /** Why the turn may not start, where only its session can tell. It writes nothing. */
 export function refusalIn(run: Run): Refusal | undefined {

@@ -1,16 +1,16 @@
 import * as z from 'zod';
-import { runDetached } from '../../../operators/internal/detached.js';
+import { runDetached } from '../../async/detached.js';
 import type { Answer, Logger } from '../../../operators/types.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
 import type { ToolContext, TurnContext } from '../../messages/context.js';
 import { callback, checkOptions } from '../../messages/options.js';
 import { isSchema, problemWithSchema, type Schema } from '../../messages/schema.js';
-import type { Approve } from '../effects/tools/approval.js';
-import type { EventListener } from '../turn/emitter.js';
-import type { AgentEvent, ApprovalRequest } from '../turn/events.js';
-import type { Fault } from '../turn/fault.js';
+import type { Approve } from '../../guard/tools/approval.js';
+import type { EventListener } from '../../guard/turn/emitter.js';
+import type { AgentEvent, ApprovalRequest } from '../../guard/turn/events.js';
+import type { Fault } from '../../guard/turn/fault.js';
 import type { JobTerms } from '../turn/job.js';
-import type { Lifetime } from '../turn/lifetime.js';
+import type { Lifetime } from '../../guard/turn/lifetime.js';
 
 export interface SendOptions<Output = unknown> {
   /** Aborts the turn, waiting or running. */

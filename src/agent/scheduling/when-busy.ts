@@ -1,7 +1,7 @@
 import { alike } from '../../hooks/trace.js';
 import type { Schema } from '../../messages/schema.js';
 import { destinationOf } from '../turn/context.js';
-import { commandIn, type InboundMessage } from '../turn/inbound.js';
+import { commandIn, type InboundMessage } from '../../messages/inbound.js';
 
 /** What decides whether one message may act on another's turn. */
 export interface Sent {

@@ -2,7 +2,7 @@ import { map } from 'rxjs';
 import { joinText } from '../../../operators/merge.js';
 import { narrow } from '../../hooks/names.js';
 import type { AgentStartResult } from '../../hooks/results.js';
-import { askPromptPoints } from '../effects/prompt-points.js';
+import { askPromptPoints } from '../../guard/prompt.js';
 import { linkOf, withLink } from '../run/link.js';
 import type { Stage, Turn } from '../turn/turn.js';
 import { withOverrides } from './resolve-model.js';

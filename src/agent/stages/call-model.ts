@@ -1,5 +1,5 @@
 import type { Observable } from 'rxjs';
-import { after, andThen } from '../../../operators/internal/and-then.js';
+import { after, andThen } from '../../async/and-then.js';
 import { compactIfNearLimit } from '../run/compaction.js';
 import { agentOf, linkOf, withResponse } from '../run/link.js';
 import { withPrompt } from '../run/prompt.js';

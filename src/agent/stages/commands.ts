@@ -1,5 +1,5 @@
 import { map, of, pipe, tap } from 'rxjs';
-import { commandIn } from '../turn/inbound.js';
+import { commandIn } from '../../messages/inbound.js';
 import type { Stage } from '../turn/turn.js';
 import { afterClaim } from './claim.js';
 import { runCommand } from './slash-commands.js';
@@ -17,17 +17,15 @@ const slashCommand = unlessAnswering((turn, run) => {
 
 const earlyReply = unlessAnswering((turn, run, { points: { before_agent_reply }, ctx }) => {
   if (before_agent_reply.idle) return turn;
-  return before_agent_reply
-    .decide({ cleanedBody: turn.message.content }, ctx)
-    .pipe(
-      map((decision) =>
-        afterClaim(run, turn, decision, ({ reply, reason }) => ({
-          status: reply ? 'replied' : 'claimed',
-          reply,
-          reason,
-        })),
-      ),
-    );
+  return before_agent_reply.decide({ cleanedBody: turn.message.content }, ctx).pipe(
+    map((decision) =>
+      afterClaim(run, turn, decision, ({ reply, reason }) => ({
+        status: reply ? 'replied' : 'claimed',
+        reply,
+        reason,
+      })),
+    ),
+  );
 });
 
 export const commands: Stage = pipe(slashCommand, earlyReply);

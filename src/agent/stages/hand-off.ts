@@ -2,7 +2,7 @@ import { tap, type Observable } from 'rxjs';
 import type { ToolResultMessage } from '../../messages/messages.js';
 import type { Tool } from '../../messages/tool.js';
 import { errorResult } from '../../sessions/transcript.js';
-import type { ToolMap } from '../effects/tools/offer.js';
+import type { ToolMap } from '../run/offer.js';
 import { HANDOFF, profileOf } from '../run/agents.js';
 import { agentOf } from '../run/link.js';
 import type { Run } from '../run/run.js';

@@ -1,6 +1,6 @@
 import { EMPTY, expand, Observable, of } from 'rxjs';
-import { andThen } from '../../../operators/internal/and-then.js';
-import { trampoline } from '../../../operators/internal/trampoline.js';
+import { andThen } from '../../async/and-then.js';
+import { trampoline } from '../../async/trampoline.js';
 import { linkOf, withLink } from '../run/link.js';
 import { withPrompt } from '../run/prompt.js';
 import { hasOpenResponse, storeResponse } from '../run/response.js';

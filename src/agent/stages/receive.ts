@@ -1,7 +1,7 @@
 import { map } from 'rxjs';
 import type { InboundEvent } from '../../hooks/events.js';
 import { inboundEvent } from '../turn/context.js';
-import { commandIn } from '../turn/inbound.js';
+import { commandIn } from '../../messages/inbound.js';
 import type { Stage } from '../turn/turn.js';
 import { afterClaim } from './claim.js';
 import { always } from './stage.js';

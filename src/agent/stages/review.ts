@@ -1,5 +1,5 @@
 import { asyncScheduler, identity, map, of, type Observable } from 'rxjs';
-import { andThen } from '../../../operators/internal/and-then.js';
+import { andThen } from '../../async/and-then.js';
 import { joinText } from '../../../operators/merge.js';
 import type { FinalizeResult } from '../../hooks/results.js';
 import type { AssistantMessage } from '../../messages/messages.js';

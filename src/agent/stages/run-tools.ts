@@ -1,9 +1,9 @@
 import { concat, EMPTY, from, identity, mergeMap, reduce, tap, type Observable } from 'rxjs';
-import { andThen } from '../../../operators/internal/and-then.js';
+import { andThen } from '../../async/and-then.js';
 import { textOf, toolCallsOf, type AssistantMessage, type ToolResultMessage } from '../../messages/messages.js';
-import { whyNotRun } from '../effects/model/answer.js';
-import { inReplyTo } from '../effects/outbound/guard.js';
-import { runTool } from '../effects/tools/run-tool.js';
+import { whyNotRun } from '../model/answer.js';
+import { inReplyTo } from '../../guard/outbound/guard.js';
+import { runTool } from '../../guard/tools/run-tool.js';
 import { answeredCall, approve } from '../run/approvals.js';
 import { guardError, postponeCall } from '../run/guard-failure.js';
 import { replyIn } from '../run/link.js';

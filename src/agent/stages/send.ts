@@ -1,14 +1,14 @@
 import { map, of, tap, type Observable } from 'rxjs';
-import { andThen } from '../../../operators/internal/and-then.js';
+import { andThen } from '../../async/and-then.js';
 import { alike } from '../../hooks/trace.js';
 import type { ReplyPayload } from '../../messages/messages.js';
-import { inReplyTo, type Guarded, type Outgoing } from '../effects/outbound/guard.js';
+import { inReplyTo, type Guarded, type Outgoing } from '../../guard/outbound/guard.js';
 import { guardError, isWorthRetry } from '../run/guard-failure.js';
 import { replyIn, withLink } from '../run/link.js';
 import { afresh, invalidOutput, parseOutput } from '../run/output.js';
 import { withFinalResponse } from '../run/response.js';
 import type { Run } from '../run/run.js';
-import { codeOf } from '../turn/outcome.js';
+import { codeOf } from '../../guard/turn/outcome.js';
 import { cutBy, settle, type Stage, type Turn } from '../turn/turn.js';
 import { always } from './stage.js';
 

@@ -1,7 +1,7 @@
 import { catchError, map, mergeMap, of, type Observable } from 'rxjs';
 import * as z from 'zod';
-import { messageOf } from '../../../operators/internal/errors.js';
-import { within } from '../../../operators/internal/wait.js';
+import { messageOf } from '../../errors/errors.js';
+import { within } from '../../async/wait.js';
 import type { BUILT_IN_COMMANDS } from '../../hooks/command.js';
 import type { CommandSource } from '../../hooks/registry.js';
 import { replyPayload } from '../../messages/messages.js';

@@ -1,6 +1,6 @@
 import { EMPTY, isObservable, takeUntil, type Observable } from 'rxjs';
-import { andThen } from '../../../operators/internal/and-then.js';
-import type { Scope } from '../effects/scope.js';
+import { andThen } from '../../async/and-then.js';
+import type { Scope } from '../../guard/turn/scope.js';
 import { withEdits } from '../run/edits.js';
 import { linkOf } from '../run/link.js';
 import type { Run } from '../run/run.js';

@@ -13,15 +13,15 @@ import {
   takeWhile,
   tap,
 } from 'rxjs';
-import { Scope } from '../effects/scope.js';
+import { Scope } from '../../guard/turn/scope.js';
 import type { Schedule } from '../scheduling/schedule.js';
 import type { Terms } from '../scheduling/terms.js';
 import { contextFrom } from '../turn/context.js';
-import { faultOf, type Fault } from '../turn/fault.js';
-import type { InboundMessage } from '../turn/inbound.js';
+import { faultOf, type Fault } from '../../guard/turn/fault.js';
+import type { InboundMessage } from '../../messages/inbound.js';
 import type { Spawned } from '../turn/job.js';
-import { Lifetime } from '../turn/lifetime.js';
-import { failure, wasBusy, type Outcome } from '../turn/outcome.js';
+import { Lifetime } from '../../guard/turn/lifetime.js';
+import { failure, wasBusy, type Outcome } from '../../guard/turn/outcome.js';
 import type { Stage } from '../turn/turn.js';
 import { announce, subagentOutcomeOf } from './result.js';
 import { Subagent } from './subagent.js';

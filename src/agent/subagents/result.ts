@@ -2,12 +2,12 @@
 import { map, mergeMap, type Observable } from 'rxjs';
 import type { SubagentOutcome, SubagentSpawningEvent } from '../../hooks/events.js';
 import { alike } from '../../hooks/trace.js';
-import type { Deliver } from '../effects/outbound/deliver.js';
-import { Outbox } from '../effects/outbound/outbox.js';
-import { Scope } from '../effects/scope.js';
+import type { Deliver } from '../../guard/outbound/deliver.js';
+import { Outbox } from '../../guard/outbound/outbox.js';
+import { Scope } from '../../guard/turn/scope.js';
 import { guardError } from '../run/guard-failure.js';
 import type { Destination } from '../turn/context.js';
-import type { Outcome } from '../turn/outcome.js';
+import type { Outcome } from '../../guard/turn/outcome.js';
 
 export function subagentOutcomeOf({ status }: Outcome): SubagentOutcome {
   if (status === 'aborted') return 'killed';

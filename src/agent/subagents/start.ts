@@ -1,14 +1,14 @@
 import { AsyncSubject, catchError, EMPTY, from, map, of, tap, type Observable } from 'rxjs';
-import { messageOf } from '../../../operators/internal/errors.js';
+import { messageOf } from '../../errors/errors.js';
 import type { SubagentSpawningEvent } from '../../hooks/events.js';
 import type { ToolContext } from '../../messages/context.js';
-import type { Scope } from '../effects/scope.js';
+import type { Scope } from '../../guard/turn/scope.js';
 import type { Run } from '../run/run.js';
 import type { Schedule } from '../scheduling/schedule.js';
 import { destinationOf } from '../turn/context.js';
-import type { InboundMessage } from '../turn/inbound.js';
+import type { InboundMessage } from '../../messages/inbound.js';
 import type { Spawned } from '../turn/job.js';
-import type { Outcome } from '../turn/outcome.js';
+import type { Outcome } from '../../guard/turn/outcome.js';
 import type { Stage, Turn } from '../turn/turn.js';
 import { announce, failureText, subagentOutcomeOf } from './result.js';
 import { Subagent } from './subagent.js';

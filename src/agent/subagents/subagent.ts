@@ -1,12 +1,12 @@
 import { asyncScheduler } from 'rxjs';
 import type { Dispatcher } from '../../hooks/dispatcher.js';
-import type { Scope } from '../effects/scope.js';
+import type { Scope } from '../../guard/turn/scope.js';
 import { Admission } from '../scheduling/admission.js';
 import type { Schedule } from '../scheduling/schedule.js';
 import type { Terms } from '../scheduling/terms.js';
-import type { InboundMessage } from '../turn/inbound.js';
+import type { InboundMessage } from '../../messages/inbound.js';
 import type { Spawned } from '../turn/job.js';
-import type { Outcome } from '../turn/outcome.js';
+import type { Outcome } from '../../guard/turn/outcome.js';
 import type { Stage } from '../turn/turn.js';
 import { subagentOutcomeOf } from './result.js';
 

@@ -1,14 +1,14 @@
 import { EMPTY, map, of, tap, type Observable } from 'rxjs';
 import type { ToolCallBlock } from '../../messages/messages.js';
-import { cut, toResult } from '../effects/tools/output.js';
-import { screen } from '../effects/tools/screen.js';
+import { cut, toResult } from '../../guard/tools/output.js';
+import { screen } from '../../guard/tools/screen.js';
 import { ownMessage } from '../run/messages.js';
 import type { Run } from '../run/run.js';
 import { chore } from '../scheduling/chore.js';
 import type { Schedule } from '../scheduling/schedule.js';
-import type { Scope } from '../effects/scope.js';
+import type { Scope } from '../../guard/turn/scope.js';
 import type { Spawned } from '../turn/job.js';
-import type { Outcome } from '../turn/outcome.js';
+import type { Outcome } from '../../guard/turn/outcome.js';
 import { resultText, subagentOutcomeOf } from './result.js';
 
 /** As a tool's result, behind the same guards as that of a child which is waited for, and never as the user's words. */

@@ -1,6 +1,6 @@
 import type { InboundEvent, Route } from '../../hooks/events.js';
 import type { TurnContext } from '../../messages/context.js';
-import type { InboundMessage } from './inbound.js';
+import type { InboundMessage } from '../../messages/inbound.js';
 import type { Turn } from './turn.js';
 
 export type Destination = Route & { readonly to: string };

@@ -1,8 +1,8 @@
 // What a durable queue, such as the gateway's inbox, and the agent tell each other about a turn.
 import type { SubagentSpawningEvent } from '../../hooks/events.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
-import type { Fault } from './fault.js';
-import type { InboundMessage } from './inbound.js';
+import type { Fault } from '../../guard/turn/fault.js';
+import type { InboundMessage } from '../../messages/inbound.js';
 
 /** A person's answer to a deferred approval. It is plain JSON. */
 export interface DeferredAnswer {

@@ -1,4 +1,4 @@
-import type { Outcome } from './outcome.js';
+import type { Outcome } from '../../guard/turn/outcome.js';
 
 /** What `agent.ask` fails with when its turn ends in any way but a reply. */
 export class TurnError extends Error {

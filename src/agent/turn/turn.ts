@@ -1,7 +1,7 @@
 import { isObservable, of, type MonoTypeOperatorFunction, type Observable } from 'rxjs';
 import type { AssistantMessage, ReplyPayload } from '../../messages/messages.js';
-import type { InboundMessage } from './inbound.js';
-import type { Outcome } from './outcome.js';
+import type { InboundMessage } from '../../messages/inbound.js';
+import type { Outcome } from '../../guard/turn/outcome.js';
 
 /** How a turn ends that is decided before the end of its pipe. */
 export interface EarlyOutcome extends Pick<Outcome, 'code' | 'reason' | 'data'> {

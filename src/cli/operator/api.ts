@@ -1,5 +1,5 @@
-import { loadConfig } from '../../node/config/load.js';
-import { UserError } from '../../node/user-error.js';
+import { loadConfig } from '../../app/config/load.js';
+import { UserError } from '../../errors/user-error.js';
 import { printable } from '../../messages/printable.js';
 import { connect, type Connection } from './connect.js';
 import type { Flags } from './verb.js';

@@ -1,6 +1,6 @@
-import type { RunRecord } from '../../gateway/backend.js';
-import type { Retried } from '../../gateway/operator/runs.js';
-import { UserError } from '../../node/user-error.js';
+import type { RunRecord } from '../../gateway/queue/backend.js';
+import type { Retried } from '../../gateway/http/operator/runs.js';
+import { UserError } from '../../errors/user-error.js';
 import { visible } from '../../messages/printable.js';
 import { withApi, type Api } from './api.js';
 import { keyText, print, printJson, table, timeText } from './print.js';

@@ -1,6 +1,6 @@
-import type { Forgotten } from '../../gateway/forget.js';
+import type { Forgotten } from '../../gateway/upkeep/forget.js';
 import type { AgentMessage, AssistantBlock, ContentBlock } from '../../messages/messages.js';
-import { UserError } from '../../node/user-error.js';
+import { UserError } from '../../errors/user-error.js';
 import type { SessionInfo } from '../../sessions/store.js';
 import { printable, visible } from '../../messages/printable.js';
 import { withApi } from './api.js';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { HttpError } from '../../http/body.js';
-import { sessionMode, wakeMode } from '../webhooks-config.js';
+import { sessionMode, wakeMode } from './config.js';
 
 export const actionSchema = z
   .object({

@@ -1,5 +1,5 @@
 import { HttpError } from '../../http/body.js';
-import type { MappingConfig, WebhooksConfig } from '../webhooks-config.js';
+import type { MappingConfig, WebhooksConfig } from './config.js';
 
 const among = (ids: readonly string[], wanted: string): string | undefined =>
   ids.find((id) => id === wanted) ?? ids.find((id) => id.toLowerCase() === wanted.toLowerCase());

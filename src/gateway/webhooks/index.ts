@@ -1,7 +1,7 @@
-import { messageOf } from '../../../operators/internal/errors.js';
-import { bearerToken, createThrottle } from '../auth.js';
+import { messageOf } from '../../errors/errors.js';
+import { bearerToken, createThrottle } from '../http/auth.js';
 import { HttpError } from '../../http/body.js';
-import type { WebhooksConfig } from '../webhooks-config.js';
+import type { WebhooksConfig } from './config.js';
 import type { Mapping } from './mapping.js';
 import { payloadOf } from './payload.js';
 import { readBody } from './read-body.js';

@@ -1,7 +1,7 @@
-import { nearMiss } from '../../../operators/internal/spelling.js';
+import { nearMiss } from '../../errors/spelling.js';
 import { HttpError } from '../../http/body.js';
-import type { Intake } from '../intake.js';
-import type { MappingConfig } from '../webhooks-config.js';
+import type { Intake } from '../queue/intake.js';
+import type { MappingConfig } from './config.js';
 import { BlankError, type Action } from './action.js';
 import type { Agents } from './agents.js';
 import { wordOf, type Payload } from './payload.js';

@@ -1,4 +1,4 @@
-import type { MappingConfig, WebhooksConfig } from '../webhooks-config.js';
+import type { MappingConfig, WebhooksConfig } from './config.js';
 
 function gmail({ gmail }: WebhooksConfig): MappingConfig[] {
   return [

@@ -1,5 +1,5 @@
-import { receiptFor } from '../receipt.js';
-import { messageOf } from '../../../operators/internal/errors.js';
+import { receiptFor } from '../http/receipt.js';
+import { messageOf } from '../../errors/errors.js';
 import { HttpError } from '../../http/body.js';
 import { BlankError } from './action.js';
 import { agentAction, wakeAction } from './built-in.js';

@@ -1,7 +1,7 @@
-import { LONGEST_SESSION_KEY } from '../../agent/turn/limits.js';
+import { LONGEST_SESSION_KEY } from '../../messages/limits.js';
 import { HttpError } from '../../http/body.js';
-import { newRunId } from '../jobs.js';
-import type { WebhooksConfig } from '../webhooks-config.js';
+import { newRunId } from '../queue/jobs.js';
+import type { WebhooksConfig } from './config.js';
 
 const TOO_LONG = `sessionKey is longer than ${LONGEST_SESSION_KEY} characters`;
 

@@ -1,11 +1,11 @@
 import * as z from 'zod';
-import { messageOf } from '../../../operators/internal/errors.js';
+import { messageOf } from '../../errors/errors.js';
 import type { Logger } from '../../../operators/types.js';
 import { checked } from '../../messages/options.js';
-import { tokenChecker } from '../auth.js';
+import { tokenChecker } from '../http/auth.js';
 import { MAX_BODY_BYTES } from '../../http/body.js';
-import type { Intake } from '../intake.js';
-import { webhooksConfig, type WebhooksConfig } from '../webhooks-config.js';
+import type { Intake } from '../queue/intake.js';
+import { webhooksConfig, type WebhooksConfig } from './config.js';
 import { Agents } from './agents.js';
 import { Mapping, normalPath } from './mapping.js';
 import { gmailBodyBytes, presetMappings } from './presets.js';

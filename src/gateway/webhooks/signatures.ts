@@ -1,6 +1,6 @@
 import { createHmac, createPublicKey, timingSafeEqual, verify } from 'node:crypto';
 import { asyncScheduler } from 'rxjs';
-import type { SignatureConfig } from '../webhooks-config.js';
+import type { SignatureConfig } from './config.js';
 
 export interface Verifier {
   /** Without this header, the body is not worth reading. */

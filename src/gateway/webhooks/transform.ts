@@ -1,5 +1,5 @@
-import { DeadlineError } from '../../../operators/internal/errors.js';
-import { nearMiss } from '../../../operators/internal/spelling.js';
+import { DeadlineError } from '../../errors/errors.js';
+import { nearMiss } from '../../errors/spelling.js';
 import { checked } from '../../messages/options.js';
 import { actionSchema, type Action } from './action.js';
 

@@ -1,5 +1,5 @@
 // The message box's session: its shown history, and then what is sent from here, as it streams.
-import type { RunRecord } from '../../gateway/backend.js';
+import type { RunRecord } from '../../gateway/queue/backend.js';
 import type { AssistantMessage, UserMessage } from '../../messages/messages.js';
 import { ask, call, messageOf } from './api.js';
 import { refresh } from './poll.js';

@@ -1,5 +1,5 @@
 // The inbox's jobs that are owed or have failed, on any gateway.
-import type { RunRecord } from '../../gateway/backend.js';
+import type { RunRecord } from '../../gateway/queue/backend.js';
 import { ask, messageOf } from './api.js';
 import { h, type Child } from './dom.js';
 import { badge, count, moment } from './format.js';

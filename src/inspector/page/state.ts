@@ -1,5 +1,5 @@
-import type { ApprovalRequest } from '../../agent/turn/events.js';
-import type { RunRecord } from '../../gateway/backend.js';
+import type { ApprovalRequest } from '../../guard/turn/events.js';
+import type { RunRecord } from '../../gateway/queue/backend.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
 import type { Pipeline, RunDetail, RunSummary, Update } from '../protocol.js';
 import { readPlace, writePlace, type Place } from './address.js';

@@ -1,5 +1,5 @@
 // Keeps the runs in step with the server, and tells whether the server answers.
-import type { RunRecord } from '../../gateway/backend.js';
+import type { RunRecord } from '../../gateway/queue/backend.js';
 import type { Pipeline, RunDetail, RunSummary, Update } from '../protocol.js';
 import { ApiError, ask, forgetToken, hasToken, isGone, messageOf } from './api.js';
 import { refresh } from './poll.js';

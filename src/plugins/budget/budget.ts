@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { messageOf } from '../../../operators/internal/errors.js';
-import { commandIn } from '../../agent/turn/inbound.js';
-import { runDetached } from '../../../operators/internal/detached.js';
+import { messageOf } from '../../errors/errors.js';
+import { commandIn } from '../../messages/inbound.js';
+import { runDetached } from '../../async/detached.js';
 import type { Plugin, PluginApi } from '../../hooks/plugin.js';
-import { memoryCounters, type Counters } from '../counters.js';
+import { memoryCounters, type Counters } from '../../sessions/counters.js';
 import { callback, checkOptions } from '../../messages/options.js';
 import { Ledger } from './ledger.js';
 import { meter } from './meter.js';

@@ -1,6 +1,6 @@
 import { asyncScheduler } from 'rxjs';
 import type { HookContext } from '../../messages/context.js';
-import type { Counters } from '../counters.js';
+import type { Counters } from '../../sessions/counters.js';
 
 export interface Limits {
   readonly perSession?: number;

@@ -1,4 +1,4 @@
-import { nearMiss } from '../../../operators/internal/spelling.js';
+import { nearMiss } from '../../errors/spelling.js';
 import type { Doubt } from '../text/doubts.js';
 
 const NAMES = ['secrets', 'emails', 'cards'];

@@ -1,4 +1,4 @@
-import { captureContext } from '../../../operators/internal/async-context.js';
+import { captureContext } from '../../async/async-context.js';
 
 interface Task {
   readonly due: number;

@@ -1,0 +1,100 @@
+import {
+  asyncScheduler,
+  from,
+  Observable,
+  takeWhile,
+  type ObservableInput,
+  type Subscriber,
+  type Subscription,
+} from 'rxjs';
+import { captureContext } from '../../async/async-context.js';
+import { Cancellable } from '../../async/context.js';
+import { DeadlineError } from '../../errors/errors.js';
+import type { Chunk, Model, ModelRequest } from '../../messages/model.js';
+import type { Services } from '../../guard/turn/services.js';
+
+/** One model's stream, from the call to its `finish` chunk. */
+class ChunkReader extends Cancellable {
+  /** When the model was last heard from, once it has made us wait. */
+  private heardAt?: number;
+  private finished = false;
+  private timer?: Subscription;
+  private controller?: AbortController;
+  private readonly context = captureContext();
+
+  constructor(
+    private readonly silenceMs: number,
+    private readonly onChunk: (chunk: Chunk) => void,
+    private readonly subscriber: Subscriber<undefined>,
+  ) {
+    super();
+  }
+
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController();
+    if (this.subscriber.closed && !this.finished) this.controller.abort();
+    return this.controller.signal;
+  }
+
+  read(chunks: ObservableInput<Chunk>): void {
+    const { subscriber, context } = this;
+    const reading = from(chunks)
+      .pipe(takeWhile((chunk) => !subscriber.closed && this.hear(chunk)))
+      .subscribe({
+        error: (error: unknown) => context.runInAsyncScope(() => subscriber.error(error)),
+        complete: () =>
+          context.runInAsyncScope(() => {
+            subscriber.next(undefined);
+            subscriber.complete();
+          }),
+      });
+    subscriber.add(reading);
+    this.heardAt = asyncScheduler.now();
+    if (!subscriber.closed && this.silenceMs > 0) this.watchSilence();
+  }
+
+  unsubscribe(): void {
+    this.timer?.unsubscribe();
+    if (!this.finished) this.controller?.abort();
+  }
+
+  /** Says whether more is to come. */
+  private hear(chunk: Chunk): boolean {
+    if (this.heardAt === undefined) {
+      this.onChunk(chunk);
+    } else {
+      this.heardAt = asyncScheduler.now();
+      // A model that serves several turns from one connection emits in whichever context that was opened in.
+      this.context.runInAsyncScope(() => this.onChunk(chunk));
+    }
+    this.finished = chunk.type === 'finish';
+    return !this.finished;
+  }
+
+  /** One timer that looks at when the last chunk came. `timeout({ each })` would set one per chunk. */
+  private watchSilence(): void {
+    const left = (this.heardAt as number) + this.silenceMs - asyncScheduler.now();
+    if (left > 0) this.timer = asyncScheduler.schedule(() => this.watchSilence(), left);
+    else
+      this.subscriber.error(new DeadlineError(`The model was silent for ${this.silenceMs}ms (limits.modelSilenceMs)`));
+  }
+}
+
+/**
+ * Cold: calls the model, gives each chunk to `onChunk`, and emits once when its stream is over. Leaving before its
+ * `finish`, or silence, aborts the model's signal.
+ */
+export function readChunks(
+  model: Model,
+  request: ModelRequest,
+  { limits, warnOnce }: Services,
+  onChunk: (chunk: Chunk) => void,
+): Observable<undefined> {
+  return new Observable((subscriber) => {
+    if (subscriber.closed) return;
+    const reader = new ChunkReader(limits.modelSilenceMs, onChunk, subscriber);
+    subscriber.add(reader);
+    const options = { signal: undefined, warn: warnOnce, replyChars: limits.replyChars };
+    reader.read(model(request, reader.contextFrom(options)));
+  });
+}

@@ -1,0 +1,59 @@
+import type { AgentOptions } from '../../agent/options.js';
+import type { AgentProfile } from '../../agent/profiles.js';
+import type { Model } from '../../messages/model.js';
+import type { LoadedConfig } from '../config/load.js';
+import type { Problem } from '../../messages/options.js';
+import { configError } from '../config/problems.js';
+import type { Config } from '../config/schema.js';
+import { suggest } from '../../errors/spelling.js';
+import { DEMO, split } from '../models/names.js';
+import { agentIdsIn, MAIN } from './config.js';
+
+function problemWithId(id: string, earlier: readonly string[]): string | undefined {
+  if (!/^[\w.-]+$/.test(id)) return 'Name an agent with letters, digits, dots, dashes or underscores';
+  // Webhooks ignore the case of an id.
+  const twin = earlier.find((other) => other.toLowerCase() === id.toLowerCase());
+  if (twin === MAIN) return `"${MAIN}" is the agent that the top-level keys describe. Choose another name`;
+  return twin && `It differs from "${twin}" only in case. Choose another name`;
+}
+
+function problemWithModel(name: string, { providers = {} }: Config): string | undefined {
+  const { provider, model } = split(name);
+  if (!model) return `Write it as provider/id, such as "local/qwen3", not "${name}"`;
+  const known = [...Object.keys(providers), DEMO];
+  return known.includes(provider) ? undefined : `There is no provider "${provider}". ${suggest(provider, known)}`;
+}
+
+function problemsIn(config: Config): Problem[] {
+  const ids = agentIdsIn(config);
+  const problems: Problem[] = [];
+  const note = (path: PropertyKey[], message: string | undefined): void =>
+    void (message && problems.push({ path, message }));
+  const checkHandoffs = (path: PropertyKey[], handoffs: readonly string[] = []): void => {
+    for (const [at, id] of handoffs.entries()) {
+      if (!ids.includes(id)) note([...path, 'handoffs', at], `There is no agent "${id}". ${suggest(id, ids)}`);
+    }
+  };
+  checkHandoffs([], config.handoffs);
+  for (const [at, [id, { model, handoffs }]] of Object.entries(config.agents ?? {}).entries()) {
+    note(['agents', id], problemWithId(id, ids.slice(0, at + 1)));
+    note(['agents', id, 'model'], model && problemWithModel(model, config));
+    checkHandoffs(['agents', id], handoffs);
+  }
+  return problems;
+}
+
+/** The config's other agents. Throws with all that is wrong. A model `chosen` by name answers for every one of them. */
+export function agentsFrom(
+  { config, configFile }: LoadedConfig,
+  chosen: string | Model | undefined,
+): Pick<AgentOptions, 'agents' | 'handoffs'> {
+  const problems = problemsIn(config);
+  if (problems.length > 0) throw configError(configFile, problems);
+  const agents = Object.entries(config.agents ?? {}).map(([id, agent]): [string, AgentProfile] => {
+    const { description, systemPrompt, handoffs, model } = agent;
+    const own = model && typeof chosen !== 'string' ? split(model) : undefined;
+    return [id, { description, systemPrompt, handoffs, provider: own?.provider, modelId: own?.model }];
+  });
+  return { handoffs: config.handoffs, ...(agents.length > 0 && { agents: Object.fromEntries(agents) }) };
+}

@@ -1,0 +1,42 @@
+import { dirname, resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { UserError } from '../../errors/user-error.js';
+import { withEnvironment } from './environment.js';
+import { withWayIn } from './of-openclaw.js';
+import { problemsIn, suggestFix, type Problem } from '../../messages/options.js';
+import { configError } from './problems.js';
+import { readJson5 } from './read-json5.js';
+import { configSchema, type Config } from './schema.js';
+
+export interface LoadedConfig {
+  readonly config: Config;
+  /** Absolute. The file need not exist, if it is the default one. */
+  readonly configFile: string;
+  /** The config file's folder, which its paths are relative to. */
+  readonly baseDir: string;
+  /** Absolute. It is made only when something is written. */
+  readonly stateDir: string;
+}
+
+export const sessionsDir = ({ stateDir }: LoadedConfig): string => resolve(stateDir, 'sessions');
+
+/** Reads and checks a config. With no file named it reads `turnstream.json5`, which may be absent. */
+export async function loadConfig(file?: string): Promise<LoadedConfig> {
+  const configFile = resolve(file ?? 'turnstream.json5');
+  const absent = (): object => {
+    if (file === undefined) return {};
+    throw new UserError(`${configFile}: There is no such file. Check the path given to --config`);
+  };
+  const unset: Problem[] = [];
+  const given = withEnvironment(await readJson5(configFile, absent), unset);
+  const checked = configSchema.safeParse(given, { error: suggestFix });
+  if (!checked.success || unset.length > 0) {
+    // A value whose variable is not set may well be wrong for that reason alone.
+    const isNews = ({ path }: Problem): boolean => !unset.some((other) => isDeepStrictEqual(other.path, path));
+    const problems = [...unset, ...(checked.error ? problemsIn(checked.error).filter(isNews) : [])];
+    throw configError(configFile, checked.error ? withWayIn(configFile, given, problems) : problems);
+  }
+  const baseDir = dirname(configFile);
+  const config = checked.data;
+  return { config, configFile, baseDir, stateDir: resolve(baseDir, config.stateDir ?? '.turnstream') };
+}

@@ -1,0 +1,90 @@
+import { join, resolve } from 'node:path';
+import * as z from 'zod';
+import { messageOf } from '../../errors/errors.js';
+import type { Hooks } from '../../hooks/create-hooks.js';
+import { onForget, type Eraser } from '../../hooks/forgetting.js';
+import { checkOptions } from '../../messages/options.js';
+import { agentIdsIn } from '../agents/config.js';
+import type { LoadedConfig } from '../config/load.js';
+import { commandLogIn } from '../../openclaw/directory-hooks/bundled/command-logger.js';
+import { workspaceDirOf } from '../../openclaw/workspace/dir.js';
+import { notesIn } from '../../openclaw/workspace/notes.js';
+import { inAudit, inCommandLog, inLog, inNotes, inRecording, inRecordings, type EraseIn } from './formats.js';
+
+type Place = readonly [path: string, eraseIn: EraseIn];
+
+const at = (baseDir: string, file: unknown, eraseIn: EraseIn): Place[] =>
+  typeof file === 'string' ? [[resolve(baseDir, file), eraseIn]] : [];
+
+/** Also those of what is switched off, since it may have been on. */
+function placesOf(loaded: LoadedConfig): Place[] {
+  const { config, baseDir, stateDir } = loaded;
+  const folders = [baseDir, ...agentIdsIn(config).map((id) => workspaceDirOf(loaded, id))];
+  return [
+    ...folders.map((dir): Place => [notesIn(dir), inNotes]),
+    [join(stateDir, 'recordings'), inRecordings],
+    ...at(baseDir, config.recording?.file, inRecording),
+    [join(stateDir, 'audit.jsonl'), inAudit],
+    ...at(baseDir, config.plugins?.entries?.audit?.config?.file, inAudit),
+    [commandLogIn(stateDir), inCommandLog],
+    ...at(baseDir, config.log?.file, inLog),
+  ];
+}
+
+async function eraseIn(places: Iterable<Place>, keys: ReadonlySet<string>): Promise<void> {
+  const failures: string[] = [];
+  for (const [path, erase] of places) {
+    await erase(path, keys).catch((error: unknown) => failures.push(`Cannot erase in ${path}: ${messageOf(error)}`));
+  }
+  if (failures.length > 0) throw new Error(failures.join('. '));
+}
+
+/** A pass reads whole files, so the sessions that come up during one share the next. */
+function inPasses(places: Iterable<Place>): Eraser {
+  let last: Promise<unknown> = Promise.resolve();
+  let next: { readonly keys: Set<string>; readonly done: Promise<void> } | undefined;
+  return (sessionKeys) => {
+    if (!next) {
+      const keys = new Set<string>();
+      const done = last.then(() => ((next = undefined), eraseIn(places, keys)));
+      last = done.catch(() => undefined);
+      next = { keys, done };
+    }
+    for (const key of sessionKeys) next.keys.add(key);
+    return next.done;
+  };
+}
+
+/** Makes forgetting reach the files of a config. Gives the function that adds those of a later one. */
+export function eraseFilesOf(hooks: Hooks, loaded: LoadedConfig): (later: LoadedConfig) => void {
+  const places = new Map(placesOf(loaded));
+  onForget(hooks, inPasses(places));
+  return (later) => placesOf(later).forEach((place) => places.set(...place));
+}
+
+/** Files of JSON lines that your program writes. */
+export interface SessionFiles {
+  /** Written from `record`. */
+  readonly recording?: string;
+  /** Written by `audit`. */
+  readonly audit?: string;
+  /** Written by `logTo` and pino. */
+  readonly log?: string;
+}
+
+const file = z.string().min(1).optional();
+const schema = z.strictObject({ recording: file, audit: file, log: file });
+
+/**
+ * Makes `forget`, on every agent with these hooks, erase the session's text in these files. Gives the remover.
+ *
+ * @example
+ * eraseOnForget(hooks, { recording: 'today.jsonl', audit: 'audit.jsonl' });
+ */
+export function eraseOnForget(hooks: Pick<Hooks, 'use'>, files: SessionFiles): () => void {
+  const { recording, audit, log } = checkOptions('eraseOnForget', schema, files);
+  return onForget(
+    hooks,
+    inPasses([...at('', recording, inRecording), ...at('', audit, inAudit), ...at('', log, inLog)]),
+  );
+}

@@ -1,0 +1,72 @@
+import { messageOf } from '../../errors/errors.js';
+import type { Plugin } from '../../hooks/plugin.js';
+import type { Feature, Setup } from '../feature.js';
+import { declaringPlugins } from '../../openclaw/loader/select.js';
+import { UserError } from '../../errors/user-error.js';
+import { mayBeGuard } from '../../openclaw/directory-hooks/faults.js';
+
+/**
+ * Imports the hooks that the config selects, and throws unless all that may be guards can be put in force. A reload,
+ * which knows the hooks that are `running`, loses none of those to a fault, optional or not.
+ */
+async function load(setup: Setup, running?: readonly string[]): Promise<Map<string, Plugin>> {
+  const { config, logger } = setup;
+  const plugins = new Map<string, Plugin>();
+  const internal = config.hooks?.internal;
+  if (internal?.enabled === false || (!internal && declaringPlugins(setup).length === 0)) return plugins;
+  const [{ discover }, { loadHook }] = await Promise.all([
+    import('../../openclaw/directory-hooks/discover.js'),
+    import('../../openclaw/directory-hooks/load.js'),
+  ]);
+  const { hooks, warnings, problems, optionalLine } = discover(setup);
+  for (const warning of warnings) logger.warn(warning);
+
+  for (const hook of hooks) {
+    const { manifest, enabled, missing, optional } = hook;
+    const { name } = manifest;
+    const faults = new Set(hook.faults);
+    const tell = (level: 'warn' | 'error', why: string): void => {
+      if (!faults.has(why))
+        logger[level](`The hook ${name} ${level === 'warn' ? 'does not run' : 'did not load'}. ${why}`);
+    };
+    if (enabled && missing.length > 0) tell('warn', `It needs ${missing.join(', ')}`);
+    else if (enabled && (optional || faults.size === 0)) {
+      try {
+        const plugin = await loadHook(hook, setup);
+        // Added and removed in one tick, so that the registry refuses it now and not in the middle of the swap.
+        setup.hooks.use(plugin)();
+        plugins.set(name, plugin);
+      } catch (error) {
+        if (mayBeGuard(hook) || running?.includes(name)) faults.add(messageOf(error));
+        else tell('error', messageOf(error));
+      }
+    }
+    const lines = [...faults].map(
+      (fault) => `The hook ${name} cannot be put in force. ${fault.replaceAll('\n', '\n  ')}`,
+    );
+    if (lines.length === 0) continue;
+    if (running?.includes(name) && !plugins.has(name)) problems.push(...lines);
+    else if (optional) for (const line of lines) logger.warn(line);
+    else problems.push(...lines, `  To start all the same, put this in the config: ${optionalLine(hook)}`);
+  }
+  if (problems.length > 0) throw new UserError(problems.join('\n'));
+  return plugins;
+}
+
+export async function open(setup: Setup): Promise<Required<Pick<Feature, 'prepareReload' | 'close'>>> {
+  let current = new Map<string, () => void>();
+  const swapIn = (plugins: ReadonlyMap<string, Plugin>): void => {
+    const old = current;
+    current = new Map([...plugins].map(([name, plugin]) => [name, setup.hooks.use(plugin)]));
+    for (const unload of old.values()) unload();
+  };
+  swapIn(await load(setup));
+
+  return {
+    async prepareReload(next) {
+      const plugins = await load(next, [...current.keys()]);
+      return { commit: () => swapIn(plugins), discard: () => undefined };
+    },
+    close: () => swapIn(new Map()),
+  };
+}

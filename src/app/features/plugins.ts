@@ -1,0 +1,72 @@
+import { firstValueFrom, race, timer } from 'rxjs';
+import { Activity } from '../../openclaw/host/activity.js';
+import { matchersPlugin } from '../../openclaw/host/matchers.js';
+import type { Feature, Setup } from '../feature.js';
+import { PluginSet } from '../../openclaw/loader/plugin-set.js';
+import { mountsOf } from '../../openclaw/loader/routes.js';
+
+/** How long a reload leaves the old services running for the turns that began before it. */
+const RETIRE_MS = 60_000;
+
+export async function open(setup: Setup): Promise<Required<Feature>> {
+  const activity = new Activity();
+  let unfollow: (() => void) | undefined;
+  let current = await PluginSet.load(setup, activity);
+  await current.insist();
+  current.activate();
+
+  // A dispatch keeps the list that it began with, so an old guard may yet be asked, and may need its service.
+  const retiring = new Set<Promise<void>>();
+  const retire = (old: PluginSet): Promise<void> | undefined => {
+    old.deactivate();
+    const ended$ = activity.turnsEnded();
+    if (!ended$) return old.close();
+    // Not waited for here, since the reload may have been asked for by one of those turns.
+    const closed: Promise<void> = firstValueFrom(race(ended$, timer(RETIRE_MS)))
+      .then(() => old.close())
+      .finally(() => retiring.delete(closed));
+    return void retiring.add(closed);
+  };
+
+  let unwatch: (() => void) | undefined;
+  const watchMatchers = (): void => {
+    const isOptional = (id: string): boolean => current.members.some((one) => one.id === id && one.entry.optional);
+    unwatch = setup.hooks.use(matchersPlugin(setup.hooks, isOptional), { replace: unwatch });
+  };
+
+  return {
+    get mounts() {
+      return mountsOf(current.running);
+    },
+    async start(agent) {
+      unfollow = activity.follow(agent.events$);
+      await current.start();
+      await current.insist();
+      watchMatchers();
+    },
+    async prepareReload(nextSetup) {
+      const next = await PluginSet.load(nextSetup, activity);
+      await next.insist(current);
+      // Some guards do nothing until their service has started, so the new services start before the old ones stop.
+      if (unfollow) await next.start();
+      await next.insist(current);
+      return {
+        commit() {
+          const old = current;
+          current = next;
+          next.activate();
+          const retired = retire(old);
+          watchMatchers();
+          return retired;
+        },
+        discard: () => next.close(),
+      };
+    },
+    async close() {
+      await Promise.all(retiring);
+      unwatch?.();
+      unfollow?.();
+      await current.close();
+    },
+  };
+}

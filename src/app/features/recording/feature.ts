@@ -1,0 +1,58 @@
+import { join, resolve } from 'node:path';
+import type { Subscription } from 'rxjs';
+import { messageOf } from '../../../errors/errors.js';
+import type { Agent } from '../../../agent/create-agent.js';
+import { record } from '../../../replay/record.js';
+import { RECORDING_VERSION, type RecordedTurn } from '../../../replay/recording.js';
+import { jsonlFile, refuseNewer } from '../../../storage/jsonl-file.js';
+import type { OpenFeature, Setup } from '../../feature.js';
+import { UserError } from '../../../errors/user-error.js';
+
+type FileOf = () => string;
+
+/** Undefined while recording is off. Throws if the file cannot be added to. */
+function destination({ config: { recording }, baseDir, stateDir }: Setup): FileOf | undefined {
+  if (!recording || recording.enabled === false) return undefined;
+  const { file } = recording;
+  const fileOf = (): string =>
+    file ? resolve(baseDir, file) : join(stateDir, 'recordings', `${new Date().toISOString().slice(0, 10)}.jsonl`);
+  try {
+    refuseNewer(fileOf(), RECORDING_VERSION);
+  } catch (error) {
+    throw new UserError(`Cannot record to ${fileOf()}: ${messageOf(error)}`, { cause: error });
+  }
+  return fileOf;
+}
+
+export const open: OpenFeature = (setup) => {
+  const { hooks, logger } = setup;
+  let fileOf = destination(setup);
+  let agent: Agent | undefined;
+  let recording: Subscription | undefined;
+
+  const write = (turn: RecordedTurn): void => {
+    try {
+      if (fileOf) jsonlFile(fileOf())(turn);
+    } catch (error) {
+      logger.error(`The turn ${turn.runId} was not recorded: ${messageOf(error)}`);
+    }
+  };
+  const switchTo = (next: FileOf | undefined): void => {
+    fileOf = next;
+    if (!next) recording?.unsubscribe();
+    else if (agent && (!recording || recording.closed)) recording = record(agent, hooks).subscribe(write);
+  };
+
+  return {
+    start(started) {
+      agent = started;
+      switchTo(fileOf);
+    },
+    prepareReload: (next) =>
+      new Promise((ready) => {
+        const changed = destination(next);
+        ready({ commit: () => switchTo(changed), discard: () => undefined });
+      }),
+    close: () => switchTo(undefined),
+  };
+};

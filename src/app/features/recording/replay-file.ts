@@ -1,0 +1,56 @@
+import { existsSync } from 'node:fs';
+import { mkdtemp, readFile, rm, symlink } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { messageOf } from '../../../errors/errors.js';
+import { memoryCounters } from '../../../sessions/counters.js';
+import { memoryStore } from '../../../sessions/memory-store.js';
+import { parseRecording, type Recording } from '../../../replay/recording.js';
+import { replay, type ReplayReport } from '../../../replay/replay.js';
+import { openApp } from '../../app.js';
+import type { LoadedConfig } from '../../config/load.js';
+import type { Config } from '../../config/schema.js';
+import { managedDir } from '../../../openclaw/directory-hooks/discover.js';
+import { stderrLogger } from '../../process-log.js';
+import { UserError } from '../../../errors/user-error.js';
+
+export async function readRecording(file: string): Promise<Recording> {
+  try {
+    const recording = parseRecording(new TextDecoder().decode(await readFile(file)));
+    if (recording.turns.length === 0) throw new Error('It holds no turn');
+    return recording;
+  } catch (error) {
+    throw new UserError(`${file}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+/** `audit` decides nothing, and its file may lie outside the state folder. */
+function withoutAudit(config: Config): Config {
+  const { plugins } = config;
+  if (!plugins?.entries?.audit) return config;
+  return { ...config, plugins: { ...plugins, entries: { ...plugins.entries, audit: { enabled: false } } } };
+}
+
+function noModel(): never {
+  throw new Error('A replay calls no model');
+}
+
+/** Replays against the workspace, plugins and directory hooks of a config. They get a state folder that is thrown away. */
+export async function replayWith(loaded: LoadedConfig, recording: Recording): Promise<ReplayReport> {
+  const stateDir = await mkdtemp(join(tmpdir(), 'turnstream-replay-'));
+  const apart = { ...loaded, config: withoutAudit(loaded.config), stateDir };
+  try {
+    // Installed hooks live in the state folder, but they are code, and are among what is being tried.
+    if (existsSync(managedDir(loaded))) await symlink(managedDir(loaded), managedDir(apart), 'junction');
+    const app = await openApp(apart, {
+      only: ['workspace', 'plugins', 'directory-hooks'],
+      logger: { ...stderrLogger, info: undefined },
+      model: noModel,
+      store: memoryStore(),
+      counters: memoryCounters(),
+    });
+    return await replay(recording, { ...app.agentOptions, hooks: app.hooks }).finally(() => app.close());
+  } finally {
+    await rm(stateDir, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,76 @@
+import { resolve } from 'node:path';
+import * as z from 'zod';
+import type { Agent } from '../agent/create-agent.js';
+import type { Hooks } from '../hooks/create-hooks.js';
+import { registryOf } from '../hooks/registry.js';
+import { memorySystemEvents, systemEventsPlugin } from '../sessions/system-events.js';
+import { checked, checkOptions } from '../messages/options.js';
+import { open as openHooks } from './features/directory-hooks.js';
+import type { Setup } from './feature.js';
+import { pluginsConfig, type PluginsConfig } from '../openclaw/loader/config.js';
+import { open } from './features/plugins.js';
+
+export interface LoadedPlugins {
+  /** Starts the plugins' services, and lets them hear the agent's events. Call it before the first message. */
+  start(agent: Agent): Promise<void>;
+  /** Reads every plugin again and swaps them all at once. If it rejects, those that were loaded stay in force. */
+  reload(config?: PluginsConfig): Promise<void>;
+  /** Unloads the plugins and stops their services. Call it after `agent.close()`. */
+  close(): Promise<void>;
+}
+
+const path = z.string().min(1).optional();
+const optionsSchema = z.strictObject({ baseDir: path, stateDir: path, workspaceDir: path });
+
+/**
+ * Loads plugins from files, folders and packages. `config` is the `plugins` section of a config file, and its paths
+ * are relative to `baseDir`, by default the working directory.
+ *
+ * @example
+ * const plugins = await loadPlugins(hooks, { load: { paths: ['./plugins'] } });
+ * await plugins.start(agent);
+ */
+export async function loadPlugins(
+  hooks: Hooks,
+  config: PluginsConfig,
+  options?: { readonly baseDir?: string; readonly stateDir?: string; readonly workspaceDir?: string },
+): Promise<LoadedPlugins> {
+  const { baseDir = '.', stateDir = '.turnstream', workspaceDir } = checkOptions('loadPlugins', optionsSchema, options);
+  const systemEvents = memorySystemEvents();
+  const places = { baseDir: resolve(baseDir), stateDir: resolve(baseDir, stateDir), configFile: 'loadPlugins' };
+  const setupFor = (given: PluginsConfig): Setup => {
+    const plugins = checked(`The plugins' config is wrong`, pluginsConfig, given);
+    const config = { plugins, ...(workspaceDir && { workspace: workspaceDir }) };
+    return { ...places, config, hooks, logger: registryOf(hooks).logger, systemEvents };
+  };
+  const feature = await open(setupFor(config));
+  // A plugin may bring its guard as a directory hook.
+  const declared = await openHooks(setupFor(config)).catch(async (error: unknown) => {
+    await feature.close();
+    throw error;
+  });
+  const removeSystemEvents = hooks.use(systemEventsPlugin(systemEvents));
+
+  let closed = false;
+  let changes: Promise<void> = Promise.resolve();
+  // Two reloads that overlapped would each swap out the same old plugins.
+  const inTurn = (change: () => void | Promise<void>): Promise<void> => (changes = changes.then(change, change));
+  return {
+    start: (agent) => inTurn(() => feature.start(agent)),
+    reload: (next) =>
+      inTurn(async () => {
+        if (closed) throw new Error('The plugins have been closed');
+        const setup = setupFor(next ?? config);
+        const prepared = [await declared.prepareReload(setup), await feature.prepareReload(setup)];
+        await Promise.all(prepared.map(async (change) => change.commit()));
+        config = next ?? config;
+      }),
+    close: () =>
+      inTurn(() => {
+        closed = true;
+        removeSystemEvents();
+        void declared.close();
+        return feature.close();
+      }),
+  };
+}

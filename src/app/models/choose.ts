@@ -1,0 +1,91 @@
+import { defer, mergeMap } from 'rxjs';
+import type { Logger } from '../../../operators/types.js';
+import type { Model, ModelInfo, ModelName } from '../../messages/model.js';
+import type { AgentOptions } from '../../agent/options.js';
+import { demoModel } from '../../models/demo-model.js';
+import type { LoadedConfig } from '../config/load.js';
+import { UserError } from '../../errors/user-error.js';
+import type { ProviderConfig } from './config.js';
+import { DEMO, split } from './names.js';
+
+type Providers = ReadonlyMap<string, ProviderConfig>;
+
+const unknown = (wanted: string, providers: Providers): string =>
+  `There is no provider "${wanted}". Add it to "providers", or use one of: ${[...providers.keys(), DEMO].join(', ')}`;
+
+function problemsWith(name: string, source: string, providers: Providers): string[] {
+  const { provider, model } = split(name);
+  if (!model) return [`${source}: Write it as provider/id, such as "local/qwen3", not "${name}"`];
+  return provider === DEMO || providers.has(provider) ? [] : [`${source}: ${unknown(provider, providers)}`];
+}
+
+/** A provider is connected at its first call, which is too late to learn that a budget in dollars counts nothing. */
+async function problemsWithPrices(providers: Providers, configFile: string): Promise<string[]> {
+  const priced = [...providers].filter(([, { pricedAs }]) => pricedAs);
+  if (priced.length === 0) return [];
+  const { pricedAs: seller } = await import('../../models/prices.js');
+  return priced.flatMap(([name, { pricedAs }]) =>
+    (seller.safeParse(pricedAs).error?.issues ?? []).map(
+      ({ message }) => `${configFile}: providers.${name}.pricedAs: ${message}`,
+    ),
+  );
+}
+
+/** Serves every provider. It loads the adapter and the table of prices only if one is named, at the start or later. */
+async function modelFor(providers: Providers, named: readonly ModelName[], logger: Logger): Promise<Model> {
+  // `describe` cannot wait for an import.
+  let adapter = named.some(({ provider }) => provider !== DEMO) ? await import('./connect.js') : undefined;
+  // Kept, since each remembers what its server has refused.
+  const connections = new Map<string, Model>();
+
+  async function connection(settings: ProviderConfig, { provider, model }: ModelName): Promise<Model> {
+    adapter ??= await import('./connect.js');
+    const connected = connections.get(`${provider}/${model}`) ?? (await adapter.connect(settings, model, logger));
+    connections.set(`${provider}/${model}`, connected);
+    return connected;
+  }
+
+  const answer: Model = (request, options) => {
+    if (request.provider === DEMO) {
+      if (request.model === DEMO) return demoModel(request, options);
+      throw new Error(`The provider "${DEMO}" has no model "${request.model}". Name its provider too`);
+    }
+    const settings = providers.get(request.provider);
+    if (!settings) throw new Error(unknown(request.provider, providers));
+    return defer(() => connection(settings, request)).pipe(mergeMap((connected) => connected(request, options)));
+  };
+
+  function describe({ provider, model }: ModelName): ModelInfo | undefined {
+    const settings = providers.get(provider);
+    return settings && { provider, model, contextTokens: adapter?.contextTokensOf(settings, model) };
+  }
+
+  return Object.assign(answer, { describe });
+}
+
+/** The agent's model, the names that it starts each turn with, and those that it falls back on. */
+export async function chooseModel(
+  { config, configFile }: LoadedConfig,
+  given: string | Model | undefined,
+  logger: Logger,
+): Promise<Pick<AgentOptions, 'model' | 'provider' | 'modelId' | 'fallbacks'>> {
+  const providers = new Map(Object.entries(config.providers ?? {}));
+  const { fallbacks = [] } = config;
+  const name = typeof given === 'string' ? given : (config.model ?? DEMO);
+  const [first, others] = [split(name), fallbacks.map(split)];
+  const ofAgents = Object.values(config.agents ?? {}).flatMap(({ model }) => (model ? split(model) : []));
+  const problems = await problemsWithPrices(providers, configFile);
+  if (typeof given !== 'function') {
+    problems.push(
+      ...problemsWith(name, given === undefined ? `${configFile}: model` : '--model', providers),
+      ...fallbacks.flatMap((fallback, at) => problemsWith(fallback, `${configFile}: fallbacks.${at}`, providers)),
+    );
+  }
+  if (problems.length > 0) throw new UserError(problems.join('\n'));
+  return {
+    model: typeof given === 'function' ? given : await modelFor(providers, [first, ...others, ...ofAgents], logger),
+    provider: first.provider,
+    modelId: first.model,
+    fallbacks: others.map(({ provider, model }) => `${provider}/${model}`),
+  };
+}

@@ -1,0 +1,59 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { getRequestListener, type HttpBindings } from '@hono/node-server';
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
+import { messageOf } from '../../errors/errors.js';
+import type { Gateway } from '../../gateway/create-gateway.js';
+import { writeReceiptWith } from '../../gateway/http/receipt.js';
+import { UserError } from '../../errors/user-error.js';
+import { keepExchange } from './exchange.js';
+
+export const DEFAULT_HOST = '127.0.0.1';
+export const DEFAULT_PORT = 18789;
+
+/** Longer than a load balancer's usual minute, so that it is never this side that closes a connection in use. */
+const KEEP_ALIVE_MS = 65_000;
+/** How long the last answers are given to be written. An event stream that a mount serves never ends by itself. */
+const LAST_WORDS_MS = 500;
+
+export interface Listener {
+  readonly url: string;
+  readonly port: number;
+  close(): Promise<void>;
+}
+
+function withWriter(request: Request, { incoming, outgoing }: HttpBindings): Request {
+  keepExchange(request, { incoming, outgoing, answered: RESPONSE_ALREADY_SENT });
+  writeReceiptWith(request, (json) => {
+    outgoing.setHeader('content-type', 'application/json').end(json);
+    return RESPONSE_ALREADY_SENT;
+  });
+  return request;
+}
+
+export async function listen(fetch: Gateway['fetch'], host: string, port: number): Promise<Listener> {
+  // Plugins share this process, and expect the real `Request` and `Response`.
+  const answer = getRequestListener((request, env) => fetch(withWriter(request, env as HttpBindings), env), {
+    overrideGlobalObjects: false,
+  });
+  const server = createServer(
+    { keepAliveTimeout: KEEP_ALIVE_MS },
+    (request, response) => void answer(request, response),
+  );
+  try {
+    await once(server.listen(port, host), 'listening');
+  } catch (error) {
+    throw new UserError(`The gateway cannot listen (gateway.host, gateway.port): ${messageOf(error)}`);
+  }
+  const bound = (server.address() as AddressInfo).port;
+  return {
+    url: `http://${host.includes(':') ? `[${host}]` : host}:${bound}`,
+    port: bound,
+    async close() {
+      const cut = setTimeout(() => server.closeAllConnections(), LAST_WORDS_MS);
+      await once(server.close(), 'close');
+      clearTimeout(cut);
+    },
+  };
+}

@@ -1,0 +1,110 @@
+import * as z from 'zod';
+import type { Channel } from '../channel.js';
+
+/** Who a chat channel hears, and where it sends what names no chat. */
+export interface ChatRules {
+  /** The ids of the people who are heard, or `'*'` for everyone. Default: nobody. */
+  readonly allowFrom?: readonly (string | number)[];
+  /** The ids of those who may run commands and answer approvals. */
+  readonly owners?: readonly (string | number)[];
+  /** Which of the agents answers. Default: the one that has the session. */
+  readonly agentId?: string;
+  /** Where webhooks and heartbeats that name no chat go: a chat's id, or `user:` and a person's. Default: the first owner. */
+  readonly to?: string | number;
+  /** Takes the replies of webhooks and heartbeats that name no channel. An only channel does so anyway. */
+  readonly default?: boolean;
+}
+
+/** A bot on one of the built-in platforms. `apiUrl` stands in for the platform's own address. */
+export type BotConfig = { readonly token: string; readonly apiUrl?: string } & (
+  { readonly type: 'telegram' | 'discord' } | { readonly type: 'slack'; readonly appToken: string }
+);
+
+/** An entry of `channels` that people can talk to. */
+export type ChatConfig = ChatRules & (BotConfig | { readonly channel: Channel });
+
+const url = z
+  .url({ protocol: /^https?$/, error: 'must be an http or https URL', abort: true })
+  .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), 'must hold no user name or password: use headers.authorization');
+
+/** A URL that replies are posted to. */
+const webhookChannel = z.strictObject({
+  type: z.enum(['json', 'slack', 'discord']).optional(),
+  url,
+  // Checked here, since the error that `fetch` gives for a bad header quotes its value.
+  headers: z.record(z.string().regex(/^[\w-]+$/), z.string().regex(/^[ -~]*$/, 'must be printable ASCII')).optional(),
+  /** Takes the replies of webhooks and heartbeats that name no channel. An only channel does so anyway. */
+  default: z.boolean().optional(),
+});
+
+export type ChannelConfig = z.infer<typeof webhookChannel>;
+
+/** A Discord id written as a number has lost its last digits by now, and would be someone else's. */
+const id = z.custom<string | number>(
+  (value) => Number.isSafeInteger(value) || (typeof value === 'string' && /^\S+$/.test(value)),
+  'Give an id, in quotes if it has more than 15 digits',
+);
+const person = id.refine((value) => !String(value).startsWith('@'), 'Give an id: a name can pass to someone else');
+
+const token = z
+  .string()
+  .trim()
+  .regex(/^[\w.:-]+$/, 'must be the token alone, with no spaces or quotes');
+
+const METHODS = ['connect', 'listen', 'send', 'edit', 'remove', 'pauseMs'] as const;
+/** Room for the widest escape of any character. */
+const LEAST_CHARS = 20;
+
+const fields = z.strictObject({
+  ...webhookChannel.shape,
+  type: z.enum(['json', 'telegram', 'slack', 'discord']).optional(),
+  url: url.optional(),
+  token: token.optional(),
+  appToken: token.optional(),
+  apiUrl: url.optional(),
+  channel: z
+    .custom<Channel>(
+      (value) => METHODS.every((name) => typeof (value as Partial<Channel> | null)?.[name] === 'function'),
+      `must be a Channel, with ${METHODS.join(', ')}`,
+    )
+    .refine(({ maxChars }) => maxChars >= LEAST_CHARS, `its maxChars must be a number, at least ${LEAST_CHARS}`)
+    .optional(),
+  allowFrom: z.array(person).optional(),
+  owners: z.array(person.refine((value) => value !== '*', 'Not everyone can be an owner. Give ids')).optional(),
+  agentId: z.string().min(1).optional(),
+  to: id.optional(),
+});
+
+type Fields = z.infer<typeof fields>;
+type Key = keyof Fields;
+
+const RULES: Key[] = ['allowFrom', 'owners', 'agentId', 'to'];
+
+function kindOf({ type = 'json', url, token, channel }: Fields): { name: string; needs: Key[]; takes: Key[] } {
+  if (channel) return { name: 'A channel of your own', needs: ['channel'], takes: RULES };
+  if (type === 'json' || (type !== 'telegram' && url !== undefined && token === undefined)) {
+    return { name: 'A channel that posts to a url', needs: ['url'], takes: ['type', 'headers'] };
+  }
+  const needs: Key[] = type === 'slack' ? ['token', 'appToken'] : ['token'];
+  return { name: `A ${type} bot`, needs, takes: ['type', 'apiUrl', ...RULES] };
+}
+
+/** One object and not a union, whose errors could not say which key is wrong. */
+const entry = fields.superRefine((given, ctx) => {
+  const { name, needs, takes } = kindOf(given);
+  for (const key of Object.keys(fields.shape) as Key[]) {
+    const isGiven = given[key] !== undefined;
+    if (isGiven ? [...needs, ...takes, 'default'].includes(key) : !needs.includes(key)) continue;
+    const message = isGiven ? `${name} has no such key` : `It is missing. ${name} needs ${needs.join(' and ')}`;
+    ctx.addIssue({ code: 'custom', path: [key], message });
+  }
+}) as z.ZodType<ChannelConfig | ChatConfig>;
+
+export const channelsConfig = z
+  .record(z.string().min(1), entry)
+  .refine((all) => Object.values(all).filter((one) => one.default).length <= 1, 'only one channel can be the default');
+
+export type AllChannels = Readonly<Record<string, ChannelConfig | ChatConfig>>;
+
+export const isChat = (entry: ChannelConfig | ChatConfig): entry is ChatConfig =>
+  (entry as Partial<ChannelConfig>).url === undefined;

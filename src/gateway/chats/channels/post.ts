@@ -1,0 +1,47 @@
+import { concat, defer, ignoreElements, type Observable } from 'rxjs';
+import { messageOf } from '../../../errors/errors.js';
+import { within } from '../../../async/wait.js';
+import type { Delivery } from '../../../guard/outbound/deliver.js';
+import type { ChannelConfig } from '../../config.js';
+import { FORMATS } from './formats.js';
+import { ANSWER_MS, KeyRefusal, mayPass, Refusal, retrying } from './refusal.js';
+
+function retryAfterIn(headers: Headers): number {
+  const after = headers.get('retry-after') ?? '';
+  return Math.max(Number(after) * 1000 || Date.parse(after) - Date.now() || 0, 0);
+}
+
+/** A Slack or Discord URL is itself the secret, so no error here holds the URL or the answer's body. */
+async function postOnce(who: string, url: URL, init: RequestInit): Promise<void> {
+  const response = await fetch(url, init).catch((error: unknown) => {
+    const { code } = Object((error as Error).cause) as { code?: string };
+    throw new Refusal(`${who} could not be reached: ${code ?? messageOf(error)}`, true);
+  });
+  await response.body?.cancel();
+  const { ok, status, headers } = response;
+  if (ok) return;
+  if (status === 401 || status === 403) throw new KeyRefusal(`${who} answered ${status}`);
+  throw new Refusal(`${who} answered ${status}`, mayPass(status), retryAfterIn(headers));
+}
+
+/** Cold: posts a message to a channel, and completes once all of it was taken. Unsubscribing ends the tries. */
+export function post(name: string, channel: ChannelConfig, message: Delivery, mayWait = false): Observable<never> {
+  return defer(() => {
+    const { type = 'json' } = channel;
+    const who = `The channel ${name}`;
+    const url = new URL(channel.url);
+    // Without it Discord answers before it has stored the message, and reports no failure.
+    if (type === 'discord') url.searchParams.set('wait', 'true');
+    const headers = new Headers(channel.headers);
+    headers.set('content-type', 'application/json');
+    if (type === 'json') headers.set('idempotency-key', encodeURI(message.messageId));
+    // Once a part of a long message is out, the rest is tried for longer: a later turn would post it all again.
+    const posts = FORMATS[type](message).map((body, part) =>
+      within({ who, timeoutMs: ANSWER_MS }, ({ signal }) =>
+        // A redirect would let the receiver, and not the operator, choose where the text goes.
+        postOnce(who, url, { method: 'POST', headers, body: JSON.stringify(body), redirect: 'manual', signal }),
+      ).pipe(retrying(mayWait && part === 0)),
+    );
+    return concat(...posts).pipe(ignoreElements());
+  });
+}

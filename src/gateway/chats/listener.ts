@@ -1,0 +1,61 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { firstValueFrom, race, timer, type Observable, type Subscription } from 'rxjs';
+import { messageOf } from '../../errors/errors.js';
+import type { Logger } from '../../../operators/types.js';
+import { needsOperator, termsOf } from './channels/refusal.js';
+import type { ChatReceiver } from './channel.js';
+import type { Chat } from './chat.js';
+import { connectTo } from './open.js';
+
+const PAUSE_MS = { first: 250, most: 30_000 };
+/** A connection that has lasted this long was a good one. */
+const GOOD_MS = 30_000;
+const HANG_UP_MS = 2000;
+
+/** Keeps a channel's connection up, for as long as this gateway is the one to listen. */
+export class Listener {
+  private readonly leading: Subscription;
+  private listening?: AbortController;
+  private ended: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly chat: Chat,
+    private readonly receiver: ChatReceiver,
+    private readonly logger: Logger,
+    leads$: Observable<boolean>,
+  ) {
+    this.leading = leads$.subscribe((leads) => {
+      this.listening?.abort();
+      if (leads) this.ended = this.listen((this.listening = new AbortController()).signal);
+    });
+  }
+
+  async stop(): Promise<void> {
+    this.listening?.abort();
+    this.leading.unsubscribe();
+    await firstValueFrom(race(this.ended, timer(HANG_UP_MS)));
+  }
+
+  private async listen(signal: AbortSignal): Promise<void> {
+    const { name, channel } = this.chat;
+    let pauseMs = PAUSE_MS.first;
+    let logged: string | undefined;
+    this.logger.info?.(`Listening to the channel ${name}`);
+    for (;;) {
+      const startedAt = performance.now();
+      const fault = await connectTo(channel)
+        .then(() => (signal.aborted ? undefined : channel.listen(this.receiver, signal)))
+        .catch((error: unknown) => ({ error, message: messageOf(error), ...termsOf(error) }));
+      if (signal.aborted) return;
+      if (performance.now() - startedAt > GOOD_MS) [pauseMs, logged] = [PAUSE_MS.first, undefined];
+      if (fault && fault.message !== logged) {
+        logged = fault.message;
+        this.logger[needsOperator(fault.error) ? 'error' : 'warn'](
+          `The channel ${name} is not heard, and is tried again: ${logged}`,
+        );
+      }
+      if (await sleep(Math.max(pauseMs, fault?.retryAfterMs ?? 0), false, { signal }).catch(() => true)) return;
+      pauseMs = Math.min(pauseMs * 2, PAUSE_MS.most);
+    }
+  }
+}

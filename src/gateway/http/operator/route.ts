@@ -1,0 +1,84 @@
+import type { z } from 'zod';
+import { messageOf } from '../../../errors/errors.js';
+import { storeLacks } from '../../../agent/sessions.js';
+import { problemsIn, suggestFix } from '../../../messages/options.js';
+import { describeIssues } from '../../../messages/schema.js';
+import type { Agent } from '../../../agent/create-agent.js';
+import type { Approvals } from '../../approvals.js';
+import { HttpError, readJson } from '../../../http/body.js';
+import type { Unreached } from '../../upkeep/forget.js';
+import { IntakeError } from '../../queue/intake.js';
+import type { Jobs } from '../../queue/jobs.js';
+import type { Mount } from '../mount.js';
+
+/** `id` is what the pattern captured. */
+export type Route = readonly [
+  method: 'GET' | 'POST',
+  pattern: RegExp,
+  handle: (request: Request, id: string) => Promise<Response>,
+];
+
+interface Started {
+  readonly agent: Agent;
+  readonly unreached?: readonly Unreached[];
+}
+
+/** What the routes work with. */
+export interface Services {
+  readonly jobs: Jobs;
+  readonly approvals: Approvals;
+  /** Undefined until the gateway has started. */
+  readonly started: () => Started | undefined;
+}
+
+export function startedOf({ started }: Services): Started {
+  const given = started();
+  if (!given) throw new IntakeError(503, 'the gateway has not started');
+  return given;
+}
+
+/** Uses the sessions' store. The operator is told the cause of a fault, which may be a file to put right. */
+export async function fromStore<Value>(use: () => Promise<Value>): Promise<Value> {
+  try {
+    return await use();
+  } catch (cause) {
+    if (cause instanceof HttpError) throw cause;
+    const message = messageOf(cause);
+    // A store of the user's own need not list or forget, and asking again will not change that.
+    throw storeLacks(cause) ? new HttpError(409, message, { cause }) : new IntakeError(503, message, { cause });
+  }
+}
+
+function checked<Value>(schema: z.ZodType<Value>, given: unknown): Value {
+  const parsed = schema.safeParse(given, { error: suggestFix });
+  if (!parsed.success) throw new HttpError(400, describeIssues({ issues: problemsIn(parsed.error) }));
+  return parsed.data;
+}
+
+export const bodyOf = async <Body>(request: Request, schema: z.ZodType<Body>, maxBytes?: number): Promise<Body> =>
+  checked(schema, await readJson(request, { maxBytes }));
+
+export const queryOf = <Query>(request: Request, schema: z.ZodType<Query>): Query =>
+  checked(schema, Object.fromEntries(new URL(request.url).searchParams));
+
+function decoded(segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    return segment;
+  }
+}
+
+export const apiMount = (routes: readonly Route[]): Mount => ({
+  path: '/api',
+  fetch(request) {
+    const { pathname } = new URL(request.url);
+    for (const [method, pattern, handle] of routes) {
+      const match = pattern.exec(pathname);
+      if (!match) continue;
+      if (request.method !== method) throw new HttpError(405, `use ${method}`, { headers: { allow: method } });
+      return handle(request, decoded(match[1] ?? ''));
+    }
+    return undefined;
+  },
+});

@@ -1,0 +1,63 @@
+// Answers to deferred approvals, as jobs. A run's record holds nothing of its job, so the run id says what it answers.
+import type { ApprovalDecision } from '../../hooks/results.js';
+import type { DeferredApproval } from '../../agent/run/deferred-call.js';
+import type { Inbox, RunQuery, RunRecord } from './backend.js';
+import { newRunId, type Jobs } from './jobs.js';
+import { LARGEST_PAGE, runsIn } from './listings.js';
+
+const MARK = '.answers.';
+
+/** The id of the approval that a run answers. */
+const answeredBy = ({ runId }: RunRecord): string | undefined => runId.split(MARK)[1];
+
+/** By approval id: the latest of these runs that answers it. */
+async function answersIn(inbox: Inbox, query: Pick<RunQuery, 'status' | 'sessionKey'>): Promise<Map<string, string>> {
+  const answers = new Map<string, string>();
+  for await (const run of runsIn(inbox, query)) {
+    const id = answeredBy(run);
+    if (id !== undefined) answers.set(id, run.runId);
+  }
+  return answers;
+}
+
+export const isAnyAnswerOwed = async (inbox: Inbox): Promise<boolean> =>
+  (await answersIn(inbox, { status: 'owed' })).size > 0;
+
+/** Leaves out those whose answer is queued or running. */
+export async function unanswered(inbox: Inbox, approvals: readonly DeferredApproval[]): Promise<DeferredApproval[]> {
+  if (approvals.length === 0) return [];
+  const { runs, next } = await inbox.list({ status: 'owed', limit: LARGEST_PAGE });
+  const answered = new Set(runs.map(answeredBy));
+  // The inspector asks twice a second, so a long backlog is not read whole.
+  for (const sessionKey of new Set(next === undefined ? [] : approvals.map(({ message }) => message.sessionKey))) {
+    for (const id of (await answersIn(inbox, { status: 'owed', sessionKey })).keys()) answered.add(id);
+  }
+  return approvals.filter(({ id }) => !answered.has(id));
+}
+
+/**
+ * Stores the job, and gives its run id, or nothing if another answer came first.
+ *
+ * An answer may end and leave the approval pending, as after a gate's veto. So the idempotency key names the answer
+ * before: those that are given at the same moment share a key, and one that follows a settled one has a new key.
+ */
+export async function queueAnswer(
+  jobs: Jobs,
+  { id, message }: DeferredApproval,
+  decision: ApprovalDecision,
+  isPending: () => Promise<boolean>,
+): Promise<string | undefined> {
+  const { inbox } = jobs.backend;
+  const { sessionKey } = message;
+  const job = { runId: newRunId() + MARK + id, message, answer: { id, decision, at: Date.now() } };
+  if ((await answersIn(inbox, { status: 'owed', sessionKey })).has(id)) return undefined;
+  // The key of one that failed must not be used again: that would be a redelivery, and run it a second time.
+  let before = (await answersIn(inbox, { status: 'failed', sessionKey })).get(id);
+  while (await isPending()) {
+    const [first = job.runId] = await jobs.add([{ ...job, idempotencyKey: `answer:${id}:${before ?? ''}` }]);
+    if (first === job.runId) return first;
+    if ((await inbox.status(first))?.settledAt === undefined) return undefined;
+    before = first;
+  }
+  return undefined;
+}

@@ -1,0 +1,203 @@
+import type { Observable } from 'rxjs';
+import type { Fault } from '../../guard/turn/fault.js';
+import type { DeferredAnswer, Spawned } from '../../agent/turn/job.js';
+import type { AgentEvent, ApprovalRequest } from '../../guard/turn/events.js';
+import type { InboundMessage } from '../../messages/inbound.js';
+import type { Outcome } from '../../guard/turn/outcome.js';
+import type { ApprovalDecision } from '../../hooks/results.js';
+import type { Counters } from '../../sessions/counters.js';
+import type { SystemEvents } from '../../sessions/system-events.js';
+import type { Store } from '../../sessions/store.js';
+
+/** One turn that is owed. It is plain JSON, and any of its strings may hold a NUL or a lone surrogate. */
+export interface Job {
+  readonly runId: string;
+  readonly message: InboundMessage;
+  /** While the first job's record is kept, a second with this key is not stored, unless the first has failed. */
+  readonly idempotencyKey?: string;
+  /** The turn is aborted after this long. */
+  readonly timeoutMs?: number;
+  /** It waits its turn in the session's queue, but runs in a session of its own. */
+  readonly isolated?: boolean;
+  /**
+   * A request is waiting for it, so the gateway that runs it publishes its end and, with `text`, its reply.
+   * Such a job does not wait out a fault.
+   */
+  readonly watch?: 'end' | 'text';
+  /** It is a background subagent. */
+  readonly spawned?: Spawned;
+  /** It is the answer to a deferred approval. */
+  readonly answer?: DeferredAnswer;
+}
+
+/** Why a job waits. It is plain JSON. */
+export interface Wait extends Pick<Fault, 'of' | 'name'> {
+  /** For the operator: it has passed no outbound hook. */
+  readonly reason: string;
+  /** When it began to wait. `gateway.retryForMs` counts from here. */
+  readonly since: number;
+  /** How often it has failed since. 0 for one that was held back because others were failing. */
+  readonly tries: number;
+}
+
+export interface Postponement {
+  readonly pauseMs: number;
+  /** Comes back with the job's next claim. */
+  readonly wait?: Wait;
+  /** Names a group of jobs that `wake` may call early. At most 200 characters. */
+  readonly gate?: string;
+}
+
+/** A job in one worker's hands. An inbox is given back the very object that it gave out. */
+export interface ClaimedJob {
+  readonly job: Job;
+  /** 1, and one more for each holder that died or lost it. */
+  readonly attempt: number;
+  /** Aborts once the job may be in other hands. An inbox that has leases renews them by itself. */
+  readonly lost?: AbortSignal;
+  /** Whether its last holder died with no other job in hand. */
+  readonly diedAlone?: boolean;
+  /** What it was last postponed with. */
+  readonly wait?: Wait;
+  /** When it was first accepted. */
+  readonly acceptedAt?: number;
+  /** It had ended as failed, and was queued again by `retry` or a redelivery. */
+  readonly requeued?: boolean;
+}
+
+/** How a run ended. `content` has passed the outbound hooks, and `reason` has not. */
+export interface Ending extends Pick<Outcome, 'status' | 'code' | 'content' | 'stopReason' | 'reason' | 'data'> {
+  /** Whether a channel took the final reply. Absent if none was asked to. */
+  readonly delivered?: boolean;
+}
+
+/** All that is kept of a job after it has settled. Times are milliseconds since 1970. */
+export interface RunRecord extends Omit<Ending, 'status'> {
+  readonly runId: string;
+  readonly sessionKey: string;
+  readonly status: 'queued' | 'running' | Ending['status'];
+  readonly attempts: number;
+  readonly acceptedAt: number;
+  readonly settledAt?: number;
+  /** Set on a queued run that waits out a fault. It is looked at again by `until` at the latest. */
+  readonly waiting?: Wait & { readonly until: number };
+  /** Set on a failed run: whether its message was kept, so that `retry` can queue it again. */
+  readonly retryable?: boolean;
+}
+
+/** The jobs that are owed, each counted once. */
+export interface Backlog {
+  readonly queued: number;
+  readonly running: number;
+  /** Those that wait out a fault. */
+  readonly waiting: number;
+  /** When the job that has been in the queue longest was accepted. */
+  readonly oldestAcceptedAt?: number;
+}
+
+export interface RunQuery {
+  /** `owed` is all that are queued or running, those that wait out a fault included. */
+  readonly status: 'failed' | 'owed';
+  readonly sessionKey?: string;
+  /** The `next` of the page before. */
+  readonly after?: string;
+  readonly limit: number;
+}
+
+export interface RunPage {
+  /** In the order in which they were accepted. Among those owed, one that was queued again comes last. */
+  readonly runs: readonly RunRecord[];
+  /** Absent on the last page. */
+  readonly next?: string;
+}
+
+/** A durable queue, first in and first out within each session. A method rejects when the storage fails. */
+export interface Inbox {
+  /**
+   * Stores all the jobs, in order, or none. Once it resolves they are on disk. Gives their run ids: for a known
+   * idempotency key, the first job's. Rejects with `FullError` if the new ones would pass `maxJobs`,
+   * unless they are all answers to approvals.
+   * If that first job has failed, the new one is queued in its place, with the first one's run id and session.
+   */
+  add(jobs: readonly Job[]): Promise<readonly string[]>;
+  /** Takes up to `most` jobs, each the oldest of a session that has none claimed. It does not wait for any. */
+  claim(most: number): Promise<readonly ClaimedJob[]>;
+  /**
+   * Records the end, erases the message and frees the session. False, with nothing changed, if the claim is over.
+   * With `keepFailed`, a failed job's message stays for as long as its record.
+   */
+  settle(claim: ClaimedJob, ending: Ending, options?: { readonly keepFailed?: boolean }): Promise<boolean>;
+  /** Puts the job back at the head of its session. The attempt does not count. */
+  release(claim: ClaimedJob): Promise<void>;
+  status(runId: string): Promise<RunRecord | undefined>;
+  /** Forgets the runs that settled before this time, and their idempotency keys. */
+  prune(before: number): Promise<void>;
+  list(query: RunQuery): Promise<RunPage>;
+  /** Queues a failed job again, under its own id. `erased` means that its message was not kept. Rejects as `add` does. */
+  retry(runId: string): Promise<'queued' | 'unknown' | 'not_failed' | 'erased'>;
+  /**
+   * Deletes a session's jobs and the records of its runs, and gives their number. A claim on one of them is over.
+   * With `runId`, only that run of the session.
+   */
+  forget(sessionKey: string, runId?: string): Promise<number>;
+  backlog(): Promise<Backlog>;
+  /** Like `release`, but neither the job nor those behind it in its session are given out during the pause. */
+  postpone(claim: ClaimedJob, postponement: Postponement): Promise<void>;
+  /** The gates that postponed jobs are behind. */
+  gates(): Promise<readonly string[]>;
+  /** Ends the pause of up to `most` jobs behind a gate, those with the fewest `tries` first. */
+  wake(gate: string, most: number): Promise<void>;
+  /** Settles a session's first job, if it waits out a fault and is not claimed. Gives its run id. */
+  settleWaiting(sessionKey: string, ending: Ending): Promise<string | undefined>;
+}
+
+export interface InboxOptions {
+  /** Jobs that may be queued or running. Default 100,000. */
+  readonly maxJobs?: number;
+}
+
+export const DEFAULT_MAX_JOBS = 100_000;
+
+/** The approvals that turns are waiting for. */
+export interface PendingApprovals {
+  add(request: ApprovalRequest): Promise<void>;
+  /** Oldest first, without those whose `timeoutMs` has passed. */
+  list(): Promise<readonly ApprovalRequest[]>;
+  /** True for exactly one caller, which makes an id single-use. */
+  remove(id: string): Promise<boolean>;
+}
+
+/** What gateways tell each other, as plain JSON of any size. */
+export type Notice =
+  | AgentEvent<'reply_delta' | 'reply_end'>
+  | { readonly type: 'approval'; readonly runId: string; readonly id: string; readonly toolName: string }
+  | { readonly type: 'run_start'; readonly runId: string }
+  | { readonly type: 'run_end'; readonly runId: string; readonly ending: Ending }
+  | { readonly type: 'answer'; readonly id: string; readonly decision: ApprovalDecision }
+  | { readonly type: 'stop'; readonly job: Job }
+  | { readonly type: 'forgotten'; readonly sessionKeys: readonly string[] };
+
+/** Nothing durable depends on it: a notice may be lost while a connection is down. */
+export interface Bus {
+  /** Reaches every other gateway, in the order of publishing, and not this one. It never throws. */
+  publish(notice: Notice): void;
+  /** Hot: the other gateways' notices. It is live by the time that the backend has opened, and never fails. */
+  readonly notices$: Observable<Notice>;
+}
+
+/** All that a gateway keeps. Only gateways that share their work have a `bus`, a `store` and `counters`. */
+export interface Backend {
+  readonly inbox: Inbox;
+  readonly systemEvents: SystemEvents;
+  readonly approvals: PendingApprovals;
+  readonly bus?: Bus;
+  /**
+   * Cold: emits true when this gateway has become the only one to hold the name, and false when it may have lost it.
+   * Unsubscribing gives it up. It never fails. The gateway that holds a chat channel's name listens to that channel.
+   */
+  lead(name: string): Observable<boolean>;
+  /** For the agent, in place of the state folder. `open` is given a claimed job's `runId`. */
+  readonly store?: Store;
+  readonly counters?: Counters;
+  close(): Promise<void>;
+}

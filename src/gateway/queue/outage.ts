@@ -1,0 +1,18 @@
+import { messageOf } from '../../errors/errors.js';
+import type { Logger } from '../../../operators/types.js';
+
+const QUIET_MS = 10_000;
+
+/** Gives a function that logs the storage's faults. One that goes on, as a full disk does, is not logged each time. */
+export function outageLog(logger: Logger): (error: unknown) => void {
+  let last = { message: '', at: 0 };
+  return (error) => {
+    const message = `The inbox failed: ${messageOf(error)}`;
+    if (message === last.message && performance.now() - last.at < QUIET_MS) return;
+    last = { message, at: performance.now() };
+    logger.error(message);
+  };
+}
+
+/** The reason of a claim's `lost` when the inbox's own storage has failed, which says nothing against the job. */
+export const STORAGE_FAULT = new Error('The turn was aborted because the database failed');

@@ -1,0 +1,57 @@
+import { firstValueFrom, race, timer } from 'rxjs';
+import type { Agent } from '../../agent/create-agent.js';
+import type { Ending, Job } from './backend.js';
+import type { Jobs } from './jobs.js';
+import type { Notices } from './notices.js';
+import { sessionOf, type Runner } from './runner.js';
+import type { Worker } from './worker.js';
+
+/** With no word from another gateway in this time, none is running the session. */
+const WORD_MS = 1000;
+
+const STOPPED: Ending = { status: 'aborted', code: 'aborted', reason: 'It was stopped while it waited out a fault' };
+
+/** A `/stop` cannot queue behind the turn that it is to end, so it goes straight to the gateway that runs that turn. */
+export class Stopper {
+  constructor(
+    private readonly agent: Agent,
+    private readonly worker: Worker,
+    private readonly runner: Runner,
+    private readonly notices: Notices,
+    private readonly jobs: Jobs,
+  ) {}
+
+  /** For a request that this gateway took. */
+  async stop(job: Job): Promise<void> {
+    const { inbox, bus } = this.jobs.backend;
+    if (!this.worker.jobIn(job.message.sessionKey)) {
+      const runId = await inbox.settleWaiting(job.message.sessionKey, STOPPED).catch(this.jobs.onFault);
+      if (runId) return this.stoppedWaiting(job, runId);
+    }
+    if (bus && !this.worker.jobIn(job.message.sessionKey)) {
+      const word = firstValueFrom(race(this.notices.about(job.runId), timer(WORD_MS)));
+      bus.publish({ type: 'stop', job });
+      if (await word) return;
+    }
+    void this.run(job);
+  }
+
+  /** For one that another took. Subagents may be at work here with no job, after their parent's turn has ended. */
+  hear(job: Job): void {
+    if (this.worker.jobIn(job.message.sessionKey)) void this.run(job);
+    else this.agent.abort(job.message.sessionKey);
+  }
+
+  /** It takes no turn, which could abort the session's next job instead, or fail by the very fault that was waited for. */
+  private stoppedWaiting(job: Job, runId: string): void {
+    // Its subagents may be at work.
+    if (!this.worker.jobIn(job.message.sessionKey)) this.agent.abort(job.message.sessionKey);
+    this.runner.announce({ runId }, STOPPED);
+    this.runner.announce(job, { status: 'replied', content: 'Stopped.' });
+  }
+
+  private async run(job: Job): Promise<void> {
+    const sessionKey = sessionOf(this.worker.jobIn(job.message.sessionKey) ?? job);
+    this.runner.announce(job, await this.runner.run({ ...job, message: { ...job.message, sessionKey } }));
+  }
+}

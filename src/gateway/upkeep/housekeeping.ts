@@ -1,0 +1,47 @@
+import { defer, finalize, merge, repeat, timer, type Observable } from 'rxjs';
+import { messageOf } from '../../errors/errors.js';
+import type { Logger } from '../../../operators/types.js';
+import { unlessStoreLacks } from '../../agent/sessions.js';
+import { isAnyAnswerOwed } from '../queue/answers.js';
+import type { Keepers } from './forget.js';
+import { forgetIdle } from './retention.js';
+
+const MINUTE_MS = 60_000;
+
+/** A sweep lists every session, so it comes only as often as it must to be late by a tenth of `idleMs` at most. */
+const sweepMs = (idleMs?: number): number =>
+  idleMs === undefined ? MINUTE_MS : Math.min(Math.max(idleMs / 10, 1000), 60 * MINUTE_MS);
+
+async function expireApprovals({ backend: { inbox }, agent }: Keepers): Promise<void> {
+  // An answer that was given in time may still be queued after the deadline, and needs its approval then.
+  if (await isAnyAnswerOwed(inbox)) return;
+  await unlessStoreLacks(agent.expireApprovals());
+}
+
+/** Cold, and never ends: expires deferred approvals, and forgets idle sessions. It asks anew for each round. */
+export function housekeeping(
+  keepers: () => Keepers,
+  idleMs: () => number | undefined,
+  logger: Logger,
+): Observable<unknown> {
+  const ended = new AbortController();
+  const failed = (what: string) => (error: unknown) => {
+    if (!ended.signal.aborted) logger.error(`${what} failed: ${messageOf(error)}`);
+  };
+  const every = (ms: () => number, what: string, chore: () => Promise<void>): Observable<unknown> =>
+    defer(() => chore().catch(failed(what))).pipe(repeat({ delay: () => timer(ms()) }));
+
+  async function sweep(): Promise<void> {
+    const ms = idleMs();
+    if (ms === undefined) return;
+    const onError = failed('Forgetting an idle session');
+    const count = await forgetIdle(keepers(), Date.now() - ms, { signal: ended.signal, onError });
+    if (count > 0) logger.info?.(`Forgot idle sessions (retention.idleMs): ${count}`);
+  }
+
+  const expire = (): Promise<void> => expireApprovals(keepers());
+  return merge(
+    every(() => MINUTE_MS, 'Expiring approvals', expire),
+    every(() => sweepMs(idleMs()), 'Forgetting idle sessions', sweep),
+  ).pipe(finalize(() => ended.abort()));
+}

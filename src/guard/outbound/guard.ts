@@ -1,0 +1,80 @@
+import { map, mergeMap, of, type Observable } from 'rxjs';
+import type { GuardFailure } from '../../../operators/types.js';
+import { frozenCopy } from '../../hooks/copy.js';
+import type { MessageSendingEvent, OutboundKind } from '../../hooks/events.js';
+import type { ReplyPayload } from '../../messages/messages.js';
+import { destinationOf, type Destination } from '../../agent/turn/context.js';
+import type { InboundMessage } from '../../messages/inbound.js';
+import type { Scope } from '../turn/scope.js';
+import type { Delivery } from './deliver.js';
+import { maySayNothing } from './silence.js';
+
+export interface Outgoing {
+  readonly payload: ReplyPayload;
+  readonly kind: OutboundKind;
+  readonly destination: Destination;
+  readonly stopReason?: Delivery['stopReason'];
+  /** A silence token in it is control text. */
+  readonly maySayNothing?: boolean;
+  /** Its words are ours, and tell of a failure. A guard can veto it, but one that is down does not keep it back. */
+  readonly fixed?: boolean;
+  /** Looks at what the guards have left, before it is shown or delivered. It emits once, or fails the sending. */
+  readonly check?: (payload: ReplyPayload) => Observable<unknown>;
+}
+
+/** The payload as it may go out, or did; or else why it does not. */
+export type Guarded =
+  | {
+      readonly payload: ReplyPayload;
+      readonly metadata?: Delivery['metadata'];
+      readonly cancelled?: undefined;
+      readonly failure?: undefined;
+    }
+  | { readonly payload?: undefined; readonly cancelled: string; readonly failure?: GuardFailure };
+
+/** Cold: puts a whole message to `reply_payload_sending`, and what that leaves to `message_sending`. */
+export function guard(scope: Scope, message: Outgoing): Observable<Guarded> {
+  const { payload, kind, destination, fixed: tolerant } = message;
+  const { sessionKey, runId } = scope.ctx;
+  return scope.points.reply_payload_sending
+    .decide({ payload, kind, channel: destination.channel, sessionKey, runId }, scope.ctx, { tolerant })
+    .pipe(
+      mergeMap(({ event, result, stoppedBy, failure }) =>
+        result?.cancel
+          ? of({ cancelled: result.reason ?? `Cancelled by ${stoppedBy}`, failure })
+          : guardText(scope, { ...message, payload: frozenCopy(event.payload) }),
+      ),
+    );
+}
+
+function guardText(
+  { points, ctx }: Scope,
+  { payload, kind, destination, fixed: tolerant }: Outgoing,
+): Observable<Guarded> {
+  const route = { to: destination.to, kind, replyToId: payload.replyToId, threadId: destination.threadId };
+  // The recipient is not a handler's to change, so the final guards are shown the real one.
+  const seal = ({ content, metadata }: MessageSendingEvent): MessageSendingEvent => ({ ...route, content, metadata });
+  return points.message_sending
+    .decide({ ...route, content: payload.text ?? '', metadata: ctx.metadata }, ctx, { seal, tolerant })
+    .pipe(
+      map(({ event, result, stoppedBy, failure }) =>
+        result?.cancel
+          ? { cancelled: result.cancelReason ?? `Cancelled by ${stoppedBy}`, failure }
+          : { payload: { ...payload, text: event.content }, metadata: event.metadata },
+      ),
+    );
+}
+
+export type Addressee = Pick<Outgoing, 'destination' | 'maySayNothing'>;
+
+export const addresseeOf = (inbound: InboundMessage): Addressee => ({
+  destination: destinationOf(inbound),
+  maySayNothing: maySayNothing(inbound),
+});
+
+/** A payload on its way to whoever sent `inbound`. */
+export const inReplyTo = (inbound: InboundMessage, payload: ReplyPayload, kind: OutboundKind): Outgoing => ({
+  payload,
+  kind,
+  ...addresseeOf(inbound),
+});

@@ -1,0 +1,199 @@
+import { Observable, Subject, type Subscription } from 'rxjs';
+import { Dispatch } from '../../../operators/dispatch.js';
+import { flatPipe } from '../../async/flat-pipe.js';
+import type { MessageSendingEvent, OutboundKind } from '../../hooks/events.js';
+import type { RegisteredHandler } from '../../hooks/handler.js';
+import type { Points } from '../../hooks/registry.js';
+import { alike } from '../../hooks/trace.js';
+import type { TurnContext } from '../../messages/context.js';
+import { GrowingText } from '../../messages/growing-text.js';
+import { textOf, type AssistantMessage, type ReplyPayload } from '../../messages/messages.js';
+import { endsInHalf } from '../../messages/surrogates.js';
+import type { TextSink } from '../model/model-calls.js';
+import type { Scope } from '../turn/scope.js';
+import type { Delivery } from './deliver.js';
+import type { Addressee, Guarded, Outgoing } from './guard.js';
+import type { MessageIds } from './message-ids.js';
+import { SilenceFilter } from './silence.js';
+import { sentenceTwinOf, twinOf, type Cancel } from './twins.js';
+
+/** The handlers that have to see a whole text before any of it is shown. */
+export const holdersIn = (points: Points): RegisteredHandler[] => [
+  ...points.before_agent_finalize.handlers,
+  ...points.reply_payload_sending.handlers,
+  ...points.message_sending.handlers.filter(({ stream }) => !stream),
+];
+
+/** Whether two contexts tell a guard the same of who writes and who is written to. */
+const sameParties = (a: TurnContext, b: TurnContext): boolean =>
+  (Object.keys(a) as (keyof TurnContext)[]).every(
+    (key) => key === 'modelId' || key === 'modelProviderId' || a[key] === b[key],
+  );
+
+/** The text of one model call, shown as it comes if no handler needs the whole of it first. */
+export class ReplyStream implements TextSink {
+  /** The model is still writing. */
+  writing = true;
+  /** Only while `live` is anything shown. `cancelled` is a veto, or a twin's failure. */
+  private state: 'live' | 'held' | 'cancelled' | 'withdrawn';
+  private veto?: Guarded;
+  private begun = false;
+  private readonly shown = new GrowingText();
+  /** A high surrogate that waits for its other half. */
+  private half = '';
+  /** All that the model wrote, once that has ended and the twins have given up all that they held. */
+  private whole?: string;
+  /** Somebody has been told of this message, and is owed its `reply_end`. */
+  private announced = false;
+  /** Whether it is the reply is known only once the model has finished. Until then, a guard is told that it is. */
+  private kind: OutboundKind = 'final';
+  private readonly silence?: SilenceFilter;
+  private readonly twins: readonly RegisteredHandler[];
+  /** A twin's failure, under `catchErrors: false`. */
+  private uncaught?: unknown;
+  private throughTwins?: { readonly input$: Subject<string>; readonly running: Subscription };
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly ids: MessageIds,
+    readonly messageId: string,
+    private readonly addressee: Addressee,
+  ) {
+    if (addressee.maySayNothing) this.silence = new SilenceFilter();
+    this.twins = scope.points.message_sending.handlers;
+    this.state = holdersIn(scope.points).length > 0 ? 'held' : 'live';
+  }
+
+  write(text: string): void {
+    if (text === '') return;
+    this.recheck(this.scope);
+    if (this.state === 'held' && !this.begun) {
+      const by = holdersIn(this.scope.points).map(({ hook, pluginId }) => ({ hook, pluginId }));
+      this.announced = true;
+      this.scope.emitter.emit('reply_held', { messageId: this.messageId, by });
+    }
+    this.begun = true;
+    this.pass(this.silence ? this.silence.write(text) : text);
+  }
+
+  get showedText(): boolean {
+    return !this.shown.empty;
+  }
+
+  flush(answer: AssistantMessage): Observable<unknown> {
+    return new Observable((subscriber) => {
+      if (answer.content.some(({ type }) => type === 'toolCall')) this.kind = 'interim';
+      const text = textOf(answer);
+      const flushed = (): void => {
+        if (!this.writing) return;
+        if (this.uncaught) return subscriber.error(this.uncaught);
+        this.whole = text;
+        this.show('', true);
+        subscriber.next(undefined);
+        subscriber.complete();
+      };
+      const rest = this.silence ? this.silence.end(text) : '';
+      if (rest === undefined) this.withdraw('It held a silence token');
+      else this.pass(rest);
+      if (!this.throughTwins) return flushed();
+      this.throughTwins.running.add(flushed);
+      this.throughTwins.input$.complete();
+    });
+  }
+
+  close(failed: boolean): void {
+    this.writing = false;
+    this.throughTwins?.running.unsubscribe();
+    if (failed) this.withdraw('The model failed');
+  }
+
+  /** Whether this is the stream of `text`, all of it. */
+  wrote(text: string): boolean {
+    return this.whole === text;
+  }
+
+  /** Withdraws what was shown, unless it has passed the very handlers that would see it now, told what they would be. */
+  recheck({ points, ctx }: Scope, message?: Outgoing): void {
+    if (this.state !== 'live') return;
+    const { message_sending, reply_payload_sending, before_agent_finalize } = points;
+    if (message_sending.handlers !== this.twins || !reply_payload_sending.idle || !before_agent_finalize.idle) {
+      this.withdraw('The outbound handlers changed', 'held');
+    } else if (this.twins.length > 0 && !this.isAsTold(ctx, message)) {
+      this.withdraw('The message was edited');
+    }
+  }
+
+  /** Whether nothing more is to be done with it than to start anew under another id. */
+  get spent(): boolean {
+    return this.state !== 'cancelled' && this.ids.isRetired(this.messageId);
+  }
+
+  /** The twins ran instead of their handlers, so what they let through is the message. Undefined if it was not live. */
+  guarded(payload: ReplyPayload, metadata: Delivery['metadata']): Guarded | undefined {
+    if (this.state === 'cancelled') return this.veto;
+    return this.state === 'live' ? { payload: { ...payload, text: this.shown.toString() }, metadata } : undefined;
+  }
+
+  /** Shows no more, and tells whoever was shown text, or was told of its hold, to discard it. */
+  withdraw(reason: string, state: 'held' | 'cancelled' | 'withdrawn' = 'withdrawn'): void {
+    this.state = state;
+    if (!this.announced) return;
+    this.announced = false;
+    this.ids.retire(this.messageId);
+    this.scope.emitter.emit('reply_end', { messageId: this.messageId, delivered: false, reason });
+  }
+
+  private isAsTold(ctx: TurnContext, message?: Outgoing): boolean {
+    if (ctx !== this.scope.ctx && !sameParties(ctx, this.scope.ctx)) return false;
+    if (!message || this.twins.every(({ stream }) => stream !== 'sentences')) return true;
+    return (
+      message.kind === this.kind && !message.payload.replyToId && alike(message.destination, this.addressee.destination)
+    );
+  }
+
+  private pass(text: string): void {
+    if (this.state !== 'live' || text === '') return;
+    if (this.twins.length === 0) return this.show(text);
+    // Started by the first text: a call that only asks for tools has no message for a twin to see.
+    (this.throughTwins ??= this.startTwins()).input$.next(text);
+  }
+
+  private startTwins(): { input$: Subject<string>; running: Subscription } {
+    const { points, ctx } = this.scope;
+    const dispatch = new Dispatch(points.message_sending.policy, ctx);
+    const { to, threadId } = this.addressee.destination;
+    const cancel: Cancel = (reason, failure) => {
+      if (this.state !== 'live') return;
+      this.veto = { cancelled: reason, failure };
+      this.withdraw(reason, 'cancelled');
+    };
+    const eventFor = (content: string): MessageSendingEvent => ({
+      to,
+      kind: this.kind,
+      threadId,
+      content,
+      metadata: ctx.metadata,
+    });
+    const operators = this.twins.map((twin) =>
+      twin.stream === 'sentences'
+        ? sentenceTwinOf(twin, dispatch, eventFor, cancel)
+        : twinOf(twin, dispatch, to, cancel),
+    );
+    const input$ = new Subject<string>();
+    const running = input$
+      .pipe(flatPipe(operators))
+      .subscribe({ next: (text) => this.show(text), error: (error: unknown) => (this.uncaught = error) });
+    return { input$, running };
+  }
+
+  private show(next: string, last = false): void {
+    if (this.state !== 'live') return;
+    let text = this.half + next;
+    this.half = '';
+    if (!last && endsInHalf(text)) [text, this.half] = [text.slice(0, -1), text.slice(-1)];
+    if (text === '') return;
+    this.shown.add(text);
+    this.announced = true;
+    this.scope.emitter.emitReplyDelta(this.messageId, text);
+  }
+}

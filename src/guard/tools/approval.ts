@@ -1,0 +1,170 @@
+import { asyncScheduler, catchError, concatMap, defer, filter, first, from, map, of, type Observable } from 'rxjs';
+import { runDetached } from '../../async/detached.js';
+import { DeadlineError, messageOf } from '../../errors/errors.js';
+import { within, type Bound } from '../../async/wait.js';
+import type { Answer } from '../../../operators/types.js';
+import { copy } from '../../hooks/copy.js';
+import type { ToolCallEvent } from '../../hooks/events.js';
+import {
+  approvalDecision,
+  type Approval,
+  type ApprovalDecision,
+  type ApprovalResolution,
+} from '../../hooks/results.js';
+import type { ToolContext } from '../../messages/context.js';
+import type { Params, ToolCallBlock } from '../../messages/messages.js';
+import type { Tool } from '../../messages/tool.js';
+import type { ApprovalRequest } from '../turn/events.js';
+import type { Scope } from '../turn/scope.js';
+
+export interface ApprovalsNeeded {
+  readonly call: ToolCallBlock;
+  /** Exactly what the tool would run with. */
+  readonly params: Params;
+  readonly shownParams?: Params;
+  readonly approvals: readonly Approval[];
+  /** The askers that were allowed before this turn. */
+  readonly allowed?: readonly Asker[];
+}
+
+/** What tells one guard's question from another's. */
+export type Asker = Pick<Approval, 'pluginId' | 'title'>;
+
+export const isAmong = (askers: readonly Asker[], { pluginId, title }: Asker): boolean =>
+  askers.some((asker) => asker.pluginId === pluginId && asker.title === title);
+
+/** Why a call does not run, or not now, as the model is told. */
+export interface Withheld {
+  readonly status: 'denied' | 'deferred';
+  readonly reason: string;
+}
+
+const DEFAULT_WAIT_MS = 120_000;
+const LONGEST_WAIT_MS = 600_000;
+const DEFAULT_DEFERRAL_MS = 24 * 3_600_000;
+const LATEST_DATE = Date.UTC(9999, 0);
+
+export const REFUSALS: Partial<Record<ApprovalResolution, string>> = {
+  deny: 'The call was denied by the approver. Do not try it again.',
+  timeout: 'The call was denied: nobody approved it in time.',
+  cancelled: 'The call was denied: it needs approval, and no approver could be asked.',
+};
+
+export type Approve = (request: ApprovalRequest, ctx: ToolContext) => Answer<ApprovalDecision>;
+
+function waitOf({ services }: Scope, { deferred, timeoutMs, pluginId = 'anonymous' }: Approval): number {
+  if (deferred) return timeoutMs ?? DEFAULT_DEFERRAL_MS;
+  if (timeoutMs === undefined || timeoutMs <= LONGEST_WAIT_MS) return timeoutMs ?? DEFAULT_WAIT_MS;
+  services.warnOnce(
+    `An approval from ${pluginId} asks to wait ${timeoutMs} ms, and a turn waits at most ${LONGEST_WAIT_MS}. Set deferred: true to wait longer`,
+  );
+  return LONGEST_WAIT_MS;
+}
+
+export function requestFor(scope: Scope, needed: ApprovalsNeeded, approval: Approval): ApprovalRequest {
+  const { call, params, shownParams } = needed;
+  const { title, description = '', severity = 'warning', pluginId = 'anonymous', deferred } = approval;
+  const timeoutMs = waitOf(scope, approval);
+  return Object.freeze({
+    id: scope.services.newId(),
+    toolName: call.name,
+    toolCallId: call.id,
+    params,
+    ...(shownParams && { shownParams }),
+    title,
+    description,
+    severity,
+    allowedDecisions: Object.freeze([
+      ...new Set([...(approval.allowedDecisions ?? approvalDecision.options), 'deny' as const]),
+    ]),
+    timeoutMs,
+    pluginId,
+    sessionKey: scope.ctx.sessionKey,
+    runId: scope.ctx.runId,
+    ...(deferred && { deferred, expiresAt: Math.min(Math.ceil(asyncScheduler.now() + timeoutMs), LATEST_DATE) }),
+  });
+}
+
+export function tellResolution(
+  { emitter, logger }: Scope,
+  { id, pluginId }: ApprovalRequest,
+  resolution: ApprovalResolution,
+  onResolution: Approval['onResolution'],
+): void {
+  emitter.emit('approval_resolved', { id, resolution });
+  runDetached(`onResolution from ${pluginId}`, logger, () => onResolution?.(resolution));
+}
+
+/** Cold: emits the tool's own request, if it makes one. A test that fails has not said no, so it asks. */
+export function ownApproval(
+  scope: Scope,
+  { needsApproval }: Tool<unknown>,
+  call: ToolCallEvent,
+  bound: Bound,
+): Observable<Approval[]> {
+  const asks$ = within(bound, (wait) =>
+    typeof needsApproval === 'function'
+      ? needsApproval(copy(call.params), wait.contextFrom(scope.ctx as ToolContext))
+      : needsApproval,
+  );
+  return asks$.pipe(
+    catchError((error: unknown) => {
+      scope.logger.error(`needsApproval of ${call.toolName} failed, so a person is asked: ${messageOf(error)}`);
+      return of(true);
+    }),
+    map((asks) => (asks ? [{ title: `Run ${call.toolName}?`, pluginId: 'tool' }] : [])),
+  );
+}
+
+/** Cold: asks for each approval in turn. Emits the first refusal, or undefined. */
+export function seekApprovals(
+  scope: Scope,
+  approve: Approve | undefined,
+  needed: ApprovalsNeeded,
+): Observable<Withheld | undefined> {
+  return from(needed.approvals).pipe(
+    concatMap((approval) =>
+      askApprover(scope, approve, needed, approval).pipe(
+        map((resolution) => (resolution === 'timeout' && approval.timeoutReason) || REFUSALS[resolution]),
+      ),
+    ),
+    first((reason) => reason !== undefined, ''),
+    map((reason): Withheld | undefined => (reason ? { status: 'denied', reason } : undefined)),
+    // An approver that was never asked, since the turn is over, has allowed nothing.
+    filter(() => !scope.lifetime.over),
+  );
+}
+
+function askApprover(
+  scope: Scope,
+  approve: Approve | undefined,
+  needed: ApprovalsNeeded,
+  approval: Approval,
+): Observable<ApprovalResolution> {
+  return defer(() => {
+    const { ctx, emitter, logger } = scope;
+    const request = requestFor(scope, needed, approval);
+    const about = { toolName: request.toolName, toolCallId: request.toolCallId };
+    return within({ who: 'approve', timeoutMs: request.timeoutMs }, (wait) =>
+      approve?.(request, wait.contextFrom({ ...ctx, ...about })),
+    ).pipe(
+      map((answer): ApprovalResolution => {
+        if (!approve) return 'cancelled';
+        if (answer && request.allowedDecisions.includes(answer)) return answer;
+        logger.warn(
+          `approve answered ${JSON.stringify(answer)}, which is not one of ${request.allowedDecisions.join(', ')}`,
+        );
+        return 'timeout';
+      }),
+      catchError((error: unknown) => {
+        if (error instanceof DeadlineError) return of('timeout' as const);
+        logger.error(`approve failed: ${messageOf(error)}`);
+        return of('cancelled' as const);
+      }),
+      scope.lifetime.paired<ApprovalResolution>(
+        ({ value: resolution = 'cancelled' }) => tellResolution(scope, request, resolution, approval.onResolution),
+        () => emitter.emit('approval_requested', { request }),
+      ),
+    );
+  });
+}

@@ -1,0 +1,41 @@
+import { map, of, type Observable } from 'rxjs';
+import type { ToolCallEvent } from '../../hooks/events.js';
+import type { ToolCallBlock, ToolResultMessage } from '../../messages/messages.js';
+import { conform } from '../../sessions/conform.js';
+import { errorResult } from '../../sessions/transcript.js';
+import type { EventBody } from '../turn/events.js';
+import type { Scope } from '../turn/scope.js';
+import { cut } from './output.js';
+
+export interface Ended {
+  readonly status: EventBody<'tool_end'>['status'];
+  readonly result: ToolResultMessage;
+}
+
+/** The end of a call that has no output to show. One that is deferred is no error, or the model would try it again. */
+export function refused(call: Pick<ToolCallBlock, 'id' | 'name'>, status: Ended['status'], reason: string): Ended {
+  const result = errorResult(call, reason, status === 'error' ? undefined : { status, reason });
+  return { status, result: status === 'deferred' ? { ...result, isError: false } : result };
+}
+
+/** Cold: puts a call's output to `before_tool_result`. */
+export function screen(
+  { points, ctx, services }: Scope,
+  call: ToolCallEvent,
+  output: ToolResultMessage,
+): Observable<Ended> {
+  const ended = (result: ToolResultMessage): Ended => ({ status: result.isError ? 'error' : 'ok', result });
+  if (points.before_tool_result.idle) return of(ended(output));
+  return points.before_tool_result
+    .decide({ ...call, message: output }, ctx, {
+      refine: (answer) =>
+        answer.message === undefined ? answer : { ...answer, message: conform(output, answer.message) },
+    })
+    .pipe(
+      map(({ event, result, stoppedBy }) => {
+        if (!result?.block) return ended(cut(event.message, services.limits));
+        const reason = result.blockReason || `The output was withheld by ${stoppedBy}.`;
+        return refused({ id: output.toolCallId, name: output.toolName }, 'blocked', reason);
+      }),
+    );
+}

@@ -1,0 +1,118 @@
+import type {
+  LanguageModelV3,
+  LanguageModelV3CallOptions,
+  LanguageModelV3GenerateResult,
+  LanguageModelV3StreamResult,
+} from '@ai-sdk/provider';
+import { defer, lastValueFrom, mergeMap, Subscription, toArray } from 'rxjs';
+import type { Hooks } from '../../hooks/create-hooks.js';
+import { makerOf } from '../../models/models.js';
+import type { LanguageModel } from '../../models/types.js';
+import { checkContext, guardOnce, servicesOf, type GuardContext } from './context.js';
+import { partsIn, partsOf, wholeOf, type Part } from './model/parts.js';
+import { step, type StepRequest } from './model/step.js';
+import { checkUnfired, guardsText } from './unguarded.js';
+
+/** A language model of the same specification as the one that was given. */
+export type GuardedModel<Given> = Given extends unknown
+  ? Pick<
+      Given,
+      keyof Given & ('specificationVersion' | 'provider' | 'modelId' | 'supportedUrls' | 'doGenerate' | 'doStream')
+    >
+  : never;
+
+type Base = Omit<StepRequest, 'streams' | 'call'>;
+type Envelope = Pick<LanguageModelV3GenerateResult, 'request' | 'response'>;
+
+/** The bodies hold the raw answer, and the reasoning that was withheld. */
+const withoutBodies = ({ response }: Envelope): Envelope => ({
+  request: undefined,
+  response: response && { ...response, body: undefined },
+});
+
+/** Version 7 would parse `structuredOutputText` in place of the text, so it becomes the text that the guards see. */
+function guardable(
+  given: LanguageModelV3GenerateResult & { structuredOutputText?: string },
+): LanguageModelV3GenerateResult {
+  const { structuredOutputText: text, ...result } = { ...given, ...withoutBodies(given) };
+  if (text === undefined) return result;
+  return { ...result, content: [...result.content.filter(({ type }) => type !== 'text'), { type: 'text', text }] };
+}
+
+async function generate(model: LanguageModelV3, base: Base): Promise<LanguageModelV3GenerateResult> {
+  let result: Partial<LanguageModelV3GenerateResult> = {};
+  const call: StepRequest['call'] = (options) =>
+    defer(() => model.doGenerate(options)).pipe(
+      mergeMap((given) => partsOf((result = guardsText(base.services) ? guardable(given) : given))),
+    );
+  const parts = await lastValueFrom(step({ ...base, streams: false, call }).pipe(toArray()));
+  return { warnings: [], ...result, ...wholeOf(parts) };
+}
+
+/** Settles only once the provider has answered, since the SDK retries a rejection and not a stream that fails. */
+const stream = (model: LanguageModelV3, base: Base): Promise<LanguageModelV3StreamResult> =>
+  new Promise((resolve, reject) => {
+    const reading = new Subscription();
+    let controller!: ReadableStreamDefaultController<Part>;
+    const parts = new ReadableStream<Part>({
+      start: (own) => void (controller = own),
+      cancel: () => reading.unsubscribe(),
+    });
+    const call: StepRequest['call'] = (options) =>
+      defer(() => model.doStream(options)).pipe(
+        mergeMap((given) => {
+          resolve({ ...given, ...(guardsText(base.services) && withoutBodies(given)), stream: parts });
+          return partsIn(given.stream);
+        }),
+      );
+    reading.add(
+      step({ ...base, streams: true, call }).subscribe({
+        next: (part) => controller.enqueue(part),
+        error(error: Error) {
+          reject(error);
+          controller.error(error);
+        },
+        complete() {
+          // The gate may have kept the provider from being asked.
+          resolve({ stream: parts });
+          controller.close();
+        },
+      }),
+    );
+  });
+
+/**
+ * Puts the prompt points, the gate, the outbound guards and the usage points around a model of the AI SDK, 6 or 7.
+ *
+ * @example
+ * streamText({ model: guardModel(hooks, model, ctx), tools: guardTools(hooks, tools, ctx), prompt });
+ */
+export function guardModel<Given extends LanguageModel, Own>(
+  hooks: Hooks<Own>,
+  given: Given,
+  ctx: GuardContext,
+): GuardedModel<Given> {
+  const services = servicesOf(hooks);
+  const { specificationVersion } = Object(given) as { specificationVersion?: string };
+  if (specificationVersion !== 'v3' && specificationVersion !== 'v4') {
+    throw new TypeError(
+      `guardModel takes an AI SDK model of specification v3 or v4, such as anthropic('claude-sonnet-4-5') or gateway('openai/gpt-5'), not ${specificationVersion ?? typeof given}`,
+    );
+  }
+  checkContext('guardModel', ctx);
+  checkUnfired(services, ctx);
+  const model = given as LanguageModel as LanguageModelV3;
+  const base = { services, ctx, name: { provider: makerOf(given), model: given.modelId } };
+  const doStream = (options: LanguageModelV3CallOptions): unknown => stream(model, { ...base, options });
+  guardOnce(services, `The model ${model.modelId}`, (model as { doStream: object }).doStream, doStream);
+  return {
+    specificationVersion,
+    provider: model.provider,
+    modelId: model.modelId,
+    get supportedUrls() {
+      return model.supportedUrls;
+    },
+    doGenerate: (options: LanguageModelV3CallOptions) => generate(model, { ...base, options }),
+    doStream,
+  } as unknown as GuardedModel<Given>;
+}

@@ -1,0 +1,93 @@
+import { lastValueFrom, type Observable } from 'rxjs';
+import type { Services } from '../../guard/turn/services.js';
+import type { Hooks } from '../../hooks/create-hooks.js';
+import { isSdkTool, type ModelOutput, type SdkTool, type Shape } from '../../messages/sdk-tool.js';
+import { isFields } from '../../models/json.js';
+import { checkContext, guardOnce, servicesOf, type GuardContext } from './context.js';
+import { GuardedTool, type CallOptions } from './tools/guarded-tool.js';
+import { checkTool, checkUnfired, RUNS_ELSEWHERE, runsGuarded } from './unguarded.js';
+
+interface Markable extends Shape {
+  readonly args?: object;
+  readonly providerOptions?: object;
+}
+
+function iterate(values$: Observable<unknown>): AsyncIterable<unknown> {
+  let leave: () => void;
+  return new ReadableStream({
+    start(controller) {
+      const subscription = values$.subscribe({
+        next: (value) => controller.enqueue(value),
+        error: (error: unknown) => controller.error(error),
+        complete: () => controller.close(),
+      });
+      leave = () => subscription.unsubscribe();
+    },
+    cancel: () => leave(),
+  });
+}
+
+/** For an output from an earlier request. A guard may have left text in place of what the tool's function takes. */
+async function modelOutputOf(tool: Shape, options: { readonly output: unknown }): Promise<ModelOutput | undefined> {
+  try {
+    return await tool.toModelOutput?.(options);
+  } catch (error) {
+    if (typeof options.output !== 'string') throw error;
+    return { type: 'text', value: options.output };
+  }
+}
+
+function guardTool(services: Services, ctx: GuardContext, name: string, tool: Markable): Markable {
+  const mark = { ...(tool.args ?? tool.providerOptions) };
+  const marked = { ...tool, [tool.args ? 'args' : 'providerOptions']: mark };
+  runsGuarded.set(mark, tool.execute !== undefined);
+  if (!tool.execute) {
+    checkTool(services, ctx, name, RUNS_ELSEWHERE);
+    return marked;
+  }
+  const guarded = new GuardedTool(services, ctx, name, tool);
+  // The SDK looks at once whether it was given an iterable, and the tool may not be called before its guards.
+  const streams = Object.prototype.toString.call(tool.execute) === '[object AsyncGeneratorFunction]';
+  // An app may call a tool itself, with none of the SDK's options.
+  const execute = (input: unknown, options?: object): unknown => {
+    const outputs$ = guarded.run(input, { toolCallId: services.newId(), messages: [], ...options }, streams);
+    return streams ? iterate(outputs$) : lastValueFrom(outputs$);
+  };
+  guardOnce(services, `The tool ${name}`, tool.execute, execute);
+  return {
+    ...marked,
+    needsApproval: (input, options) => guarded.needsApproval(input, options as CallOptions),
+    execute,
+    ...(tool.toModelOutput && {
+      toModelOutput(given) {
+        const options = given as { input: object; output: unknown };
+        return guarded.forModel.get(options.input) ?? (modelOutputOf(tool, options) as Promise<ModelOutput>);
+      },
+    }),
+  };
+}
+
+/**
+ * Puts `before_tool_call`, approvals, `before_tool_result` and `after_tool_call` around tools of the AI SDK, 6 or 7.
+ *
+ * @example
+ * streamText({ model: guardModel(hooks, model, ctx), tools: guardTools(hooks, tools, ctx), prompt });
+ */
+export function guardTools<Given extends Readonly<Record<string, SdkTool>>, Own>(
+  hooks: Hooks<Own>,
+  tools: Given,
+  ctx: GuardContext,
+): Given {
+  const services = servicesOf(hooks);
+  if (!isFields(tools) || isSdkTool(tools))
+    throw new TypeError('guardTools takes an object of tools by name, such as { weather }');
+  checkContext('guardTools', ctx);
+  checkUnfired(services, ctx);
+  const guarded = Object.entries<unknown>(tools).map(([name, tool]) => {
+    if (isSdkTool(tool)) return [name, guardTool(services, ctx, name, tool as Shape)];
+    throw new TypeError(
+      `guardTools takes what the AI SDK's tool() gives, and ${JSON.stringify(name)} has no inputSchema`,
+    );
+  });
+  return Object.fromEntries(guarded) as Given;
+}

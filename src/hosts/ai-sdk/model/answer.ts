@@ -1,0 +1,136 @@
+import { ReplySize } from '../../../guard/model/reply-size.js';
+import type { Scope } from '../../../guard/turn/scope.js';
+import { DEFAULT_LIMITS } from '../../../messages/limits.js';
+import type { StopReason } from '../../../messages/messages.js';
+import type { Chunk } from '../../../messages/model.js';
+import type { Usage } from '../../../messages/usage.js';
+import { usageOf } from '../../../models/answer/chunks.js';
+import { PartsSize } from '../../../models/answer/parts-size.js';
+import type { GuardedTurn } from '../turn.js';
+import { guardsText, handlersOn, OUTBOUND_POINTS, reportMissed, reportTool, RUNS_ELSEWHERE } from '../unguarded.js';
+import { finishAs, type Part } from './parts.js';
+import { isAllowed } from './request.js';
+import { ShownText } from './shown-text.js';
+import { withholding } from './thoughts.js';
+
+const STOP_REASONS: Readonly<Record<string, StopReason | undefined>> = {
+  'tool-calls': 'toolUse',
+  length: 'length',
+  'content-filter': 'refusal',
+  error: 'error',
+  interrupted: 'error',
+};
+
+/** They have no place in the answer's content, so they need not wait their turn. */
+const UNORDERED = /^(tool-input-|ping$|raw$)/;
+const UNREAD = /^(source|file|reasoning-file|custom)$/;
+
+/** One answer on its way from the provider to the SDK. The guards are given its chunks, and the SDK what they leave. */
+export class Answer {
+  readonly text = new ShownText((part) => this.emit(part));
+  /** Those that the SDK has to get a result for. */
+  readonly calls = new Map<string, Part<'tool-call'>>();
+  finish?: Part<'finish'>;
+  error?: Part<'error'>;
+  /** From the first tool call on. The SDK would have a call judged before its answer had been paid for and sent. */
+  private readonly held: Part[] = [];
+  private wasGuarded = false;
+  private readonly withhold: ReturnType<typeof withholding>;
+  private readonly size: PartsSize;
+
+  constructor(
+    private readonly turn: GuardedTurn,
+    private readonly scope: Scope,
+    private readonly price: (usage: Partial<Usage>) => number | undefined,
+    private readonly give: (part: Part) => void,
+  ) {
+    this.withhold = withholding(scope.services, turn.ctx);
+    const { replyChars = DEFAULT_LIMITS.replyChars, imageChars = DEFAULT_LIMITS.imageChars } = turn.ctx.limits ?? {};
+    this.size = new PartsSize(new ReplySize(replyChars), new ReplySize(imageChars, 'imageChars'));
+  }
+
+  /** Until an outbound handler is registered, which may be in mid-answer, all passes as it is. */
+  get guarded(): boolean {
+    return (this.wasGuarded ||= guardsText(this.scope.services));
+  }
+
+  read(part: Part): Chunk[] {
+    this.size.add(part);
+    switch (part.type) {
+      case 'text-start':
+      case 'text-delta':
+      case 'text-end':
+        if (this.guarded) this.text.hold(part);
+        else this.text.pass(part);
+        return part.type === 'text-delta' ? [{ type: 'text', text: part.delta }] : [];
+      case 'reasoning-start':
+      case 'reasoning-delta':
+      case 'reasoning-end':
+        for (const shown of this.guarded ? this.withhold(part) : [part]) this.emit(shown);
+        return part.type === 'reasoning-delta' ? [{ type: 'thinking', text: part.delta }] : [];
+      case 'tool-input-start':
+        this.emit(this.offered(part));
+        return [];
+      case 'tool-call':
+        return this.readCall(this.offered(part));
+      case 'finish':
+        return [this.readFinish(part)];
+      case 'error':
+        this.error = part;
+        throw part.error;
+      default:
+        this.readOther(part);
+        return [];
+    }
+  }
+
+  /** Gives the SDK the rest. `veto` says why the reader does not have the whole reply. */
+  close({ failed, veto }: { readonly failed?: boolean; readonly veto?: string }): void {
+    const untouched = this.text.close();
+    for (const part of this.held) if (!failed || part.type !== 'tool-call') this.give(part);
+    if (this.error) this.give(this.error);
+    const finish = this.finish ?? (this.error && finishAs('error'));
+    if (!finish) return;
+    const { finishReason } = veto ? finishAs('content-filter', veto) : finish;
+    // Its metadata may hold the text too, as log probabilities do.
+    this.give({ ...finish, finishReason, providerMetadata: untouched ? finish.providerMetadata : undefined });
+  }
+
+  /** The SDK would run a tool that `toolsAllow` took away. Under another name, it tells the model that there is none. */
+  private offered<Call extends Part<'tool-call' | 'tool-input-start'>>(part: Call): Call {
+    const allowed = part.providerExecuted === true || isAllowed(part.toolName, this.turn.added ?? {});
+    return allowed ? part : { ...part, toolName: `not_on_offer_${part.toolName}`.slice(0, 64) };
+  }
+
+  private readCall(part: Part<'tool-call'>): Chunk[] {
+    this.calls.set(part.toolCallId, part);
+    if (!part.providerExecuted) {
+      this.held.push(part);
+      return [{ type: 'toolCall', id: part.toolCallId, name: part.toolName, arguments: part.input }];
+    }
+    reportTool(this.scope.services, this.turn.ctx, part.toolName, RUNS_ELSEWHERE);
+    this.emit(part);
+    return [];
+  }
+
+  private readFinish(part: Part<'finish'>): Chunk {
+    this.finish = part;
+    const tokens = usageOf(part.usage);
+    const costUsd = tokens && this.price(tokens);
+    const usage = costUsd === undefined ? tokens : { ...tokens, costUsd };
+    return { type: 'finish', stopReason: STOP_REASONS[part.finishReason.unified] ?? 'stop', usage };
+  }
+
+  private readOther(part: Part): void {
+    const { services } = this.scope;
+    if (part.type === 'tool-result') this.calls.delete(part.toolCallId);
+    if (UNREAD.test(part.type))
+      reportMissed(services, handlersOn(services, OUTBOUND_POINTS), `A model's ${part.type} part is not text`);
+    if (part.type !== 'raw' || !this.guarded) this.emit(part);
+  }
+
+  private emit(part: Part): void {
+    if (this.held.length > 0 && !UNORDERED.test(part.type)) this.held.push(part);
+    else this.give(part);
+  }
+}

@@ -1,0 +1,156 @@
+import * as z from 'zod';
+import { copyMetadata } from '../async/context.js';
+import type { AppLocals, Trigger } from './context.js';
+import { params, type FileBlock } from './messages.js';
+import type { Settings } from './model.js';
+import { checked } from './options.js';
+import { sizeOf, type Limits } from './limits.js';
+
+export interface InboundMessage {
+  /** Names the conversation. Any string will do, up to `limits.keyChars`. */
+  readonly sessionKey: string;
+  readonly content: string;
+  readonly from?: string;
+  /** Where replies go. Default: `from`, or else the session key. */
+  readonly to?: string;
+  readonly channel?: string;
+  readonly threadId?: string | number;
+  readonly messageId?: string;
+  readonly senderId?: string;
+  readonly accountId?: string;
+  readonly isGroup?: boolean;
+  /** Reaches handlers, tools, `approve` and `deliver` as `ctx.metadata`. */
+  readonly metadata?: Readonly<Record<string, unknown>>;
+  /** `data` is base64. */
+  readonly images?: readonly { readonly data: string; readonly mimeType: string }[];
+  /** PDFs and other attachments. `data` is base64. */
+  readonly files?: readonly Omit<FileBlock, 'type'>[];
+  /** Narrows the tools on offer to these names, or patterns such as `web_*`. */
+  readonly toolsAllow?: readonly string[];
+  /** Only then is `/new` a command. Never set it for text from a webhook, a model or a plugin. */
+  readonly commandAuthorized?: boolean;
+  /** Default `user`. */
+  readonly trigger?: Trigger;
+  /** For this turn, in place of the agent's. `before_model_resolve` has the last word. */
+  readonly provider?: string;
+  readonly model?: string;
+  /** The W3C trace context that this turn's spans continue. */
+  readonly traceparent?: string;
+  /** Passed to the model as `request.settings`. */
+  readonly settings?: Settings;
+  /** The app's own values, which reach handlers, tools and child turns as `ctx.locals`. They are never stored or logged. */
+  readonly locals?: AppLocals;
+  /** What to do if the same sender has a turn running: wait for it (the default), abort it, or join it. */
+  readonly whenBusy?: 'queue' | 'interrupt' | 'steer';
+  /** Which of the `agents` answers. Default: the one that has the session. */
+  readonly agentId?: string;
+}
+
+const text = z.string().optional();
+const flag = z.boolean().optional();
+
+const settings = z.strictObject({
+  temperature: z.number().optional(),
+  maxOutputTokens: z.int().positive().optional(),
+  toolChoice: z
+    .union([z.enum(['auto', 'none', 'required']), z.object({ type: z.literal('tool'), toolName: z.string() })])
+    .optional(),
+  reasoning: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh']).optional(),
+  providerOptions: z.record(z.string(), params).optional(),
+});
+
+/** A content block, which has a `type`, may be given as an attachment. */
+const attachment = z.strictObject({ type: text, data: z.string(), mimeType: z.string(), name: text });
+
+const schema = z.strictObject({
+  sessionKey: z.string().min(1),
+  content: z.string(),
+  from: text,
+  to: text,
+  channel: text,
+  threadId: z.union([z.string(), z.number()]).optional(),
+  messageId: text,
+  senderId: text,
+  accountId: text,
+  isGroup: flag,
+  metadata: z.record(z.string(), z.unknown()).optional(),
+  images: z.array(attachment.transform(({ data, mimeType }) => ({ data, mimeType }))).optional(),
+  files: z
+    .array(
+      attachment.transform(({ data, mimeType, name }) => ({ data, mimeType, ...(name !== undefined && { name }) })),
+    )
+    .optional(),
+  toolsAllow: z.array(z.string()).optional(),
+  commandAuthorized: flag,
+  trigger: text,
+  provider: text,
+  model: text,
+  traceparent: text,
+  settings: settings.optional(),
+  locals: z.custom<AppLocals>((value) => typeof value === 'object' && value !== null, 'Give an object').optional(),
+  whenBusy: z.enum(['queue', 'interrupt', 'steer']).optional(),
+  agentId: text,
+} satisfies Record<keyof InboundMessage, z.ZodType>);
+
+export const MESSAGE_FIELDS = Object.keys(schema.shape);
+
+/** Throws on a field that is wrong or unknown: a misspelt `toolsAllow` would otherwise allow every tool. */
+export const parseInbound = (given: unknown): InboundMessage => checked('The message is malformed', schema, given);
+
+/** Frozen, since its metadata is what guards decide by. `locals` is the app's own, and is left as it is. */
+export function frozenMessage(message: InboundMessage): InboundMessage {
+  const { locals } = message;
+  return locals
+    ? Object.freeze({ ...copyMetadata(withoutLocals(message), true), locals })
+    : copyMetadata(message, true);
+}
+
+export function withoutLocals(message: InboundMessage): InboundMessage {
+  if (!message.locals) return message;
+  const rest = { ...message };
+  delete rest.locals;
+  return Object.freeze(rest);
+}
+
+/** Fields that name somebody or something. They go into every context, event and log line of the turn. */
+const NAMES = [
+  'from',
+  'to',
+  'channel',
+  'threadId',
+  'messageId',
+  'senderId',
+  'accountId',
+  'trigger',
+  'provider',
+  'model',
+  'traceparent',
+  'agentId',
+] as const;
+const LONGEST_NAME = 4_096;
+
+/** Why the message is past a limit, if it is. */
+export function excessOf(message: InboundMessage, limits: Limits): string | undefined {
+  const { sessionKey, content, metadata, settings, toolsAllow, images = [], files = [] } = message;
+  const { messageChars, keyChars = Infinity, nesting, imageChars } = limits;
+  if (sessionKey.length > keyChars) return `The session key has more than ${keyChars} characters (limits.keyChars)`;
+  const long = NAMES.find((field) => String(message[field] ?? '').length > LONGEST_NAME);
+  if (long) return `The message's ${long} has more than ${LONGEST_NAME} characters`;
+  const labels = [...images, ...files].map((file: Omit<FileBlock, 'type'>) => file.mimeType + (file.name ?? ''));
+  const size = [metadata, settings, toolsAllow, ...labels].reduce<number>(
+    (sum, part) => sum + (part ? sizeOf(part, nesting, messageChars) : 0),
+    content.length,
+  );
+  if (Number.isNaN(size)) return `The message's metadata nests deeper than ${nesting} levels (limits.nesting)`;
+  if (size > messageChars) return `The message has more than ${messageChars} characters (limits.messageChars)`;
+  if ([...images, ...files].reduce((sum, { data }) => sum + data.length, 0) > imageChars) {
+    return `The message's ${files.length > 0 ? 'files' : 'images'} have more than ${imageChars} characters of base64 (limits.imageChars)`;
+  }
+  return undefined;
+}
+
+/** The slash command that a message is. Without authority, it is ordinary text. */
+export function commandIn({ content, commandAuthorized }: InboundMessage): { name: string; args: string } | undefined {
+  const found = commandAuthorized === true ? /^\s*\/([a-z][\w-]*)(?:\s|$)/i.exec(content) : null;
+  return found?.[1] ? { name: found[1].toLowerCase(), args: content.slice(found[0].length).trim() } : undefined;
+}

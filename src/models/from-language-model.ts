@@ -1,0 +1,106 @@
+import type { LanguageModelV3 } from '@ai-sdk/provider';
+import { catchError, Observable, throwError } from 'rxjs';
+import { ReplyTooLarge } from '../guard/model/reply-size.js';
+import { DEFAULT_LIMITS } from '../messages/limits.js';
+import type { Chunk, Model, ModelInfo, ModelName, ModelOptions, ModelRequest } from '../messages/model.js';
+import { readStream } from './answer/chunks.js';
+import { ModelError } from './answer/failure.js';
+import { demandIn, type Demand } from './demands.js';
+import { finder, makerOf, type Found } from './models.js';
+import { optionsFrom } from './options.js';
+import { Outlet } from './pings.js';
+import { costOf, sellerNamed, windowOf } from './prices.js';
+import { settingsFor, speaksResponses } from './request/settings.js';
+import { MOST_TOOLS, translate } from './request/translate.js';
+import { retryUnheard } from './retry.js';
+import type { LanguageModel, LanguageModelOptions, ResolveModel } from './types.js';
+
+const sellerOf = (model: LanguageModel, { pricedAs }: LanguageModelOptions): string | undefined =>
+  pricedAs === false ? undefined : (pricedAs ?? sellerNamed(makerOf(model)));
+
+/**
+ * One call, with its retries. `demands` grows by what the server turns out to want. Only how it ends comes through
+ * the pipe, so that the hundreds of chunks need not pass operators that are there for errors.
+ */
+function ask(
+  { model, name }: Found,
+  request: ModelRequest,
+  call: ModelOptions,
+  options: LanguageModelOptions,
+  demands: Set<Demand>,
+  outlet: Outlet,
+): Observable<never> {
+  const label = `${request.provider === 'default' ? model.provider : request.provider}/${model.modelId}`;
+  const warn = (warning: string): void => call.warn?.(`${label}: ${warning}`);
+  const met = new Set(demands);
+  if (met.has('fewerTools') && request.tools.length > MOST_TOOLS) {
+    warn(
+      `It takes at most ${MOST_TOOLS} tools, so only the first ${MOST_TOOLS} of ${request.tools.length} are offered`,
+    );
+  }
+  if (met.has('noCaching')) warn('It refuses prompt caching, which is therefore off');
+  const translation = translate({ ...request, ...name }, model, met);
+  const settings = {
+    ...settingsFor(model, options.settings, request, met),
+    ...translation.call,
+    abortSignal: call.signal,
+  };
+  const price = costOf.bind(undefined, sellerOf(model, options), model.modelId);
+  const reading = { ...translation, responses: speaksResponses(model), replyChars: outlet.replyChars, warn, price };
+  // What is read of a V4 stream has the shape that it has in V3.
+  return readStream(() => (model as LanguageModelV3).doStream(settings), reading, outlet).pipe(
+    catchError((error: unknown) =>
+      throwError(() => (error instanceof ReplyTooLarge ? error : new ModelError(label, error))),
+    ),
+    retryUnheard(options, outlet, warn),
+    catchError((error: unknown) => {
+      const demand = demandIn(error);
+      if (!demand || met.has(demand) || outlet.heard) return throwError(() => error);
+      return ask({ model, name }, request, call, options, demands.add(demand), outlet);
+    }),
+  );
+}
+
+/**
+ * Makes a model from one AI SDK model, or from a function that gives one for each request's `provider` and `model`.
+ * A request for a model that it does not have fails, by name.
+ *
+ * @example
+ * createAgent({ model: fromLanguageModel(anthropic('claude-sonnet-4-5')) });
+ * createAgent({
+ *   provider: 'anthropic',
+ *   modelId: 'claude-sonnet-4-5',
+ *   model: fromLanguageModel(({ provider, model }) => (provider === 'anthropic' ? anthropic(model) : undefined)),
+ * });
+ */
+export function fromLanguageModel(source: LanguageModel | ResolveModel, given?: LanguageModelOptions): Model {
+  const find = finder(source);
+  const options = optionsFrom(given);
+  const learnt = new Map<string, Set<Demand>>();
+
+  const answer: Model = (request, call) =>
+    new Observable<Chunk>((subscriber) => {
+      const found = find(request);
+      const key = `${found.name.provider}/${found.name.model}`;
+      const demands = learnt.get(key) ?? new Set();
+      learnt.set(key, demands);
+      const outlet = new Outlet(call.signal, subscriber, call.replyChars ?? DEFAULT_LIMITS.replyChars);
+      return ask(found, request, call, options, demands, outlet).subscribe(subscriber);
+    });
+
+  function describe(asked: ModelName): ModelInfo | undefined {
+    try {
+      const { model, name } = find(asked);
+      // A function is asked by the names that the agent was given, and may know no others.
+      return {
+        ...(typeof source === 'function' ? asked : name),
+        contextTokens: windowOf(sellerOf(model, options), model.modelId),
+      };
+    } catch {
+      // The call fails in the same way, and says why.
+      return undefined;
+    }
+  }
+
+  return Object.assign(answer, { describe });
+}

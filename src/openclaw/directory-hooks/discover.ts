@@ -1,0 +1,160 @@
+import { accessSync, constants, statSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import type { LoadedConfig } from '../../app/config/load.js';
+import { resolvePath } from '../../app/config/paths.js';
+import { workspaceDirOf } from '../workspace/dir.js';
+import { commandLogger } from './bundled/command-logger.js';
+import { sessionMemory } from './bundled/session-memory.js';
+import type { HookEntry } from './config.js';
+import { guardedBy, hookLine, mayBeGuard, slipsIn, strayEntry, strayPoints } from './faults.js';
+import { keyOf, type FoundHook } from './hook.js';
+import { hooksOfPlugins } from './of-plugins.js';
+import { isFolder, scan, scanInstalls } from './scan.js';
+
+/** A hook, and what the config and this machine make of it. */
+export interface Hook extends FoundHook {
+  readonly entry: HookEntry;
+  readonly enabled: boolean;
+  /** The requirements that are not met. */
+  readonly missing: readonly string[];
+  /** What stops the start, short of importing it, unless it is optional. */
+  readonly faults: readonly string[];
+  readonly optional: boolean;
+}
+
+const TRUE_WHEN_ABSENT = ['workspace.dir', 'browser.enabled', 'browser.evaluateEnabled'];
+
+export const managedDir = ({ stateDir }: LoadedConfig): string => join(stateDir, 'hooks');
+
+function isProgram(file: string): boolean {
+  try {
+    accessSync(file, constants.X_OK);
+    return statSync(file).isFile();
+  } catch {
+    return false;
+  }
+}
+
+function isOnPath(name: string): boolean {
+  const { PATH = '', PATHEXT = '' } = process.env;
+  const endings = ['', ...PATHEXT.split(';')];
+  return PATH.split(delimiter).some((dir) => endings.some((ending) => isProgram(join(dir, name + ending))));
+}
+
+function missingFor(
+  { manifest: { os, always, requires }, refused }: FoundHook,
+  entry: HookEntry,
+  config: object,
+): string[] {
+  const missing = os.length === 0 || os.includes(process.platform) ? [] : [`the system ${os.join(' or ')}`];
+  if (refused) missing.push(`this in the config: ${refused.line}`);
+  if (always) return missing;
+  const { bins, anyBins, env } = requires;
+  const isSet = (path: string): unknown =>
+    path.split('.').reduce<unknown>((value, key) => (Object(value) as Record<string, unknown>)[key], config) ??
+    TRUE_WHEN_ABSENT.includes(path);
+  return [
+    ...missing,
+    ...bins.filter((name) => !isOnPath(name)).map((name) => `the program ${name}`),
+    ...(anyBins.length === 0 || anyBins.some(isOnPath) ? [] : [`one of the programs ${anyBins.join(', ')}`]),
+    ...env
+      .filter((name) => !process.env[name]?.trim() && !entry.env?.[name]?.trim())
+      .map((name) => `the variable ${name}`),
+    ...requires.config.filter((path) => !isSet(path)).map((path) => `the setting ${path}`),
+  ];
+}
+
+/** Of two hooks with one name, the later takes the earlier's place in the order, as a Map's key does. */
+function byName(found: readonly FoundHook[]): { kept: FoundHook[]; ousted: FoundHook[] } {
+  const winners = new Map<string, FoundHook>();
+  for (const hook of found) {
+    const taken = winners.get(hook.manifest.name);
+    const yields = hook.source === 'workspace' || (hook.source === 'plugin' && taken?.source === 'plugin');
+    if (!taken || !yields) winners.set(hook.manifest.name, hook);
+  }
+  const ousted = found.filter((hook) => winners.get(hook.manifest.name)?.file !== hook.file);
+  return { kept: [...winners.values()], ousted };
+}
+
+export interface Discovery {
+  /** In running order. */
+  readonly hooks: Hook[];
+  readonly warnings: string[];
+  /** What stops the start, and is no hook's own fault. */
+  readonly problems: string[];
+  /** The line of config that lets the agent start without this hook. */
+  readonly optionalLine: (hook: FoundHook) => string;
+}
+
+/** Every hook, and what is odd or wrong about the config. It imports no handler. */
+export function discover(loaded: LoadedConfig): Discovery {
+  const { config, baseDir } = loaded;
+  const { enabled: master, entries = {}, load } = config.hooks?.internal ?? {};
+  const extraDirs = (load?.extraDirs ?? []).map((dir) => resolvePath(dir, baseDir));
+  const warnings: string[] = [];
+  const problems = extraDirs
+    .filter((dir) => !isFolder(dir))
+    .map((dir) => `hooks.internal.load.extraDirs: ${dir} is not a folder. Correct it, or take it out of the list`);
+
+  const { kept, ousted } = byName([
+    commandLogger,
+    sessionMemory,
+    ...hooksOfPlugins(loaded, { warnings, problems }),
+    ...extraDirs.flatMap((dir) => scan(dir, 'extra')),
+    ...scanInstalls(managedDir(loaded)),
+    ...[...new Set([baseDir, workspaceDirOf(loaded)])].flatMap((dir) => scan(join(dir, 'hooks'), 'workspace')),
+  ]);
+
+  const unnamed = master === true && Object.keys(entries).length === 0 && extraDirs.length === 0;
+  const all = unnamed || extraDirs.length > 0;
+  function configured(hook: FoundHook): Hook {
+    const key = keyOf(hook);
+    const named = Object.hasOwn(entries, key);
+    const entry = (named && entries[key]) || {};
+    const wanted = entry.enabled ?? (hook.source !== 'workspace' && (named || all || hook.source === 'plugin'));
+    const enabled = master !== false && wanted;
+    const missing = missingFor(hook, entry, config);
+    const faults = named && entry.enabled !== false ? slipsIn(key, entry) : [];
+    if (enabled) {
+      faults.push(...(hook.slips ?? []), ...strayPoints(hook, entry));
+      const isSettled = missing.length === 1 && hook.refused?.stops === false;
+      const lacks = missing.length > 0 && !isSettled ? `It needs ${missing.join(', ')}` : undefined;
+      const broken = hook.error ?? lacks;
+      if (broken && mayBeGuard(hook) && !faults.includes(broken)) faults.push(broken);
+    } else if (named && entry.enabled === undefined) {
+      const message = `A hook in a hooks folder runs only with this in the config: ${hookLine(key, 'enabled: true')}`;
+      if (mayBeGuard(hook)) faults.push(message);
+      else if (master !== false) warnings.push(`The hook ${hook.manifest.name} does not run. ${message}`);
+    }
+    const optional = entry.optional ?? hook.inherited?.optional ?? false;
+    return { ...hook, entry, enabled, missing, optional, faults: master === false ? [] : faults };
+  }
+  const hooks = kept.map(configured);
+
+  for (const loser of ousted.map(configured)) {
+    const { name } = loser.manifest;
+    const winner = hooks.find(({ manifest }) => manifest.name === name) as Hook;
+    const isReplaced = loser.source !== 'workspace' && loser.source !== winner.source;
+    const isCovered = winner.enabled && guardedBy(loser).every((event) => winner.manifest.events.includes(event));
+    const message = `${loser.file ?? name} is ignored: ${winner.file ?? 'a bundled hook'} has the same name, ${name}`;
+    if (loser.enabled && !loser.optional && mayBeGuard(loser) && !(isReplaced && isCovered))
+      problems.push(`${message}. Give one of them another name, or remove it`);
+    else if (!isReplaced) warnings.push(message);
+  }
+
+  warnings.push(...hooks.flatMap((hook) => (hook.enabled && hook.warnings) || []));
+  for (const [key, entry] of Object.entries(entries)) {
+    const stray = hooks.some((hook) => keyOf(hook) === key) ? undefined : strayEntry(key, entry, hooks);
+    if (stray) (entry.optional ? warnings : problems).push(stray);
+  }
+
+  const optionalLine = (hook: FoundHook): string => {
+    const others = unnamed ? hooks.filter(({ enabled }) => enabled).map(keyOf) : [];
+    return hookLine(
+      keyOf(hook),
+      'optional: true',
+      others.filter((key) => key !== keyOf(hook)),
+    );
+  };
+  return { hooks, warnings, problems, optionalLine };
+}

@@ -1,0 +1,99 @@
+import { readFileSync, statSync } from 'node:fs';
+import JSON5 from 'json5';
+import YAML from 'yaml';
+import * as z from 'zod';
+import { messageOf } from '../../errors/errors.js';
+import { decodeText } from '../../http/decode-text.js';
+import { describeIssues } from '../../messages/schema.js';
+import { spelt } from '../loader/manifest.js';
+
+const LARGEST_BYTES = 1024 * 1024;
+
+const names = z.union([z.array(z.string()), z.string().transform((text) => text.split(/\s*,\s*/))]).default([]);
+
+const requires = z.object({ bins: names, anyBins: names, env: names, config: names });
+
+const known = z.object({
+  events: names,
+  export: z.string().default('default'),
+  hookKey: z.string().optional(),
+  os: names,
+  always: z.boolean().default(false),
+  requires: spelt(Object.keys(requires.shape), requires).prefault({}),
+});
+
+const settings = spelt(Object.keys(known.shape), known);
+
+const text = z.union([z.string(), z.number().transform(String)]).nullish();
+
+const frontMatter = z.object({
+  name: text,
+  description: text,
+  homepage: text,
+  metadata: z.object({ openclaw: settings.optional(), clawdbot: settings.optional() }).nullish(),
+});
+
+/** What a HOOK.md says. */
+export interface Manifest extends z.infer<typeof settings> {
+  readonly name: string;
+  readonly description: string;
+  readonly homepage?: string;
+}
+
+export const manifestOf = (name: string, description = '', events: string[] = []): Manifest => ({
+  ...settings.parse({ events }),
+  name,
+  description,
+});
+
+/** Front matter is YAML in name only: `metadata` is often JSON5, and a description often holds a bare colon. */
+function valueOf(key: string, block: string): unknown {
+  const raw = block.slice(block.indexOf(':') + 1).trim();
+  const asYaml = (): unknown => (YAML.parse(block, { logLevel: 'error' }) as Record<string, unknown>)[key];
+  if (key !== 'metadata') return attempt(() => text.parse(asYaml())) ?? (raw || undefined);
+  const value = attempt(() => JSON5.parse(raw)) ?? asYaml();
+  return typeof value === 'string' ? JSON5.parse(value) : value;
+}
+
+function attempt(read: () => unknown): unknown {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+/** `folder` names a hook that gives no name. */
+export function readManifest(file: string, folder: string): Manifest {
+  const refuse = (problem: string): never => {
+    throw new Error(`${file}: ${problem}`);
+  };
+  if (statSync(file).size > LARGEST_BYTES) refuse('It is larger than 1 MiB');
+  const lines = decodeText(readFileSync(file), { name: file })
+    .trim()
+    .split(/\r\n|\r|\n/);
+  const [start, end] = lines.flatMap((line, at) => (line.trimEnd() === '---' ? [at] : []));
+  if (start !== 0 || !end) refuse('It must start with front matter between two lines of ---');
+
+  const fields = new Map<string, unknown>();
+  for (const block of lines
+    .slice(1, end)
+    .join('\n')
+    .split(/^(?=[\w-]+[ \t]*:)/m)) {
+    const key = /^[\w-]+/.exec(block)?.[0];
+    try {
+      if (key) fields.set(key, valueOf(key, block));
+    } catch (error) {
+      refuse(`Its metadata is neither JSON5 nor YAML: ${messageOf(error).split('\n')[0]}`);
+    }
+  }
+  const parsed = frontMatter.safeParse(Object.fromEntries(fields));
+  if (!parsed.success) return refuse(describeIssues(parsed.error));
+  const { name, description, homepage, metadata } = parsed.data;
+  return {
+    ...(metadata?.openclaw ?? metadata?.clawdbot ?? manifestOf(folder)),
+    name: name?.trim() || folder,
+    description: description?.trim() ?? '',
+    homepage: homepage ?? undefined,
+  };
+}

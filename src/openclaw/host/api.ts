@@ -1,0 +1,80 @@
+import { runDetached } from '../../async/detached.js';
+import type { Params } from '../../messages/messages.js';
+import { registerCommand } from './commands.js';
+import { registerCli, registerHttpRoute, type Extensions } from './extensions.js';
+import type { Registering } from './host.js';
+import { pluginLogger } from './logger.js';
+import { hostedOn } from './on.js';
+import { registerHook } from './register-hook.js';
+import type { Services } from './services.js';
+import { sessionState } from './session-state.js';
+import { registerTool, type CompileSchema } from './tools.js';
+import type { HostedPluginApi, PluginRuntime } from './types.js';
+
+/**
+ * Members that plugins call without looking first. Any other that has no counterpart is absent: given an empty
+ * `registerContextEngine`, a memory plugin turns its own hooks off and says nothing.
+ */
+const INERT = {
+  registerGatewayMethod: 'the gateway has no RPC methods',
+  registerMemoryCapability: 'there is no memory subsystem to extend',
+};
+
+interface Parts {
+  readonly pluginConfig: Params;
+  readonly compileSchema: CompileSchema;
+  readonly services: Services;
+  readonly extensions: Extensions;
+  readonly onAgentEvent: PluginRuntime['events']['onAgentEvent'];
+}
+
+/** A plain object whose members are its own and use no `this`, since plugins copy it by spreading. */
+export function createApi(plugin: Registering, parts: Parts): HostedPluginApi {
+  const { pluginConfig, compileSchema, services, extensions, onAgentEvent } = parts;
+  const { host, core, id, name = id, version, description, source, rootDir, inert } = plugin;
+  const { config } = host;
+  const logger = pluginLogger(host.logger, id);
+  const on = hostedOn(plugin);
+  const accepted = Object.entries(INERT).map(
+    ([member, why]) => [member, () => inert(`${member} does nothing here: ${why}`)] as const,
+  );
+
+  const enqueueSystemEvent = (text: string, { sessionKey }: { sessionKey?: string } = {}): boolean => {
+    if (!sessionKey) throw new TypeError('enqueueSystemEvent needs a sessionKey in its options');
+    let outcome: unknown;
+    if (text.trim())
+      runDetached(`A system event from ${id}`, logger, () => (outcome = host.systemEvents.add(sessionKey, text)));
+    return outcome !== undefined && outcome !== 'coalesced';
+  };
+
+  return {
+    ...core,
+    ...Object.fromEntries(accepted),
+    name,
+    version,
+    description,
+    source,
+    rootDir,
+    registrationMode: 'full',
+    logger,
+    config,
+    pluginConfig,
+    on: on as HostedPluginApi['on'],
+    resolvePath: (path) => host.resolvePath(path, rootDir),
+    sessionState: (initial) => sessionState(core, initial),
+    registerTool: registerTool(plugin, compileSchema),
+    registerCommand: registerCommand(plugin),
+    registerHook: registerHook(plugin, on, pluginConfig),
+    registerService: (service) => services.add(service),
+    registerCli: registerCli(extensions),
+    registerHttpRoute: registerHttpRoute(extensions, plugin),
+    runtime: {
+      version: host.version,
+      config: { current: () => config, loadConfig: () => config },
+      state: { resolveStateDir: () => host.stateDir },
+      logging: { getChildLogger: () => logger },
+      system: { enqueueSystemEvent, runCommandWithTimeout: host.runCommandWithTimeout },
+      events: { onAgentEvent },
+    },
+  };
+}

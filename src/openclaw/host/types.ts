@@ -1,0 +1,195 @@
+import type { OnOptions } from '../../hooks/handler.js';
+import type { PluginApi } from '../../hooks/plugin.js';
+import type { HookHandler, HookName } from '../../hooks/types.js';
+import type { HookContext } from '../../messages/context.js';
+import type { Params, ReplyPayload } from '../../messages/messages.js';
+import type { JsonSchema } from '../../messages/schema.js';
+import type { InternalHandler } from './internal-events.js';
+import type { PluginLogger } from './logger.js';
+
+type Failing = NonNullable<OnOptions['onError']>;
+
+/** The operator's word on a handler that fails: for all the points that can say no, or point by point. */
+export type OnErrorSetting = Failing | Readonly<Record<string, Failing>>;
+
+/** What the operator allows one plugin: `plugins.entries.<id>.hooks`. */
+export interface HookPolicy {
+  readonly allowConversationAccess?: boolean;
+  readonly allowPromptInjection?: boolean;
+  /** Hands a catalog name that was given to `registerHook` on to `on`. */
+  readonly forwardTypedHooks?: boolean;
+  readonly timeoutMs?: number;
+  readonly timeouts?: Readonly<Record<string, number>>;
+}
+
+/** Something of a plugin's that will not work. A warning is logged at each load; what is inert is only listed. */
+export interface Problem {
+  readonly level: 'warning' | 'inert';
+  readonly message: string;
+}
+
+export interface OpenClawTool {
+  readonly name: string;
+  readonly label?: string;
+  readonly description?: string;
+  /** JSON Schema, which is what TypeBox makes. */
+  readonly parameters?: JsonSchema;
+  /** Corrects the model's arguments before they are checked. */
+  prepareArguments?(params: Params): Params;
+  execute(toolCallId: string, params: Params, signal: AbortSignal, onUpdate: (partial: unknown) => void): unknown;
+}
+
+export type ToolFactory = (ctx: HookContext) => OpenClawTool | readonly OpenClawTool[] | null | undefined;
+
+export interface ToolOptions {
+  readonly name?: string;
+  readonly names?: readonly string[];
+  /** Hidden until the plugin's entry names it in `optionalTools`. */
+  readonly optional?: boolean;
+}
+
+export interface CommandContext extends HookContext {
+  readonly args?: string;
+  readonly commandBody: string;
+}
+
+export type CommandAnswer = string | (ReplyPayload & { readonly suppressReply?: boolean }) | undefined;
+
+export interface OpenClawCommand {
+  readonly name: string;
+  readonly description?: string;
+  readonly acceptsArgs?: boolean;
+  readonly channels?: readonly string[];
+  handler(ctx: CommandContext): CommandAnswer | Promise<CommandAnswer>;
+}
+
+/** `start` and `stop` get the same object, and may keep things on it. */
+export interface ServiceContext {
+  readonly config: Params;
+  readonly stateDir: string;
+  readonly workspaceDir: string;
+  readonly logger: PluginLogger;
+}
+
+export interface Service {
+  readonly id: string;
+  start(ctx: ServiceContext): unknown;
+  stop?(ctx: ServiceContext): unknown;
+}
+
+export interface AgentStreamEvent {
+  readonly runId: string;
+  readonly sessionKey: string;
+  /** Counts from 1 in each turn. */
+  readonly seq: number;
+  readonly ts: number;
+  readonly stream: 'lifecycle' | 'assistant' | 'tool';
+  readonly data: Params;
+}
+
+export interface ProcessOptions {
+  readonly timeoutMs?: number;
+  /** Ends a program that has printed nothing for this long. */
+  readonly noOutputTimeoutMs?: number;
+  readonly cwd?: string;
+  readonly input?: string | Uint8Array;
+  /** Laid over the host's own. */
+  readonly env?: Readonly<Record<string, string | undefined>>;
+  readonly signal?: AbortSignal;
+  /** Ends a program that prints more on one stream. Default 16 MiB. */
+  readonly maxOutputBytes?: number;
+}
+
+export interface ProcessResult {
+  readonly pid: number;
+  readonly stdout: string;
+  readonly stderr: string;
+  /** 124 after a timeout, and null after any other signal. */
+  readonly code: number | null;
+  readonly signal: string | null;
+  readonly killed: boolean;
+  readonly termination: 'exit' | 'timeout' | 'no-output-timeout' | 'signal';
+  readonly noOutputTimedOut: boolean;
+  readonly outputLimitExceeded: boolean;
+}
+
+export type RunCommand = (
+  argv: readonly string[],
+  timeoutMsOrOptions: number | ProcessOptions,
+) => Promise<ProcessResult>;
+
+/** `program` is a `Command` of the commander package. Name that type to use it: `CliRegistrar<Command>`. */
+export type CliRegistrar<Program = unknown> = (ctx: {
+  readonly program: Program;
+  readonly parentPath: readonly string[];
+  readonly config: Params;
+  readonly workspaceDir: string;
+  readonly logger: PluginLogger;
+}) => unknown;
+
+export interface CliOptions {
+  /** The names of the commands that the registrar adds. */
+  readonly commands?: readonly string[];
+  readonly descriptors?: readonly { readonly name: string; readonly description?: string }[];
+  /** The commands that they are nested in. */
+  readonly parentPath?: readonly string[];
+}
+
+/** The handler is given Node's `IncomingMessage` and `ServerResponse`. Name those types to use them. */
+export interface HttpRoute<Incoming = unknown, Outgoing = unknown> {
+  readonly path: string;
+  /** `gateway` needs the operator's token. `plugin` is open, and leaves any check to the handler. */
+  readonly auth: 'gateway' | 'plugin';
+  /** Default `exact`. */
+  readonly match?: 'exact' | 'prefix';
+  /** `false` leaves the request to the next route. */
+  readonly handler: (request: Incoming, response: Outgoing) => unknown;
+}
+
+export interface PluginRuntime {
+  readonly version: string;
+  readonly config: { readonly current: () => Params; readonly loadConfig: () => Params };
+  readonly state: { readonly resolveStateDir: () => string };
+  readonly logging: { readonly getChildLogger: () => PluginLogger };
+  readonly system: {
+    readonly enqueueSystemEvent: (text: string, options: { sessionKey: string }) => boolean;
+    readonly runCommandWithTimeout: RunCommand;
+  };
+  readonly events: { readonly onAgentEvent: (listener: (event: AgentStreamEvent) => unknown) => () => void };
+}
+
+/** What a plugin that is loaded from a file gets: all that `hooks.use` gives, and OpenClaw's members. */
+export interface HostedPluginApi<Config = Params> extends PluginApi {
+  readonly name: string;
+  readonly version?: string;
+  readonly description?: string;
+  readonly source: string;
+  readonly rootDir: string;
+  readonly registrationMode: 'full';
+  readonly logger: PluginLogger;
+  /** Its own settings, with the defaults of its manifest's schema. */
+  readonly pluginConfig: Config;
+  /** A copy of the whole config. */
+  readonly config: Params;
+  readonly runtime: PluginRuntime;
+  readonly on: <Name extends HookName>(
+    name: Name,
+    handler: NoInfer<HookHandler<Name>>,
+    options?: OnOptions & { readonly eligibleTriggers?: readonly string[] },
+  ) => () => void;
+  /** Expands `~`, and resolves a relative path against the plugin's folder. */
+  readonly resolvePath: (path: string) => string;
+  /** Gives a function from a context to that session's own value, which is made on first use and freed with it. */
+  readonly sessionState: <State>(initial: () => State) => (ctx: Pick<HookContext, 'sessionId' | 'sessionKey'>) => State;
+  readonly registerTool: (
+    tool: OpenClawTool | ToolFactory | { readonly create: ToolFactory },
+    options?: ToolOptions,
+  ) => void;
+  readonly registerCommand: (command: OpenClawCommand) => void;
+  readonly registerService: (service: Service) => void;
+  /** Adds commands to `turnstream`. */
+  readonly registerCli: <Program>(registrar: CliRegistrar<Program>, options?: CliOptions) => void;
+  /** Adds a route to `turnstream serve`. */
+  readonly registerHttpRoute: <Incoming, Outgoing>(route: HttpRoute<Incoming, Outgoing>) => void;
+  readonly registerHook: (events: string | readonly string[], handler: InternalHandler) => void;
+}

@@ -1,0 +1,118 @@
+import { fitsAny } from '../../hooks/names.js';
+import { MAIN } from '../../app/agents/config.js';
+import type { Config } from '../../app/config/schema.js';
+import type { Models } from './models.js';
+import type { Section } from './section.js';
+import type { Source } from './source.js';
+import { allowedTools, toolNames } from './tools.js';
+import { literal } from './variables.js';
+import { workspaceFrom } from './workspace.js';
+
+interface Entry {
+  readonly id: string;
+  readonly section: Section;
+}
+
+/** OpenClaw's agents. One of them becomes our `main`. */
+export class Agents {
+  private readonly all: readonly Entry[];
+  private readonly main: Entry;
+  /** The one that has what no binding gives to another. */
+  readonly defaultId: string;
+
+  constructor(private readonly source: Source) {
+    const agents = source.root.at('agents');
+    // Older releases have a list.
+    const listed = agents.at('list').items.map((section) => [section.at('id').text() ?? '', section] as const);
+    this.all = [...agents.at('entries').members, ...listed].flatMap(([id, section]) => {
+      if (/^[\w.-]+$/.test(id)) return { id: id.toLowerCase(), section };
+      section.leave('It has no id that can be used');
+      return [];
+    });
+    const [marked] = this.all.filter(({ section }) => section.at('default').flag());
+    const none = { id: MAIN, section: agents.at('entries', MAIN) };
+    this.main = this.all.find(({ id }) => id === MAIN) ?? marked ?? this.all[0] ?? none;
+    this.defaultId = this.idOf(marked?.id) ?? MAIN;
+  }
+
+  get ids(): string[] {
+    return [MAIN, ...this.others.map(({ id }) => id)];
+  }
+
+  /** Ours for one of OpenClaw's. */
+  idOf(theirs: string | undefined): string | undefined {
+    const id = theirs?.toLowerCase();
+    return id === this.main.id ? MAIN : this.others.find((other) => other.id === id)?.id;
+  }
+
+  convert(models: Models): Config {
+    const { root, toDo } = this.source;
+    const defaults = root.at('agents', 'defaults');
+    const own = models.chain(this.main.section.at('model'));
+    const [model, ...fallbacks] = own.length > 0 ? own : models.chain(defaults.at('model'));
+    if (!model) toDo.push('Set model, and describe its provider. Until then the demo model answers');
+
+    const agents = this.others.map((entry) => {
+      const chosen = models.primary(entry.section.at('model'));
+      // Here it would inherit main's own model, and there it had the default one.
+      const named = chosen ?? (own.length > 0 ? models.primary(defaults.at('model')) : undefined);
+      return [entry.id, { description: entry.section.at('name').text(), model: named, ...this.common(entry) }] as const;
+    });
+    const contextTokens = defaults.at('contextTokens').count() ?? (model ? models.contextTokensOf(model) : undefined);
+    const { providers } = models;
+    return {
+      model,
+      fallbacks,
+      providers,
+      ...this.common(this.main),
+      agents: Object.fromEntries(agents),
+      limits: { contextTokens },
+    };
+  }
+
+  private get others(): Entry[] {
+    return this.all.filter((entry) => entry !== this.main);
+  }
+
+  private common(entry: Entry): Pick<Config, 'systemPrompt' | 'workspace' | 'toolsAllow'> {
+    const { source, main, others } = this;
+    const { id, section } = entry;
+    const workspace = workspaceFrom(source, id, section.at('workspace'), {
+      isMain: entry === main,
+      isDefault: this.idOf(id) === this.defaultId,
+      alone: others.length === 0,
+    });
+    return {
+      systemPrompt: promptFrom(section.at('identity')),
+      workspace: workspace && literal(workspace),
+      toolsAllow: this.toolsOf(section.at('tools')),
+    };
+  }
+
+  /** What an agent is denied can be kept from it only by leaving it out of a list. */
+  private toolsOf(tools: Section): string[] | undefined {
+    const allowed = allowedTools(this.source, tools);
+    if (this.others.length === 0) return allowed;
+    if (!allowed || allowed.some((name) => name.includes('*'))) {
+      tools.at('deny').leave('These tools are not denied to this agent. List the others in its toolsAllow');
+      return allowed;
+    }
+    const denied = toolNames(this.source, tools.at('deny')) ?? [];
+    return allowed.filter((name) => !fitsAny(name, denied));
+  }
+
+  /** What no agent may call. */
+  denied(): string[] {
+    const { source, main, others } = this;
+    const lists = [source.root, ...(others.length === 0 ? [main.section] : [])].map((one) => one.at('tools', 'deny'));
+    return lists.flatMap((list) => toolNames(source, list) ?? []);
+  }
+}
+
+function promptFrom(identity: Section): string | undefined {
+  const lines = ['name', 'theme', 'emoji'].flatMap((key) => {
+    const value = identity.at(key).text();
+    return value ? `Your ${key === 'theme' ? 'character' : key}: ${value}` : [];
+  });
+  return lines.join('\n') || undefined;
+}

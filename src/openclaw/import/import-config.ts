@@ -1,0 +1,70 @@
+import { cpSync, existsSync, mkdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import JSON5 from 'json5';
+import * as z from 'zod';
+import { withEnvironment } from '../../app/config/environment.js';
+import { resolvePath } from '../../app/config/paths.js';
+import { problemsIn, suggestFix, type Problem } from '../../messages/options.js';
+import { configSchema, type Config } from '../../app/config/schema.js';
+import { PRIVATE_FILE } from '../../storage/jsonl/files.js';
+import { UserError } from '../../errors/user-error.js';
+import { convert } from './convert.js';
+import { readWithIncludes } from './read.js';
+import type { LeftBehind } from './section.js';
+import { Source } from './source.js';
+import { TRANSFORMS } from './webhooks.js';
+
+export interface ImportReport {
+  readonly configFile: string;
+  readonly leftBehind: readonly LeftBehind[];
+  readonly toDo: readonly string[];
+}
+
+/** Values that came along as they were, and that our config refuses. One that needs a variable cannot be judged yet. */
+function corrections(config: Config): string[] {
+  const unset: Problem[] = [];
+  const { error } = configSchema.safeParse(withEnvironment(config, unset), { error: suggestFix });
+  const unknowable = unset.map(({ path }) => z.core.toDotPath(path));
+  return (error ? problemsIn(error) : [])
+    .map(({ path, message }) => [z.core.toDotPath(path), message] as const)
+    .flatMap(([key, message]) => (unknowable.includes(key) ? [] : `Correct ${key}: ${message}`));
+}
+
+/** Transforms must lie beside the config, so they are the one thing that is copied. No file is replaced. */
+function copyTransforms({ dir, toDo }: Source, baseDir: string): void {
+  if (realpathSync(dir) === realpathSync(baseDir)) return;
+  const to = join(baseDir, TRANSFORMS);
+  if (existsSync(to)) toDo.push(`Compare ${to} with ${join(dir, TRANSFORMS)}. Files that were there already were kept`);
+  cpSync(join(dir, TRANSFORMS), to, { recursive: true, force: false, dereference: true });
+}
+
+/** Writes a config from OpenClaw's. It changes none of OpenClaw's files, and runs none of its plugins. */
+export async function importConfig(from: string, to: string, { force = false } = {}): Promise<ImportReport> {
+  const [original, configFile] = [resolvePath(from, '.'), resolve(to)];
+  const { value, files } = await readWithIncludes(original);
+  if (existsSync(configFile)) {
+    if (files.some((file) => realpathSync(file) === realpathSync(configFile)))
+      throw new UserError(`${configFile} is the original. Give another file to --config`);
+    if (!force) throw new UserError(`${configFile} is there already. Give another file to --config, or add --force`);
+  }
+
+  const source = new Source(value, dirname(original));
+  const { config, needed } = source.variables.fill(await convert(source));
+  mkdirSync(dirname(configFile), { recursive: true });
+  if (config.hooks?.mappings?.some(({ transform }) => transform)) copyTransforms(source, dirname(configFile));
+  // A file that is written over would keep its mode.
+  rmSync(configFile, { force: true });
+  writeFileSync(configFile, `${JSON5.stringify(config, { space: 2 })}\n`, { ...PRIVATE_FILE, flag: 'wx' });
+
+  const toDo = [
+    ...(needed.length > 0 ? [`Set in the environment: ${needed.join(', ')}`] : []),
+    ...corrections(config),
+    ...source.toDo,
+    ...(config.channels ? ['Stop OpenClaw before you start serve, or the two will compete for your bots'] : []),
+  ];
+  return {
+    configFile,
+    leftBehind: [...source.root.leftBehind(), ...source.leftOnDisk, ...source.variables.unused],
+    toDo,
+  };
+}

@@ -1,0 +1,46 @@
+import { appendFileSync, closeSync, existsSync, fstatSync, openSync, readSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { makePrivateFolder } from './private-folder.js';
+
+function withFile(file: string, flags: string, work: (descriptor: number) => void): void {
+  const descriptor = openSync(file, flags, 0o600);
+  try {
+    work(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function textAt(descriptor: number, position: number, length: number): string {
+  const bytes = new Uint8Array(length);
+  return new TextDecoder().decode(bytes.subarray(0, readSync(descriptor, bytes, 0, length, position)));
+}
+
+/** Throws if the file's first line is of a later format than `known`. */
+export function refuseNewer(file: string, known: number): void {
+  if (!existsSync(file)) return;
+  withFile(file, 'r', (descriptor) => {
+    const version = Number(/^\{"version":(\d+)/.exec(textAt(descriptor, 0, 32))?.[1]);
+    if (version > known) {
+      throw new Error(`${file} has format version ${version}, and this release writes ${known}. Upgrade turnstream`);
+    }
+  });
+}
+
+/**
+ * Gives a function that appends a record to the file, which only its owner may read. Each line is one write, so
+ * processes can share the file, and it is opened anew each time, so it can be rotated.
+ */
+export function jsonlFile(file: string): (record: { readonly version: number }) => void {
+  let checked = false;
+  return (record) => {
+    if (!checked) refuseNewer(file, record.version);
+    checked = true;
+    makePrivateFolder(dirname(file));
+    withFile(file, 'a+', (descriptor) => {
+      const { size } = fstatSync(descriptor);
+      const torn = size > 0 && textAt(descriptor, size - 1, 1) !== '\n';
+      appendFileSync(descriptor, `${torn ? '\n' : ''}${JSON.stringify(record)}\n`);
+    });
+  };
+}

@@ -1,0 +1,58 @@
+import type { PgBoss } from 'pg-boss';
+import type { Job } from '../../gateway/queue/backend.js';
+import { storedJob } from '../../gateway/queue/stored-job.js';
+import { QUEUE } from './connect.js';
+import { idOf, json, type Sql } from './database.js';
+
+/** The lock under which jobs are added. */
+export const INTAKE = 'intake';
+
+/** What pg-boss carries. `job` is JSON within its JSON, and is erased with pg-boss's row. */
+export interface Payload {
+  readonly seq: string;
+  readonly job: string;
+}
+
+export interface Accepted {
+  readonly job: Job;
+  readonly attempts?: number;
+  /** Default: now, by the database's clock. */
+  readonly acceptedAt?: number;
+  /** Set for a failed run that is queued again. It gets a new row, so that no old lease can pass for a new one. */
+  readonly firstSeq?: string;
+}
+
+/** pg-boss orders the jobs of one transaction by id, so the ids have to rise. */
+export const jobIdOf = (seq: string): string => seq.padStart(32, '0');
+
+export const keyIdOf = (key: string | undefined): string | null => (key === undefined ? null : idOf(key));
+
+/** Records runs and queues their jobs, in order, within the caller's transaction. */
+export async function enqueue(sql: Sql, boss: PgBoss, accepted: readonly Accepted[]): Promise<void> {
+  if (accepted.length === 0) return;
+  const jobs = new Map(accepted.map(({ job }) => [json(job.runId), job]));
+  const again = accepted.flatMap(({ job, firstSeq }) => (firstSeq === undefined ? [] : json(job.runId)));
+  if (again.length > 0) await sql.rows('DELETE FROM turnstream.runs WHERE run_id = ANY ($1)', again);
+  const rows = await sql.rows<{ seq: string; run_id: string }>(
+    `INSERT INTO turnstream.runs (run_id, session_key, idempotency_id, attempts, accepted_at, first_seq)
+    SELECT run_id, session_key, key, attempts, coalesce(to_timestamp(accepted / 1000), now()), first_seq
+    FROM unnest($1::text[], $2::text[], $3::uuid[], $4::int[], $5::float8[], $6::bigint[])
+      WITH ORDINALITY AS given (run_id, session_key, key, attempts, accepted, first_seq, place)
+    ORDER BY place RETURNING seq, run_id`,
+    accepted.map(({ job }) => json(job.runId)),
+    accepted.map(({ job }) => json(job.message.sessionKey)),
+    accepted.map(({ job }) => keyIdOf(job.idempotencyKey)),
+    accepted.map(({ attempts = 0 }) => attempts),
+    accepted.map(({ acceptedAt = null }) => acceptedAt),
+    accepted.map(({ firstSeq = null }) => firstSeq),
+  );
+  const queued = rows.map(({ seq, run_id: runId }) => {
+    const job = jobs.get(runId) as Job;
+    return {
+      id: jobIdOf(seq),
+      singletonKey: idOf(job.message.sessionKey),
+      data: { seq, job: json(storedJob(job)) } satisfies Payload,
+    };
+  });
+  await boss.insert(QUEUE, queued, { db: sql });
+}

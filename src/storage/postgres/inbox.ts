@@ -1,0 +1,135 @@
+import type { PgBoss } from 'pg-boss';
+import type { Inbox, Job } from '../../gateway/queue/backend.js';
+import { inPlaceOf, needsRoom } from '../../gateway/queue/stored-job.js';
+import { FullError } from '../../sessions/system-events.js';
+import { batched } from './batched.js';
+import { QUEUE } from './connect.js';
+import { json, type Database, type Sql } from './database.js';
+import { enqueue, INTAKE, jobIdOf, keyIdOf, type Accepted } from './enqueue.js';
+import type { Leases } from './leases.js';
+import { IN_SESSION, postgresRecords } from './records.js';
+import { postgresWaits, UNCLAIMED } from './waits.js';
+
+interface Known {
+  readonly runId: string;
+  /** Set if it has failed: what it keeps when it is queued again. */
+  readonly failed?: { readonly sessionKey: string } & Pick<Accepted, 'acceptedAt' | 'firstSeq'>;
+}
+
+interface KnownRow {
+  readonly run_id: string;
+  readonly session_key: string;
+  readonly failed: boolean;
+  readonly accepted_at: Date;
+  readonly first_seq: string;
+}
+
+const KNOWN = 'run_id, session_key, failed, accepted_at, coalesce(first_seq, seq) AS first_seq';
+
+function knownOf(row: KnownRow): Known {
+  const runId = JSON.parse(row.run_id) as string;
+  if (!row.failed) return { runId };
+  const sessionKey = JSON.parse(row.session_key) as string;
+  return { runId, failed: { sessionKey, acceptedAt: +row.accepted_at, firstSeq: row.first_seq } };
+}
+
+/** The first run of each idempotency key that is on record. */
+async function knownRuns(sql: Sql, jobs: readonly Job[]): Promise<Map<string, Known>> {
+  const keys = jobs.flatMap(({ idempotencyKey }) => idempotencyKey ?? []);
+  if (keys.length === 0) return new Map();
+  const rows = await sql.rows<KnownRow & { place: number }>(
+    `SELECT place::int, ${KNOWN} FROM unnest($1::uuid[]) WITH ORDINALITY AS given (idempotency_id, place)
+    JOIN turnstream.runs USING (idempotency_id)`,
+    keys.map(keyIdOf),
+  );
+  return new Map(rows.map((row) => [keys[row.place - 1] as string, knownOf(row)]));
+}
+
+/** Exact above `safe`. Below it the span of their numbers will do, which takes no counting. */
+async function jobsOwed(sql: Sql, safe: number): Promise<number> {
+  const [row] = await sql.rows<{ owed: string }>(
+    `SELECT CASE WHEN span <= $1 THEN span
+      ELSE (SELECT count(*) FROM turnstream.runs WHERE settled_at IS NULL) END AS owed
+    FROM (SELECT coalesce(max(seq) - min(seq) + 1, 0) AS span FROM turnstream.runs WHERE settled_at IS NULL) AS owed`,
+    safe,
+  );
+  return Number(row?.owed);
+}
+
+export function postgresInbox(db: Database, boss: PgBoss, leases: Leases, maxJobs: number): Inbox {
+  const full = (size: number): FullError =>
+    new FullError(`The inbox holds ${size} of ${maxJobs} jobs (gateway.maxJobs)`);
+
+  async function addAll(sql: Sql, requests: readonly (readonly Job[])[]): Promise<(string[] | FullError)[]> {
+    const known = await knownRuns(sql, requests.flat());
+    const owed = await jobsOwed(sql, maxJobs - requests.flat().length);
+    const accepted: Accepted[] = [];
+    const answers = requests.map((jobs) => {
+      const fresh: Accepted[] = [];
+      const keyed = new Map<string, Known>();
+      const runIds = jobs.map((job) => {
+        const { idempotencyKey: key } = job;
+        const first = key === undefined ? undefined : (keyed.get(key) ?? known.get(key));
+        if (first && !first.failed) return first.runId;
+        const { runId, failed }: Known = first ?? job;
+        if (key !== undefined) keyed.set(key, { runId });
+        fresh.push(failed ? { ...failed, job: inPlaceOf({ ...failed, runId }, job) } : { job });
+        return runId;
+      });
+      const size = owed + accepted.length;
+      if (fresh.some(({ job }) => needsRoom(job)) && size + fresh.length > maxJobs) return full(size);
+      for (const [key, run] of keyed) known.set(key, run);
+      for (const one of fresh) accepted.push(one);
+      return runIds;
+    });
+    await enqueue(sql, boss, accepted);
+    return answers;
+  }
+
+  const add = batched((requests: readonly (readonly Job[])[]) =>
+    db.transaction((sql) => addAll(sql, requests), INTAKE),
+  );
+
+  async function forget(sql: Sql, session: string, runId: string | null): Promise<{ seq: string }[]> {
+    const which = `FROM turnstream.runs WHERE ${IN_SESSION} AND ($2::text IS NULL OR run_id = $2)`;
+    // pg-boss's rows first, which is the order in which a job that settles locks them.
+    const owed = await sql.rows<{ seq: string }>(`SELECT seq ${which} AND settled_at IS NULL`, session, runId);
+    const ids = owed.map(({ seq }) => jobIdOf(seq));
+    if (ids.length > 0) await boss.deleteJob(QUEUE, ids, { db: sql });
+    return sql.rows(`DELETE ${which} RETURNING seq`, session, runId);
+  }
+
+  return {
+    ...postgresRecords(db),
+    ...postgresWaits(db, boss),
+    async add(jobs) {
+      const answer = await add(jobs);
+      if (answer instanceof FullError) throw answer;
+      return answer;
+    },
+    claim: (most) => leases.take(most),
+    settle: (claim, ending, { keepFailed } = {}) => leases.settle(claim, ending, keepFailed),
+    release: (claim) => leases.release(claim),
+    postpone: (claim, postponement) => leases.release(claim, postponement),
+    retry: (runId) =>
+      db.transaction(async (sql) => {
+        const [row] = await sql.rows<KnownRow & { kept: string | null }>(
+          `SELECT ${KNOWN}, kept FROM turnstream.runs WHERE run_id = $1 FOR UPDATE`,
+          json(runId),
+        );
+        if (!row) return 'unknown';
+        if (!row.failed) return 'not_failed';
+        if (row.kept === null) return 'erased';
+        const owed = await jobsOwed(sql, maxJobs - 1);
+        if (owed >= maxJobs) throw full(owed);
+        await enqueue(sql, boss, [{ ...knownOf(row).failed, job: JSON.parse(row.kept) as Job }]);
+        return 'queued';
+      }, INTAKE),
+    async forget(sessionKey, runId) {
+      const only = runId === undefined ? null : json(runId);
+      const rows = await db.transaction((sql) => forget(sql, json(sessionKey), only), UNCLAIMED);
+      leases.revoke(new Set(rows.map(({ seq }) => seq)));
+      return rows.length;
+    },
+  };
+}

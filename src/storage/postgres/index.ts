@@ -1,0 +1,77 @@
+import * as z from 'zod';
+import { safeLogger } from '../../async/detached.js';
+import type { Logger } from '../../../operators/types.js';
+import { DEFAULT_MAX_JOBS, type Backend, type InboxOptions } from '../../gateway/queue/backend.js';
+import { outageLog } from '../../gateway/queue/outage.js';
+import { callback, checked, checkOptions } from '../../messages/options.js';
+import { postgresApprovals } from './approvals.js';
+import { postgresBus } from './bus.js';
+import { connect } from './connect.js';
+import { postgresCounters } from './counters.js';
+import { SILENCE_MS } from './database.js';
+import { postgresInbox } from './inbox.js';
+import { Leases } from './leases.js';
+import { Presence } from './presence.js';
+import { postgresStore } from './store.js';
+import { postgresSystemEvents } from './system-events.js';
+
+export interface PostgresOptions extends InboxOptions {
+  /** Told of faults in the background, such as a lost connection. Default: the console. */
+  readonly logger?: Logger;
+  /** A statement that has had no answer for this long is sent again on another connection. Default 2,500. */
+  readonly stallMs?: number;
+}
+
+const OPTIONS = z.strictObject({
+  maxJobs: z.int().positive().optional(),
+  stallMs: z.int().positive().max(SILENCE_MS).optional(),
+  logger: z.object({ warn: callback(), error: callback() }).optional(),
+});
+
+/**
+ * Opens one gateway's share of a PostgreSQL database, and makes or upgrades its tables. It needs `pg` and `pg-boss`.
+ *
+ * @example
+ * const backend = await openPostgres('postgres://turnstream@db.internal/turnstream');
+ * const gateway = await createGateway({ backend, token });
+ * const agent = createAgent({ model, store: backend.store, deliver: gateway.deliver, approve: gateway.approve });
+ */
+export async function openPostgres(url: string, options: PostgresOptions = {}): Promise<Backend> {
+  checked('The URL of openPostgres is wrong', z.string().min(1), url);
+  const { maxJobs = DEFAULT_MAX_JOBS, stallMs } = checkOptions('openPostgres', OPTIONS, options);
+  const onFault = outageLog(safeLogger(options.logger ?? console));
+  const connection = await connect(url, onFault, stallMs);
+  const { db, queue, boss } = connection;
+  // The spare only listens, so that no notice is missed while the other's connection is down.
+  const [presence, spare] = [new Presence(db), new Presence(db)];
+  const leases = new Leases(db, queue, boss, onFault);
+  const bus = postgresBus(db, [presence.heard$, spare.heard$], onFault);
+  let closing: Promise<void> | undefined;
+
+  async function close(): Promise<void> {
+    leases.close();
+    await bus.flush();
+    presence.close();
+    spare.close();
+    await connection.close();
+  }
+
+  try {
+    await presence.open(onFault);
+    await spare.open(onFault);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+
+  return {
+    inbox: postgresInbox(db, boss, leases, maxJobs),
+    store: postgresStore(db, presence, leases),
+    systemEvents: postgresSystemEvents(db),
+    approvals: postgresApprovals(db),
+    counters: postgresCounters(db),
+    bus,
+    lead: (name) => presence.lead(name),
+    close: () => (closing ??= close()),
+  };
+}

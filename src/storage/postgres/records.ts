@@ -1,0 +1,82 @@
+import type { Backlog, Ending, Inbox, RunRecord, Wait } from '../../gateway/queue/backend.js';
+import { json, type Database } from './database.js';
+
+const PRUNED_AT_ONCE = 2000;
+
+/** Matches the session whose key, as JSON, is $1. The index holds only the start of a key, which may be of any length. */
+export const IN_SESSION = 'left(session_key, 200) = left($1, 200) AND session_key = $1';
+
+const COLUMNS = `run_id, session_key, attempts, running, ending, accepted_at, settled_at, wait, due_at,
+  kept IS NOT NULL AS kept`;
+
+const LISTS = {
+  failed: { which: 'failed', place: 'coalesce(first_seq, seq)' },
+  owed: { which: 'settled_at IS NULL', place: 'seq' },
+};
+
+interface RunRow {
+  readonly run_id: string;
+  readonly session_key: string;
+  readonly attempts: number;
+  readonly running: boolean;
+  readonly ending: string | null;
+  readonly accepted_at: Date;
+  readonly settled_at: Date | null;
+  readonly wait: string | null;
+  readonly due_at: Date | null;
+  readonly kept: boolean;
+}
+
+function recordOf(row: RunRow): RunRecord {
+  const { attempts, running, ending, accepted_at: accepted, settled_at: settled, wait, due_at: due } = row;
+  const [runId, sessionKey] = [JSON.parse(row.run_id) as string, JSON.parse(row.session_key) as string];
+  const about = { runId, sessionKey, attempts, acceptedAt: +accepted };
+  if (ending && settled) {
+    const end = JSON.parse(ending) as Ending;
+    return { ...about, settledAt: +settled, ...end, ...(end.status === 'failed' && { retryable: row.kept }) };
+  }
+  if (running) return { ...about, status: 'running' };
+  return {
+    ...about,
+    status: 'queued',
+    ...(wait && due && { waiting: { ...(JSON.parse(wait) as Wait), until: +due } }),
+  };
+}
+
+/** What an inbox tells of its runs. */
+export function postgresRecords(db: Database): Pick<Inbox, 'status' | 'list' | 'backlog' | 'prune'> {
+  return {
+    async status(runId) {
+      const [row] = await db.rows<RunRow>(`SELECT ${COLUMNS} FROM turnstream.runs WHERE run_id = $1`, json(runId));
+      return row && recordOf(row);
+    },
+    async list({ status, sessionKey, after = '', limit }) {
+      const { which, place } = LISTS[status];
+      const rows = await db.rows<RunRow & { place: string }>(
+        `SELECT ${COLUMNS}, ${place} AS place FROM turnstream.runs
+        WHERE ${which} AND ($1::text IS NULL OR ${IN_SESSION}) AND ${place} > $2 ORDER BY ${place} LIMIT $3`,
+        sessionKey === undefined ? null : json(sessionKey),
+        /^\d{1,18}$/.test(after) ? after : 0,
+        limit + 1,
+      );
+      const next = rows.length > limit ? rows[limit - 1]?.place : undefined;
+      return { runs: rows.slice(0, limit).map(recordOf), ...(next !== undefined && { next }) };
+    },
+    async backlog() {
+      const [row] = await db.rows<Backlog & { oldest: Date | null }>(
+        `SELECT count(*) FILTER (WHERE NOT running AND wait IS NULL)::int AS queued,
+          count(*) FILTER (WHERE running)::int AS running,
+          count(*) FILTER (WHERE NOT running AND wait IS NOT NULL)::int AS waiting,
+          (SELECT accepted_at FROM turnstream.runs WHERE settled_at IS NULL ORDER BY seq LIMIT 1) AS oldest
+        FROM turnstream.runs WHERE settled_at IS NULL`,
+      );
+      const { queued = 0, running = 0, waiting = 0, oldest } = row ?? {};
+      return { queued, running, waiting, oldestAcceptedAt: oldest?.getTime() };
+    },
+    async prune(before) {
+      const forget = `DELETE FROM turnstream.runs WHERE seq = ANY (ARRAY(
+        SELECT seq FROM turnstream.runs WHERE settled_at < to_timestamp($1) LIMIT $2 FOR UPDATE SKIP LOCKED)) RETURNING 1`;
+      while ((await db.rows(forget, Math.max(before, 0) / 1000, PRUNED_AT_ONCE)).length === PRUNED_AT_ONCE);
+    },
+  };
+}

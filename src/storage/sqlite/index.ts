@@ -1,0 +1,45 @@
+import { of } from 'rxjs';
+import * as z from 'zod';
+import type { ApprovalRequest } from '../../guard/turn/events.js';
+import {
+  DEFAULT_MAX_JOBS,
+  type Backend,
+  type InboxOptions,
+  type PendingApprovals,
+} from '../../gateway/queue/backend.js';
+import { checkOptions } from '../../messages/options.js';
+import { sqliteInbox } from './inbox.js';
+import { sqliteSystemEvents } from './system-events.js';
+
+/** The inbox's name in the state folder. */
+export const INBOX_FILE = 'inbox.sqlite';
+
+const inboxOptions = z.strictObject({ maxJobs: z.int().positive().default(DEFAULT_MAX_JOBS) });
+
+/** An approval does not outlive the turn that waits for it, and no other process has the file. */
+function memoryApprovals(): PendingApprovals {
+  const requests = new Map<string, ApprovalRequest>();
+  return {
+    add: (request) => Promise.resolve(void requests.set(request.id, request)),
+    list: () => Promise.resolve([...requests.values()]),
+    remove: (id) => Promise.resolve(requests.delete(id)),
+  };
+}
+
+/**
+ * Opens one gateway's inbox and system events in a SQLite file, which is made if it is missing.
+ * Rejects while another process has it open.
+ */
+export async function openSqlite(file: string, options?: InboxOptions): Promise<Backend> {
+  const { maxJobs } = checkOptions('openSqlite', inboxOptions, options);
+  // The driver is a native module, which those who import this entry for something else should not have to load.
+  const { Database } = await import('./database.js');
+  const db = new Database(file);
+  return {
+    inbox: sqliteInbox(db, maxJobs),
+    systemEvents: sqliteSystemEvents(db),
+    approvals: memoryApprovals(),
+    lead: () => of(true),
+    close: () => new Promise((resolve) => resolve(db.close())),
+  };
+}

@@ -1,0 +1,84 @@
+import type Libsql from 'libsql';
+import type { RunRecord } from '../../gateway/queue/backend.js';
+
+/**
+ * Every text column holds JSON, which carries a NUL or a lone surrogate that the driver would not.
+ * Only a session's oldest job is `ready` or `running`, so a claim reads no more rows than it takes.
+ */
+const FIRST = `
+  CREATE TABLE jobs (
+    seq INTEGER PRIMARY KEY, run_id TEXT NOT NULL UNIQUE, session TEXT NOT NULL, key TEXT, job TEXT NOT NULL,
+    state TEXT NOT NULL, attempts INTEGER NOT NULL DEFAULT 0, accepted_at INTEGER NOT NULL
+  );
+  CREATE INDEX jobs_by_session ON jobs (session, seq);
+  CREATE INDEX jobs_ready ON jobs (seq) WHERE state = 'ready';
+  CREATE UNIQUE INDEX jobs_by_key ON jobs (key) WHERE key IS NOT NULL;
+  CREATE TABLE runs (run_id TEXT PRIMARY KEY, key TEXT, record TEXT NOT NULL, settled_at INTEGER NOT NULL);
+  CREATE INDEX runs_by_age ON runs (settled_at);
+  CREATE INDEX runs_by_key ON runs (key) WHERE key IS NOT NULL;
+  CREATE TABLE system_events (id INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT NOT NULL, text TEXT NOT NULL);
+  CREATE INDEX system_events_by_session ON system_events (session, id);
+`;
+
+/**
+ * A session's oldest job may also be `paused`, until `due_at`. `place` is the `seq` that a run first had, which orders
+ * those that were accepted in one millisecond. In `jobs`, only one that was queued again has it.
+ */
+const WAITING_JOBS = `
+  ALTER TABLE jobs ADD COLUMN place INTEGER;
+  ALTER TABLE jobs ADD COLUMN died_alone INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE jobs ADD COLUMN wait TEXT;
+  ALTER TABLE jobs ADD COLUMN due_at INTEGER;
+  ALTER TABLE jobs ADD COLUMN gate TEXT;
+  ALTER TABLE jobs ADD COLUMN tries INTEGER NOT NULL DEFAULT 0;
+  CREATE INDEX jobs_paused ON jobs (due_at) WHERE state = 'paused';
+  CREATE INDEX jobs_by_gate ON jobs (gate, tries) WHERE gate IS NOT NULL;
+  CREATE INDEX jobs_waiting ON jobs (state) WHERE wait IS NOT NULL;
+  ALTER TABLE runs ADD COLUMN session TEXT;
+  ALTER TABLE runs ADD COLUMN failed INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE runs ADD COLUMN accepted_at INTEGER;
+  ALTER TABLE runs ADD COLUMN place INTEGER;
+  ALTER TABLE runs ADD COLUMN job TEXT;
+`;
+
+const RUN_INDEXES = `
+  CREATE INDEX runs_by_session ON runs (session);
+  CREATE INDEX runs_failed ON runs (accepted_at, place, run_id) WHERE failed = 1;
+`;
+
+/** The records are parsed here, since SQLite's own JSON functions refuse a plugin's `data` if it is deeply nested. */
+function describeRuns(db: Libsql.Database): void {
+  const select = db.prepare('SELECT rowid AS id, record FROM runs WHERE rowid > ? ORDER BY rowid LIMIT 1000');
+  const update = db.prepare('UPDATE runs SET session = ?, failed = ?, accepted_at = ?, place = rowid WHERE rowid = ?');
+  const after = (id = 0) => select.all([id]) as { id: number; record: string }[];
+  for (let rows = after(); rows.length > 0; rows = after(rows.at(-1)?.id)) {
+    for (const { id, record } of rows) {
+      const { sessionKey, status, acceptedAt } = JSON.parse(record) as RunRecord;
+      update.run([JSON.stringify(sessionKey), Number(status === 'failed'), acceptedAt, id]);
+    }
+  }
+}
+
+/** Entry n takes the file from version n to n + 1. One that has been released is never edited. */
+const MIGRATIONS: readonly ((db: Libsql.Database) => void)[] = [
+  (db) => db.exec(FIRST),
+  (db) => {
+    db.exec(WAITING_JOBS);
+    describeRuns(db);
+    db.exec(RUN_INDEXES);
+  },
+];
+
+export const VERSION = MIGRATIONS.length;
+
+/** In one transaction, so that a process that is killed meanwhile leaves the old version whole. */
+export function migrate(db: Libsql.Database, from: number): void {
+  if (from === VERSION) return;
+  db.exec('BEGIN IMMEDIATE');
+  try {
+    for (const migration of MIGRATIONS.slice(from)) migration(db);
+    db.exec(`PRAGMA user_version = ${VERSION}; COMMIT`);
+  } finally {
+    if (db.inTransaction) db.exec('ROLLBACK');
+  }
+}

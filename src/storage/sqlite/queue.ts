@@ -1,0 +1,102 @@
+import type { Ending, Job, RunRecord } from '../../gateway/queue/backend.js';
+import { inPlaceOf, needsRoom, storedJob } from '../../gateway/queue/stored-job.js';
+import { FullError } from '../../sessions/system-events.js';
+import type { Database } from './database.js';
+import { json, textIn, type JobRow, type RunRow } from './rows.js';
+
+/** How jobs enter and leave the table. Each function but `size` is to be called within a write. */
+export interface Queue {
+  size(): number;
+  add(jobs: readonly Job[]): string[];
+  retry(runId: string): 'queued' | 'unknown' | 'not_failed' | 'erased';
+  settle(row: JobRow, attempts: number, ending: Ending, kept: string | null): void;
+  forget(session: string, runId: string | null): number;
+}
+
+export function sqliteQueue(db: Database, maxJobs: number): Queue {
+  const insert = db.prepare(`
+    INSERT INTO jobs (run_id, session, key, job, accepted_at, place, state)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, iif(EXISTS (SELECT 1 FROM jobs WHERE session = ?2), 'waiting', 'ready'))`);
+  const byKey = db.prepare<{ run_id: string; failed: number }>(
+    'SELECT run_id, 0 AS failed FROM jobs WHERE key = ?1 UNION ALL SELECT run_id, failed FROM runs WHERE key = ?1',
+  );
+  const owed = db.prepare('SELECT 1 FROM jobs WHERE run_id = ?');
+  const settled = db.prepare<RunRow>('SELECT * FROM runs WHERE run_id = ?');
+  const remove = db.prepare('DELETE FROM jobs WHERE seq = ?');
+  const promote = db.prepare(
+    "UPDATE jobs SET state = 'ready' WHERE seq = (SELECT min(seq) FROM jobs WHERE session = ?) AND state = 'waiting'",
+  );
+  const record = db.prepare(`
+    INSERT INTO runs (run_id, key, record, settled_at, session, failed, accepted_at, place, job)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`);
+  const unrecord = db.prepare('DELETE FROM runs WHERE run_id = ?');
+  const forgetJobs = db.prepare('DELETE FROM jobs WHERE session = ?1 AND (?2 IS NULL OR run_id = ?2)');
+  const forgetRuns = db.prepare('DELETE FROM runs WHERE session = ?1 AND (?2 IS NULL OR run_id = ?2)');
+  const count = db.prepare<{ jobs: number }>('SELECT count(*) AS jobs FROM jobs');
+
+  let known: number | undefined;
+  db.onRollback = () => (known = undefined);
+  const size = (): number => (known ??= count.get()?.jobs ?? 0);
+
+  function enqueue(fresh: readonly { job: Job; failed?: RunRow }[]): void {
+    if (fresh.some(({ job }) => needsRoom(job)) && size() + fresh.length > maxJobs) {
+      throw new FullError(`The inbox holds ${size()} of ${maxJobs} jobs (gateway.maxJobs)`);
+    }
+    known = size() + fresh.length;
+    for (const { job, failed } of fresh) {
+      const key = job.idempotencyKey === undefined ? null : json(job.idempotencyKey);
+      const { accepted_at: acceptedAt = Date.now(), place = null } = failed ?? {};
+      if (failed) unrecord.run(failed.run_id);
+      insert.run(json(job.runId), json(job.message.sessionKey), key, json(storedJob(job)), acceptedAt, place);
+    }
+  }
+
+  return {
+    size,
+    add(jobs) {
+      const fresh: { job: Job; failed?: RunRow }[] = [];
+      const keyed = new Map<string | undefined, string>();
+      const runIds = jobs.map((given) => {
+        const { idempotencyKey: key } = given;
+        const twin = keyed.get(key);
+        if (twin !== undefined) return twin;
+        const first = key === undefined ? undefined : byKey.get(json(key));
+        if (first?.failed === 0) return textIn(first.run_id);
+        const failed = first && settled.get(first.run_id);
+        const job = failed
+          ? inPlaceOf({ runId: textIn(failed.run_id), sessionKey: textIn(failed.session) }, given)
+          : given;
+        if (key !== undefined) keyed.set(key, job.runId);
+        fresh.push({ job, failed });
+        return job.runId;
+      });
+      enqueue(fresh);
+      return runIds;
+    },
+    retry(runId) {
+      const failed = settled.get(json(runId));
+      if (!failed) return owed.get(json(runId)) ? 'not_failed' : 'unknown';
+      if (!failed.failed) return 'not_failed';
+      if (failed.job === null) return 'erased';
+      enqueue([{ job: JSON.parse(failed.job) as Job, failed }]);
+      return 'queued';
+    },
+    settle({ seq, run_id: id, session, key, accepted_at: acceptedAt, place }, attempts, ending, kept) {
+      const settledAt = Date.now();
+      const about = { runId: textIn(id), sessionKey: textIn(session), attempts, acceptedAt, settledAt };
+      const text = json({ ...about, ...ending } satisfies RunRecord);
+      record.run(id, key, text, settledAt, session, Number(ending.status === 'failed'), acceptedAt, place ?? seq, kept);
+      remove.run(seq);
+      promote.run(session);
+      if (known !== undefined) known--;
+      db.scrubSoon();
+    },
+    forget(session, runId) {
+      const jobs = forgetJobs.run(session, runId);
+      promote.run(session);
+      if (known !== undefined) known -= jobs;
+      db.scrubSoon();
+      return jobs + forgetRuns.run(session, runId);
+    },
+  };
+}

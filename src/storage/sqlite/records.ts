@@ -1,0 +1,76 @@
+import type { Backlog, Inbox, RunPage, RunQuery, RunRecord } from '../../gateway/queue/backend.js';
+import type { Database } from './database.js';
+import { json, owedRecord, type JobRow, type RunRow } from './rows.js';
+
+/** Old runs go this many to a commit, so that requests are served in between. */
+const PRUNED_AT_ONCE = 2000;
+
+// Neither reads the message, which may be large.
+const OWED = 'SELECT seq, run_id, session, state, attempts, accepted_at, wait, due_at FROM jobs';
+const SETTLED = 'SELECT run_id, record, failed, accepted_at, place, job IS NOT NULL AS kept FROM runs';
+
+type Settled = Omit<RunRow, 'job' | 'session'> & { readonly kept: number };
+
+const settledRecord = ({ record, failed, kept }: Settled): RunRecord => ({
+  ...(JSON.parse(record) as RunRecord),
+  ...(failed === 1 && { retryable: kept === 1 }),
+});
+
+/** `rows` has one more than `limit` if there is another page. */
+function pageOf<Row>(rows: Row[], limit: number, record: (row: Row) => RunRecord, at: (row: Row) => string): RunPage {
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return { runs: rows.slice(0, limit).map(record), ...(last && { next: at(last) }) };
+}
+
+/** What an inbox tells of its runs. `counts` gives the numbers that it keeps in memory. */
+export function sqliteRecords(
+  db: Database,
+  counts: () => { readonly owed: number; readonly running: number },
+): Pick<Inbox, 'status' | 'list' | 'backlog' | 'prune'> {
+  const owed = db.prepare<JobRow>(`${OWED} WHERE run_id = ?`);
+  const settled = db.prepare<Settled>(`${SETTLED} WHERE run_id = ?`);
+  const allOwed = db.prepare<JobRow>(`${OWED} WHERE seq > ? ORDER BY seq LIMIT ?`);
+  const owedIn = db.prepare<JobRow>(`${OWED} WHERE session = ? AND seq > ? ORDER BY seq LIMIT ?`);
+  const failed = db.prepare<Settled>(`${SETTLED}
+    WHERE failed = 1 AND (?1 IS NULL OR session = ?1) AND (accepted_at, place, run_id) > (?2, ?3, ?4)
+    ORDER BY accepted_at, place, run_id LIMIT ?5`);
+  const waits = db.prepare<{ jobs: number }>(
+    "SELECT count(*) AS jobs FROM jobs WHERE wait IS NOT NULL AND state != 'running'",
+  );
+  const prune = db.prepare('DELETE FROM runs WHERE rowid IN (SELECT rowid FROM runs WHERE settled_at < ? LIMIT ?)');
+
+  function list({ status, sessionKey, after = '', limit }: RunQuery): RunPage {
+    const session = sessionKey === undefined ? null : json(sessionKey);
+    const [first, place, ...runId] = after.split('.');
+    const from = Number(first) || 0;
+    if (status === 'owed') {
+      const rows = session === null ? allOwed.all(from, limit + 1) : owedIn.all(session, from, limit + 1);
+      return pageOf(rows, limit, owedRecord, ({ seq }) => String(seq));
+    }
+    const rows = failed.all(session, from, Number(place) || 0, json(runId.join('.')), limit + 1);
+    return pageOf(rows, limit, settledRecord, (row) => [row.accepted_at, row.place, JSON.parse(row.run_id)].join('.'));
+  }
+
+  function backlog(): Backlog {
+    const { owed, running } = counts();
+    const waiting = waits.get()?.jobs ?? 0;
+    const [oldest] = allOwed.all(0, 1);
+    return { queued: owed - running - waiting, running, waiting, oldestAcceptedAt: oldest?.accepted_at };
+  }
+
+  return {
+    status: (runId) =>
+      db.read(() => {
+        const job = owed.get(json(runId));
+        if (job) return owedRecord(job);
+        const run = settled.get(json(runId));
+        return run && settledRecord(run);
+      }),
+    list: (query) => db.read(() => list(query)),
+    backlog: () => db.read(backlog),
+    async prune(before) {
+      while ((await db.write(() => prune.run(before, PRUNED_AT_ONCE))) === PRUNED_AT_ONCE);
+      db.scrubSoon();
+    },
+  };
+}
