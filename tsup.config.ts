@@ -97,6 +97,7 @@ const library: Options = {
     index: 'src/index.ts',
     operators: 'operators/index.ts',
     testing: 'src/testing/index.ts',
+    guard: 'src/guard/index.ts',
     'ai-sdk': 'src/ai-sdk.ts',
     plugins: 'src/plugins.ts',
     gateway: 'src/gateway/index.ts',

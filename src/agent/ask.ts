@@ -26,10 +26,10 @@ export function ask(
 ): Observable<Reply<unknown>> {
   return new Observable((subscriber) => {
     const { setup } = schedule;
-    const given = typeof question === 'string' ? { content: question } : { ...question };
+    const given: Exclude<Question, string> = typeof question === 'string' ? { content: question } : { ...question };
     const oneOff = given.sessionKey === undefined;
     const sessionKey = given.sessionKey ?? `agent:${setup.agentId}:ask:${setup.newId()}`;
-    const message = parseInbound({ ...given, sessionKey });
+    const message = parseInbound({ ...given, sessionKey, trusted: given.trusted ?? false });
     const turn = new Admission(
       schedule,
       message,

@@ -1,4 +1,5 @@
 import { concat, defer, map, of, toArray, type Observable } from 'rxjs';
+import { joinText } from '../../operators/merge.js';
 import type { Dispatcher } from '../hooks/dispatcher.js';
 import type { PromptEvent } from '../hooks/events.js';
 import { mergePrompt } from '../hooks/merges.js';
@@ -32,3 +33,9 @@ export function askPromptPoints(
     }),
   );
 }
+
+/** The system prompt as those answers leave it. */
+export const systemPromptWith = (
+  own: string,
+  { systemPrompt, prependSystemContext, appendSystemContext }: AgentStartResult,
+): string => joinText(prependSystemContext, systemPrompt?.trim() ? systemPrompt : own, appendSystemContext);

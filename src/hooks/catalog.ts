@@ -94,6 +94,18 @@ export const catalog = {
     timeoutMs: 30_000,
   }),
   after_compaction: voidPoint<E.AfterCompactionEvent>({ about: 'History was summarised.', timeoutMs: 30_000 }),
+  before_model_call: modifyingPoint<E.ModelRequestEvent, R.ModelRequestResult>({
+    about: 'Rewrite or stop a request just before it leaves, also that for a summary.',
+    result: R.modelRequest,
+    apply: (event, { messages = event.messages, systemPrompt = event.systemPrompt }) => ({
+      ...event,
+      messages,
+      systemPrompt,
+    }),
+    isolate: copy,
+    veto: flagVeto('block', 'blockReason'),
+    final: ['messages', 'systemPrompt'],
+  }),
   model_call_started: voidPoint<E.ModelCallStartedEvent>({ about: 'One call to the model has begun.' }),
   model_call_ended: voidPoint<E.ModelCallEndedEvent>({ about: 'That call has ended, with its own usage.' }),
 

@@ -95,7 +95,7 @@ const stageOptions = z.strictObject({
   key: callback<StageOptions<unknown>['key']>().optional(),
 });
 
-/** Makes a registry of hooks, with the 36 points of the catalog and any of your own. */
+/** Makes a registry of hooks, with the points of the catalog and any of your own. */
 export function createHooks(options?: HooksOptions<unknown>): Hooks;
 export function createHooks<Own>(options: HooksOptions<Own>): Hooks<Omit<Own, keyof Catalog>>;
 export function createHooks(given: HooksOptions<unknown> = {}): Hooks {

@@ -3,10 +3,12 @@ import type {
   AgentMessage,
   AssistantMessage,
   ContentBlock,
+  ModelMessage,
   Params,
   ReplyPayload,
   ToolResultMessage,
 } from '../messages/messages.js';
+import type { Quote } from '../messages/inbound.js';
 import type { ToolSpec } from '../messages/tool.js';
 import type { Usage } from '../messages/usage.js';
 
@@ -38,6 +40,10 @@ export interface InboundEvent {
   readonly timestamp?: number;
   readonly metadata?: Readonly<Record<string, unknown>>;
   readonly commandAuthorized?: boolean;
+  /** Other people's words that came with it. */
+  readonly quoted?: readonly Quote[];
+  /** A person wrote `content`. */
+  readonly trusted?: boolean;
 }
 
 export interface SessionStartEvent {
@@ -88,7 +94,7 @@ export interface HeartbeatEvent {
 }
 
 export interface AgentRunEvent extends PromptEvent {
-  /** The finished prompt, with injected context. */
+  /** The finished prompt, with injected context and quoted text. */
   readonly prompt: string;
   readonly systemPrompt?: string;
   readonly channelId?: string;
@@ -118,6 +124,14 @@ export interface LlmOutputEvent extends ModelEvent {
   readonly lastAssistant?: AssistantMessage;
   /** Summed over the turn's model calls. */
   readonly usage?: Usage;
+}
+
+export interface ModelRequestEvent extends Partial<ModelEvent> {
+  /** All that is about to leave, injected context included. */
+  readonly messages: readonly ModelMessage[];
+  readonly systemPrompt?: string;
+  /** `compaction` is the request for a summary. */
+  readonly purpose?: 'turn' | 'compaction';
 }
 
 export interface ModelCallStartedEvent extends ModelEvent {

@@ -23,6 +23,8 @@ export interface OnOptions extends HandlerOptions {
    * the text so far as each sentence ends.
    */
   readonly stream?: StreamTwin | 'sentences';
+  /** What happens on a host that never fires this point. Default: `refuse` to start for a guard, and `warn` otherwise. */
+  readonly ifUnfired?: 'refuse' | 'warn' | 'ignore';
 }
 
 /** A registered handler. */
@@ -33,16 +35,18 @@ export interface RegisteredHandler extends Handler<unknown, unknown> {
   readonly final: boolean;
   readonly matcher?: readonly string[];
   readonly stream?: OnOptions['stream'];
+  readonly ifUnfired?: OnOptions['ifUnfired'];
 }
 
-const OPTIONS = [...HANDLER_OPTIONS, 'matcher', 'final', 'stream'];
+const OPTIONS = [...HANDLER_OPTIONS, 'matcher', 'final', 'stream', 'ifUnfired'];
 
 const isToolName = (name: unknown): boolean => typeof name === 'string' && name.trim() !== '' && !name.includes('*');
 
 function problemWith(hook: string, rules: Rules, options: OnOptions): string | undefined {
-  const { timeoutMs, matcher, final, stream } = options;
+  const { timeoutMs, matcher, final, stream, ifUnfired = 'warn' } = options;
   const unknown = unknownOption(options, OPTIONS);
   if (unknown) return unknown;
+  if (!['refuse', 'warn', 'ignore'].includes(ifUnfired)) return `ifUnfired must be 'refuse', 'warn' or 'ignore'`;
   if (timeoutMs !== undefined && rules.mode === 'sync')
     return 'a Sync handler cannot be interrupted, so it takes no timeoutMs';
   if (final && !rules.final) return `${hook} is not the last word on an effect, so it takes no final handlers`;
@@ -123,6 +127,7 @@ export function toRegisteredHandler(
     final,
     matcher,
     stream,
+    ifUnfired: options.ifUnfired,
   };
   if (rules.failClosed && options.onError === undefined) {
     // A prompt handler shows that it is a guard by narrowing the tools. From then on, its failure leaves none.

@@ -10,6 +10,7 @@ import { alike } from './trace.js';
 
 /** The field of each point's event that may hold our own JSON: typed output, or a tool's object result. */
 const TEXT_FIELDS: Readonly<Record<string, string | undefined>> = {
+  before_model_call: 'messages',
   before_tool_result: 'message',
   tool_result_persist: 'message',
   before_message_write: 'message',

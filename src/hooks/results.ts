@@ -1,6 +1,13 @@
 // What each point's handlers may answer: the type, and beside it the schema that checks it.
 import * as z from 'zod';
-import { params, replyPayload, type Params, type ReplyPayload, type ToolResultMessage } from '../messages/messages.js';
+import {
+  params,
+  replyPayload,
+  type ModelMessage,
+  type Params,
+  type ReplyPayload,
+  type ToolResultMessage,
+} from '../messages/messages.js';
 import type { Route } from './events.js';
 
 const text = z.string().optional();
@@ -87,6 +94,22 @@ export const gate = z.object({
   message: text,
   category: text,
   metadata: params.optional(),
+});
+
+/** Nothing that it changes is stored. */
+export interface ModelRequestResult {
+  /** The same messages in the same order, with their text rewritten. */
+  readonly messages?: readonly ModelMessage[];
+  readonly systemPrompt?: string;
+  readonly block?: boolean;
+  /** For the operator. */
+  readonly blockReason?: string;
+}
+export const modelRequest = z.object({
+  messages: z.array(z.custom<ModelMessage>((value) => typeof value === 'object', 'expected a message')).optional(),
+  systemPrompt: text,
+  block: flag,
+  blockReason: text,
 });
 
 export const approvalDecision = z.enum(['allow-once', 'allow-always', 'deny']);

@@ -36,6 +36,8 @@ export interface HookContext {
   readonly from?: string;
   /** The inbound message's `senderId`, or else its `from`. */
   readonly senderId?: string;
+  /** A person wrote the message's `content`. */
+  readonly trusted?: boolean;
   readonly metadata?: Readonly<Record<string, unknown>>;
   /** The message's own `locals`, the very object. */
   readonly locals?: AppLocals;

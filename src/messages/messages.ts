@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { joinText } from '../../operators/merge.js';
 import type { Usage } from './usage.js';
 
 /** What a provider wants back with the next request, such as a signature, under the provider's name. */
@@ -166,3 +167,11 @@ export const toolCallsOf = (message: AgentMessage): ToolCallBlock[] =>
 /** For an answer that no model call of this session wrote. */
 export const noUsage = (): AssistantMessage['usage'] =>
   Object.freeze({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 0 });
+
+const blocksOf = (content: UserMessage['content'] | undefined): readonly ContentBlock[] =>
+  typeof content !== 'string' ? (content ?? []) : content ? [{ type: 'text', text: content }] : [];
+
+/** Parts of one user message, which stays a string if they all are. */
+export function joinContent(...parts: (UserMessage['content'] | undefined)[]): UserMessage['content'] {
+  return parts.every((part) => typeof part !== 'object') ? joinText(...parts) : parts.flatMap(blocksOf);
+}

@@ -1,6 +1,6 @@
 import type { LanguageModelV3 } from '@ai-sdk/provider';
 import { catchError, Observable, throwError } from 'rxjs';
-import { ReplyTooLarge } from '../guard/model/reply-size.js';
+import { ReplyTooLarge } from '../messages/reply-size.js';
 import { DEFAULT_LIMITS } from '../messages/limits.js';
 import type { Chunk, Model, ModelInfo, ModelName, ModelOptions, ModelRequest } from '../messages/model.js';
 import { readStream } from './answer/chunks.js';

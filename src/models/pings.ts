@@ -1,5 +1,5 @@
 import type { Subscriber } from 'rxjs';
-import { ReplyTooLarge } from '../guard/model/reply-size.js';
+import { ReplyTooLarge } from '../messages/reply-size.js';
 import type { Chunk } from '../messages/model.js';
 
 /** Says only that the model is still at work, which the agent would otherwise take for silence. */

@@ -46,6 +46,7 @@ const FAILURES = {
 /** What each point guards: whether it took effect. */
 const EFFECTS: Record<string, (t) => boolean> = {
   before_agent_run: (t) => t.told('model_start').length > 0 || t.everything().includes('PROMPT'),
+  before_model_call: (t) => t.told('model_start').length > 0,
   before_tool_call: (t) => t.ran.length + t.told('subagent_start').length > 0,
   subagent_spawning: (t) => t.told('subagent_start').length > 0,
   before_tool_result: (t) => /OUTPUT|CHILD/.test(t.results().join()),
@@ -109,6 +110,7 @@ describe('guards that throw, hang or answer nonsense', () => {
   it.each([
     ['before_agent_run', 'blocked'],
     ['before_message_write', 'blocked'],
+    ['before_model_call', 'blocked'],
     ['before_agent_finalize', 'cancelled'],
     ['reply_payload_sending', 'cancelled'],
     ['message_sending', 'cancelled'],

@@ -3,7 +3,7 @@ import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { describe, expect, it } from 'vitest';
 import { RawChat } from '../../src/models/answer/raw-chat.js';
 import { memoryStore } from '../../src/index.js';
-import { ReplySize } from '../../src/guard/model/reply-size.js';
+import { ReplySize } from '../../src/messages/reply-size.js';
 import { knowledge, redact } from '../../src/plugins.js';
 import { SERVICES } from '../support/services.js';
 import { agentOn, calling, EVERY_SERVICE, switching, talkTo } from './rig.js';

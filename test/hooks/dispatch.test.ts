@@ -31,9 +31,9 @@ function answering(name: any, ...answers: any[]) {
   return { hooks, logger, fire: (event: any, ctx?: any) => hooks.dispatch(name, event, ctx) };
 }
 
-test('the catalog has 18 Void, 13 Modifying, 3 Claiming and 2 Sync points', () => {
+test('the catalog has 18 Void, 14 Modifying, 3 Claiming and 2 Sync points', () => {
   const count = (mode: string) => Object.values(catalog).filter((row) => row.mode === mode).length;
-  expect(['void', 'modifying', 'claiming', 'sync'].map(count)).toEqual([18, 13, 3, 2]);
+  expect(['void', 'modifying', 'claiming', 'sync'].map(count)).toEqual([18, 14, 3, 2]);
 });
 
 describe('merging', () => {

@@ -108,5 +108,3 @@ six.streamText({ model: guardModel(hooks, seven.gateway('openai/gpt-5'), ctx), p
 guardTools(hooks, { refund: { description: '', parameters: inputSchema, execute: () => '' } }, ctx);
 // @ts-expect-error a misspelt field
 guardTools(hooks, {}, { sesionKey: 'ada' });
-// @ts-expect-error no session
-guardTools(hooks, {}, { senderId: 'ada' });

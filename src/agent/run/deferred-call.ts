@@ -72,6 +72,7 @@ export function answerMessage(
   return {
     ...{ sessionKey, from, to, channel, threadId, messageId, senderId, accountId, isGroup },
     ...{ metadata, trigger, provider, model, settings, agentId, toolsAllow },
+    trusted: false,
     // No two are alike, or a cache of replies would take one for another.
     content: `[The request ${reference}, to approve your call to ${toolName}, has been answered. The call is taken up again.]`,
   };

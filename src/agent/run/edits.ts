@@ -24,7 +24,7 @@ const SEEDS = ['provider', 'model', 'toolsAllow'] as const;
 
 /** The field in which two messages differ, of those that are stored. */
 export const storedDifference = (a: InboundMessage, b: InboundMessage): string | undefined =>
-  (['content', 'images', 'files'] as const).find((field) => !alike(a[field], b[field]));
+  (['content', 'quoted', 'images', 'files'] as const).find((field) => !alike(a[field], b[field]));
 
 function withEditedMessage(turn: Turn, { run, message: before, prompted }: Link): Turn {
   const { limits } = run.setup;

@@ -1,8 +1,10 @@
 import { asyncScheduler } from 'rxjs';
 import { noUsage, type AssistantBlock, type AssistantMessage, type UserMessage } from '../../messages/messages.js';
-import type { InboundMessage } from '../../messages/inbound.js';
+import { withQuotes, type InboundMessage } from '../../messages/inbound.js';
 
-export function userMessage({ content: text, images = [], files = [] }: InboundMessage): UserMessage {
+export function userMessage(message: InboundMessage): UserMessage {
+  const { images = [], files = [] } = message;
+  const text = withQuotes(message);
   const blocks = [
     ...images.map(({ data, mimeType }) => ({ type: 'image' as const, data, mimeType })),
     ...files.map((file) => ({ type: 'file' as const, ...file })),

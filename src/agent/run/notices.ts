@@ -2,7 +2,8 @@ import { concat, concatMap, defer, from, of, type Observable } from 'rxjs';
 import type { Dispatcher } from '../../hooks/dispatcher.js';
 import type { Outbox } from '../../guard/outbound/outbox.js';
 import type { Scope } from '../../guard/turn/scope.js';
-import { destinationOf, type Destination } from '../turn/context.js';
+import type { Destination } from '../../guard/outbound/outgoing.js';
+import { destinationOf } from '../turn/context.js';
 import type { Turn } from '../turn/turn.js';
 import type { Run } from './run.js';
 
@@ -25,7 +26,10 @@ export function observeAndNotify<Event>(
 }
 
 /** The way to the turn's sender. */
-export const toSender = ({ outbox }: Run, { message }: Turn): { outbox: Outbox; destination: Destination } => ({
+export const toSender = (
+  { guard: { outbox } }: Run,
+  { message }: Turn,
+): { outbox: Outbox; destination: Destination } => ({
   outbox,
   destination: destinationOf(message),
 });

@@ -1,27 +1,11 @@
 // A turn whose reply has to be JSON that fits a schema.
 import { of, type Observable } from 'rxjs';
 import { frozenCopy } from '../../hooks/copy.js';
+import { afresh, jsonIn } from '../../messages/json-text.js';
 import { textOf, toolCallsOf, type AssistantMessage } from '../../messages/messages.js';
 import { parseWith, type Schema } from '../../messages/schema.js';
 import { withCode } from '../../guard/turn/outcome.js';
 import type { Setup } from './setup.js';
-
-const FENCED = /^```(?:json)?\s*([^]*?)```$/i;
-
-function jsonIn(text: string): { value: unknown } | undefined {
-  const trimmed = text.trim();
-  try {
-    return { value: JSON.parse(FENCED.exec(trimmed)?.[1] ?? trimmed) };
-  } catch {
-    return undefined;
-  }
-}
-
-/** JSON is written out afresh, so that no escape such as `\u0034` hides text from a guard. Other text stays as it is. */
-export function afresh(text: string): string {
-  const json = jsonIn(text);
-  return json ? JSON.stringify(json.value) : text;
-}
 
 /** `afresh` for the text of a final answer. */
 export function withJsonAfresh(answer: AssistantMessage): AssistantMessage {

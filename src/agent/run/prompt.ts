@@ -1,8 +1,8 @@
 // The user's message on its way to the model: through the gate, and into the transcript.
 import { asyncScheduler, EMPTY, isObservable, map, mergeMap, of, type Observable } from 'rxjs';
 import { joinText } from '../../../operators/merge.js';
-import type { AttributedDecision } from '../../../operators/types.js';
-import type { GateResult } from '../../hooks/results.js';
+import type { Stop } from '../../guard/turn/outcome.js';
+import { withQuotes } from '../../messages/inbound.js';
 import { textOf, toolCallsOf } from '../../messages/messages.js';
 import { gatherTools, narrowTools, specsOf, type ToolMap } from './offer.js';
 import { asStream, settle, type Turn } from '../turn/turn.js';
@@ -36,11 +36,9 @@ function vetoed(run: Run, turn: Turn): Turn | undefined {
   return veto ? settle(turn, { status: 'blocked', code: 'gate_veto', ...veto }) : undefined;
 }
 
-function veto(run: Run, turn: Turn, { result, stoppedBy: by, failure }: AttributedDecision<unknown, GateResult>): Turn {
+function veto(run: Run, turn: Turn, { reason, message, pluginId: by, failure }: Stop): Turn {
   const { transcript, done } = run;
-  const { reason, message } = result ?? {};
-  const code = stopCode(run, failure, 'gate_veto');
-  done.gateVeto ??= { code, reason: reason || `Blocked by ${by}`, reply: message || undefined };
+  done.gateVeto ??= { code: stopCode(run, failure, 'gate_veto'), reason, reply: message };
   // A guard that failed has not judged the message, so it leaves no note, and a retry of the job asks it again.
   if (!failure && !run.placement.host && !run.answering && transcript.history.writtenBy(run.runId).length === 0) {
     // The note takes the place of the user's text. The reason is the operator's, and is not stored.
@@ -60,27 +58,19 @@ function isAnswered({ transcript, runId }: Run): boolean {
 }
 
 /** Asks `before_agent_run`. Gives the turn, settled if it is blocked. */
-export function askGate(run: Run, turn: Turn, content = turn.message.content): Turn | Observable<Turn> {
+export function askGate(run: Run, turn: Turn, content = withQuotes(turn.message)): Turn | Observable<Turn> {
   beginAgent(run);
-  const { points, ctx } = run.scopeOf(turn);
+  const scope = run.scopeOf(turn);
   const pass = (): Turn => ((run.done.gatePassed = [...(run.done.gatePassed ?? []), content]), turn);
   const blocked = vetoed(run, turn);
-  if (blocked ?? points.before_agent_run.idle) return blocked ?? pass();
-  const { channelId, accountId, senderId } = ctx;
-  const { messages } = run.transcript.history;
-  const { systemPrompt } = turn;
+  if (blocked ?? scope.points.before_agent_run.idle) return blocked ?? pass();
   const event = {
     prompt: promptOf(turn, content),
-    messages,
-    systemPrompt,
-    channelId,
-    accountId,
-    senderId,
+    messages: run.transcript.history.messages,
+    systemPrompt: turn.systemPrompt,
     ...(isAnswered(run) && { answered: true as const }),
   };
-  return points.before_agent_run
-    .decide(event, ctx)
-    .pipe(map((decision) => (decision.result?.outcome === 'block' ? veto(run, turn, decision) : pass())));
+  return run.guard.gate(scope, event).pipe(map((stop) => (stop ? veto(run, turn, stop) : pass())));
 }
 
 /** Whether no person wrote the turn's message. */
@@ -112,9 +102,7 @@ function storePrompt(run: Run, turn: Turn): Turn {
   const stored = written.message;
   run.done.prompt = { given: turn.message, stored };
   run.proposals.resume(earlier);
-  scope.fire(scope.points.llm_input, () => ({
-    runId,
-    sessionId: run.sessionId,
+  run.guard.input(scope, () => ({
     provider: turn.provider,
     model: turn.model,
     systemPrompt: turn.systemPrompt,
@@ -139,7 +127,7 @@ function admitPrompt(run: Run, turn: Turn): Turn | Observable<Turn> {
     return withLink(turn, { prompted: true });
   }
   // A pipe without the gate has none to pass again.
-  if (!gatePassed || gatePassed.includes(turn.message.content)) return storePrompt(run, turn);
+  if (!gatePassed || gatePassed.includes(withQuotes(turn.message))) return storePrompt(run, turn);
   return asStream(askGate(run, turn)).pipe(map((gated) => (gated.settled ? gated : storePrompt(run, gated))));
 }
 

@@ -11,11 +11,13 @@ import { fitted, tokensUnder } from '../model/request/fit.js';
 import { afterOverflow, afterRefusal, nextStep } from '../model/request/net.js';
 import { requestFrom, type Revision } from '../model/request/request.js';
 import { noting, type Trim } from '../model/request/trim.js';
-import { addresseeOf } from '../../guard/outbound/guard.js';
+import { addresseeOf } from '../turn/context.js';
 import { specsOf } from './offer.js';
 import { faultOf, markFault } from '../../guard/turn/fault.js';
 import { withCode } from '../../guard/turn/outcome.js';
-import type { Turn } from '../turn/turn.js';
+import { askModel } from '../model/ask-model.js';
+import { settle, type Turn } from '../turn/turn.js';
+import { stopCode } from './guard-failure.js';
 import { compactAfterOverflow, trimToFit } from './compaction.js';
 import { fallBack } from './fallbacks.js';
 import { linkOf, replyIn, withLink } from './link.js';
@@ -87,7 +89,7 @@ function settingsFor({ proposals }: Run, { message: { settings } }: Turn): Setti
 }
 
 function tryOnce(run: Run, attempt: Attempt): Observable<Turn> {
-  const { transcript, outbox, proposals } = run;
+  const { transcript, guard, proposals } = run;
   const { turn, trim, nudged } = attempt;
   const scope = run.scopeOf(turn);
   const { messages: history, replaced } = transcript.history;
@@ -108,11 +110,14 @@ function tryOnce(run: Run, attempt: Attempt): Observable<Turn> {
     responseFormat: output && { type: 'json', schema: jsonSchemaOf(output) },
   });
   // Half of a JSON text is of no use, and what is sent is written out afresh.
-  const sink = output ? undefined : outbox.openStream(scope, nextMessageId(run), addresseeOf(turn.message));
+  let stream: { readonly showedText: boolean } | undefined;
+  const openStream = output
+    ? undefined
+    : () => (stream = guard.outbox.openStream(scope, nextMessageId(run), addresseeOf(turn.message)));
 
-  return run.modelCalls.ask(scope, { request, purpose: 'turn', sink }).pipe(
+  return askModel(run, scope, request, { purpose: 'turn', openStream }).pipe(
     catchError((error: unknown) =>
-      nextAttempt(run, attempt, error, sink?.showedText === true, replaced).pipe(
+      nextAttempt(run, attempt, error, stream?.showedText === true, replaced).pipe(
         map((next) => {
           if (next) return next;
           // What a fallback refuses, the model that it stands in for may answer once it is back.
@@ -123,6 +128,8 @@ function tryOnce(run: Run, attempt: Attempt): Observable<Turn> {
     ),
     andThen((got) => {
       if ('turn' in got) return tryOnce(run, got);
+      if ('action' in got)
+        return settle(turn, { status: 'blocked', code: stopCode(run, got.failure, got.code), reason: got.reason });
       proposals.countStep();
       const empty = whyEmpty(got.message);
       if (empty !== undefined) {

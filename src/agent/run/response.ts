@@ -22,7 +22,7 @@ export function hasOpenResponse(turn: Turn): boolean {
 
 /** Stores the turn's answer, unless a stored one stands for it, and gives the turn with the one that is stored. */
 export function storeResponse(run: Run, turn: Turn): Turn {
-  const { proposals, outbox, transcript } = run;
+  const { proposals, guard, transcript } = run;
   const response = turn.response as AssistantMessage;
   const own = proposals.of(response) as Proposal;
   const standing = proposals.storedFor(response);
@@ -35,7 +35,7 @@ export function storeResponse(run: Run, turn: Turn): Turn {
     return withResponse(turn, standing.stored.response, 'stored');
   }
   const scope = run.scopeOf(turn);
-  const stored = { response, messageId: outbox.idFor(scope, textOf(response), nextMessageId(run)) };
+  const stored = { response, messageId: guard.outbox.idFor(scope, textOf(response), nextMessageId(run)) };
   // Two branches may each store a part of one answer.
   if (own.stored) proposals.note(response, { ...own, stored });
   else own.stored = stored;

@@ -3,10 +3,9 @@ import { Lanes, Queue } from '../../async/queue.js';
 import type { GuardFailure } from '../../../operators/types.js';
 import type { UserMessage } from '../../messages/messages.js';
 import type { Transcript } from '../../sessions/transcript.js';
-import { ModelCalls } from '../../guard/model/model-calls.js';
 import type { Delivery } from '../../guard/outbound/deliver.js';
-import type { Guarded, Outgoing } from '../../guard/outbound/guard.js';
-import { Outbox } from '../../guard/outbound/outbox.js';
+import type { Guarded, Outgoing } from '../../guard/outbound/outgoing.js';
+import { TurnGuard } from '../../guard/turn-guard.js';
 import { Scope } from '../../guard/turn/scope.js';
 import type { ToolMap } from './offer.js';
 import { contextFrom } from '../turn/context.js';
@@ -33,9 +32,6 @@ export interface Done {
   gateVeto?: Pick<EarlyOutcome, 'code' | 'reason'> & { readonly reply?: string };
   /** The user's message: as the turn had it, and as it was stored. */
   prompt?: { readonly given: InboundMessage; readonly stored: UserMessage };
-  /** From then on `agent_end` is owed, until `agentEnded`. */
-  agentBeganAt?: number;
-  agentEnded?: true;
   /** For each revision that was granted, the `retry` keys of the handlers that asked for it. */
   revisions?: readonly (readonly string[])[];
   /** A guard of this step's calls failed, in a way that its job can wait out. */
@@ -73,8 +69,7 @@ export class Run {
   readonly done: Done = {};
   readonly proposals: Proposals;
   readonly repeats: Repeats;
-  readonly modelCalls: ModelCalls;
-  readonly outbox: Outbox;
+  readonly guard: TurnGuard;
   /** Set before the first stage. */
   transcript!: Transcript;
   /** Set once the turn has anything to do with deferred approvals. */
@@ -96,8 +91,7 @@ export class Run {
   ) {
     this.proposals = new Proposals(setup.limits.steps);
     this.repeats = new Repeats(setup.limits.repeatedFailures);
-    this.modelCalls = new ModelCalls(setup.model);
-    this.outbox = new Outbox(setup.deliver, placement.audience, this);
+    this.guard = new TurnGuard(setup.deliver, placement.audience, this);
   }
 
   /** Where the effects of this turn take place, as it is now. */

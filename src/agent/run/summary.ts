@@ -5,6 +5,8 @@ import { tokensInText } from '../../sessions/tokens.js';
 import type { ModelAnswer } from '../../guard/model/answer-builder.js';
 import { whyCut } from '../model/answer.js';
 import { errorCodeOf } from '../../guard/model/failures.js';
+import type { Stop } from '../../guard/turn/outcome.js';
+import { askModel } from '../model/ask-model.js';
 import type { Turn } from '../turn/turn.js';
 import { fallBack } from './fallbacks.js';
 import type { Run } from './run.js';
@@ -31,7 +33,9 @@ function partsOf(text: string, tokensPerPart: number): string[] {
   return text.match(new RegExp(`.{1,${length}}`, 'gsu')) ?? [];
 }
 
-function summaryIn({ message }: ModelAnswer): string {
+function summaryIn(answer: ModelAnswer | Stop): string {
+  if ('action' in answer) throw new Error(`The request for a summary was blocked by ${answer.pluginId}`);
+  const { message } = answer;
   const cut = whyCut(message);
   if (cut) throw new Error(`The summary was cut short: ${cut}`);
   const summary = textOf(message).trim();
@@ -57,7 +61,7 @@ export function summarise(
       const content = joinText(summary && `The summary so far:\n${summary}`, `The conversation:\n${part}`);
       const question = { role: 'user', content, timestamp: asyncScheduler.now() } as const;
       const request = { provider, model, systemPrompt, messages: [question], tools: [] };
-      return run.modelCalls.ask(run.scopeOf(turn), { request, purpose: 'compaction' }).pipe(
+      return askModel(run, run.scopeOf(turn), request, { purpose: 'compaction' }).pipe(
         tap({ error: () => (modelFailed = true) }),
         map((answer) => (summary = summaryIn(answer))),
       );

@@ -2,22 +2,16 @@
 import { catchError, defer, EMPTY, exhaustMap, map, Subject, type Subscription } from 'rxjs';
 import { alike } from '../../hooks/trace.js';
 import type { ToolCallEvent } from '../../hooks/events.js';
+import { jsonOf } from '../../messages/json-text.js';
 import { toolCallsOf, type AgentMessage, type Params, type ToolCallBlock } from '../../messages/messages.js';
-import type { Transcript } from '../../sessions/transcript.js';
 import type { Scope } from '../../guard/turn/scope.js';
 import { cut, toResult } from '../../guard/tools/output.js';
 import type { CallWatcher } from '../../guard/tools/run-tool.js';
-import { screen } from '../../guard/tools/screen.js';
+import type { Run } from './run.js';
 import { ownMessage } from './messages.js';
 
 const argumentsIn = (message: AgentMessage | undefined, id: string): Params =>
   (message && toolCallsOf(message).find((call) => call.id === id)?.arguments) ?? {};
-
-/** A schema may have made a BigInt of an argument. */
-const asJson = (params: Params): Params =>
-  JSON.parse(
-    JSON.stringify(params, (_key, value: unknown) => (typeof value === 'bigint' ? String(value) : value)),
-  ) as Params;
 
 class ShownCall implements CallWatcher {
   shownParams?: Params;
@@ -26,7 +20,7 @@ class ShownCall implements CallWatcher {
 
   constructor(
     private readonly scope: Scope,
-    private readonly transcript: Transcript,
+    private readonly run: Run,
     private readonly call: ToolCallBlock,
     private readonly stored: Params,
     private readonly offered: boolean,
@@ -35,8 +29,8 @@ class ShownCall implements CallWatcher {
     this.updates = this.progress$
       .pipe(
         exhaustMap(({ scope: own, call: event, value }) =>
-          defer(() => screen(own, event, cut(toResult(call, value), scope.services.limits))).pipe(
-            map(({ status, result }) => (status === 'blocked' ? undefined : transcript.masked(scope.ctx, result))),
+          defer(() => run.guard.screen(own, event, cut(toResult(call, value), scope.services.limits))).pipe(
+            map(({ status, result }) => (status === 'blocked' ? undefined : run.transcript.masked(scope.ctx, result))),
             catchError(() => EMPTY),
           ),
         ),
@@ -48,11 +42,11 @@ class ShownCall implements CallWatcher {
   }
 
   onCall(params: Params): void {
-    const { call, scope, transcript } = this;
+    const { call, scope, run } = this;
     // The write points have already ruled on the model's own arguments.
     if (alike(params, call.arguments)) return this.tell(this.stored);
-    const rewritten = ownMessage({ ...call, arguments: asJson(params) });
-    this.tell(argumentsIn(transcript.masked(scope.ctx, rewritten), call.id));
+    const rewritten = ownMessage({ ...call, arguments: JSON.parse(jsonOf(params)) as Params });
+    this.tell(argumentsIn(run.transcript.masked(scope.ctx, rewritten), call.id));
   }
 
   onProgress(scope: Scope, call: ToolCallEvent, value: unknown): void {
@@ -77,10 +71,8 @@ class ShownCall implements CallWatcher {
 }
 
 /** Call it as soon as a step's calls are stored. It gives the watcher of each, and tells of their results. */
-export function showCalls(
-  scope: Scope,
-  transcript: Transcript,
-): (call: ToolCallBlock, offered: boolean) => CallWatcher {
+export function showCalls(scope: Scope, run: Run): (call: ToolCallBlock, offered: boolean) => CallWatcher {
+  const { transcript } = run;
   const stored = transcript.history.all.at(-1)?.message;
   const shown = new Set<string>();
   transcript.onResult = ({ toolCallId, toolName, content, isError }) => {
@@ -88,6 +80,6 @@ export function showCalls(
   };
   return (call, offered) => {
     shown.add(call.id);
-    return new ShownCall(scope, transcript, call, argumentsIn(stored, call.id), offered);
+    return new ShownCall(scope, run, call, argumentsIn(stored, call.id), offered);
   };
 }

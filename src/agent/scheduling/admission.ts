@@ -5,7 +5,14 @@ import { agentOf } from '../run/link.js';
 import { Run } from '../run/run.js';
 import type { Placement } from '../run/setup.js';
 import { Emitter } from '../../guard/turn/emitter.js';
-import { commandIn, excessOf, frozenMessage, withoutLocals, type InboundMessage } from '../../messages/inbound.js';
+import {
+  commandIn,
+  excessOf,
+  frozenMessage,
+  isTrusted,
+  withoutLocals,
+  type InboundMessage,
+} from '../../messages/inbound.js';
 import type { Outcome, Refusal } from '../../guard/turn/outcome.js';
 import type { Stage } from '../turn/turn.js';
 import { follow } from './abort.js';
@@ -62,7 +69,7 @@ export class Admission implements ScheduledTurn, Guest {
     const excess = excessOf(message, (terms.chore ?? terms.job) ? { ...limits, keyChars: Infinity } : limits);
     if (excess !== undefined) return this.reject({ code: 'too_large', reason: excess });
     const { locals = terms.parent?.locals } = message;
-    this.message = frozenMessage(locals ? { ...message, locals } : message);
+    this.message = frozenMessage({ ...message, trusted: isTrusted(message), ...(locals && { locals }) });
     if (!schedule.closed && this.lineage.length === 0 && commandIn(message)?.name === 'stop') return this.stop();
 
     const { parent, background } = terms;
@@ -227,7 +234,7 @@ export class Admission implements ScheduledTurn, Guest {
     const { schedule, run, runId, terms, state } = this;
     if (state === 'ended') return;
     const { sessionKey } = this.message;
-    const usage = run?.modelCalls.usage;
+    const usage = run?.guard.usage;
     this.state = 'ended';
     if (state === 'queued') schedule.queued--;
     if (state === 'started') schedule.started--;

@@ -1,5 +1,6 @@
 import { EMPTY, first, Observable, repeat } from 'rxjs';
 import { within } from '../../async/wait.js';
+import { withQuotes } from '../../messages/inbound.js';
 import type { Run } from '../run/run.js';
 import type { Outcome } from '../../guard/turn/outcome.js';
 
@@ -54,7 +55,7 @@ export class Guests {
         if (done.joined && guest.waiting) {
           guest.joined();
           this.sharing.push(guest);
-          host.done.steeredBy = [...(host.done.steeredBy ?? []), done.joined.content];
+          host.done.steeredBy = [...(host.done.steeredBy ?? []), withQuotes(done.joined)];
           host.placement.emitter.emit('turn_steered', { joinedRunId: guest.runId });
         } else if (!lifetime.aborted) {
           // It was claimed or blocked, which is an outcome of its own.

@@ -4,7 +4,8 @@ import type { History } from '../../sessions/history.js';
 import { SessionLock } from '../../sessions/lock.js';
 import { memoryStore } from '../../sessions/memory-store.js';
 import { Transcript } from '../../sessions/transcript.js';
-import { inReplyTo } from '../../guard/outbound/guard.js';
+import { addresseeOf } from '../turn/context.js';
+import { cancelCode, ERROR_NOTICE } from '../../guard/outbound/outgoing.js';
 import { Scope } from '../../guard/turn/scope.js';
 import { endAgent } from '../run/agent-end.js';
 import { agentFor } from '../run/agents.js';
@@ -17,23 +18,16 @@ import type { Run } from '../run/run.js';
 import { faultOf } from '../../guard/turn/fault.js';
 import type { InboundMessage } from '../../messages/inbound.js';
 import { Lifetime } from '../../guard/turn/lifetime.js';
-import { failure, fromStore, ofStore, type Outcome } from '../../guard/turn/outcome.js';
+import { failure, fromStore, ofStore, wantsNotice, type Outcome } from '../../guard/turn/outcome.js';
 import { cutBy, type Stage, type Turn } from '../turn/turn.js';
 import { leaveOff, refusalIn, takeUp } from './take-up.js';
-
-/** The error itself may hold anything, a provider's key included, so the sender is told only that there was one. */
-const ERROR_NOTICE = { text: 'Something went wrong, and this message was not answered.', isError: true };
 
 function outcomeOf({ runId, done, placement }: Run, turn: Turn): Outcome {
   const { settled } = turn;
   const sent = done.reply?.sent;
   const vetoed = sent?.cancelled !== undefined && settled?.status !== 'blocked';
   const status = vetoed ? 'cancelled' : (settled?.status ?? 'replied');
-  const code = vetoed
-    ? sent.failure
-      ? 'guard_failed'
-      : 'outbound_veto'
-    : (settled?.code ?? (status === 'replied' ? undefined : status));
+  const code = vetoed ? cancelCode(sent) : (settled?.code ?? (status === 'replied' ? undefined : status));
   if (placement.output && status === 'replied' && !done.output) throw invalidOutput('there is none');
   const { reason, data } = settled ?? {};
   const content = sent?.payload?.text;
@@ -59,7 +53,7 @@ function takeLastTurn(run: Run, last: Turn): Outcome {
 
 /** Whatever became of the pipe: each start gets its end, and the transcript is made whole. */
 function tidy(run: Run, last: Turn | undefined, failed: Outcome | undefined): Outcome {
-  const { runId, lifetime, outbox } = run;
+  const { runId, lifetime, guard } = run;
   const unfinished = lifetime.aborted ? 'aborted' : 'dropped';
   let outcome = failed ?? { status: unfinished, runId, code: unfinished };
   const attempt = (step: () => unknown): void => {
@@ -72,7 +66,7 @@ function tidy(run: Run, last: Turn | undefined, failed: Outcome | undefined): Ou
   attempt(() => lifetime.end(last !== undefined && !failed));
   if (last !== undefined && !failed) attempt(() => (outcome = takeLastTurn(run, last)));
   const { status, reason = status } = outcome;
-  outbox.close(`The turn ended as ${status}`);
+  guard.outbox.close(`The turn ended as ${status}`);
   const answered = status === 'replied' || status === 'claimed' || status === 'cancelled';
   attempt(() => endAgent(run, run.latest, answered ? undefined : reason));
   attempt(() => leaveOff(run, outcome));
@@ -81,12 +75,12 @@ function tidy(run: Run, last: Turn | undefined, failed: Outcome | undefined): Ou
 
 /** The turn's last word. It has a lifetime of its own, since nothing of the pipe may start any more. */
 function errorNotice(run: Run, { status, code }: Outcome): Observable<never> {
-  const { done, latest, outbox, lifetime, placement } = run;
-  const unanswered = code === 'guard_failed' ? !done.reply?.sent.payload : status === 'failed' && !done.reply;
+  const { done, latest, guard, lifetime, placement } = run;
+  const unanswered = wantsNotice(code) ? !done.reply?.sent.payload : status === 'failed' && !done.reply;
   if (!unanswered || placement.audience !== 'sender' || done.deliveryFailed || done.joined) return EMPTY;
   const { services, ctx, emitter } = run.scopeOf(latest);
-  const notice = { ...inReplyTo(latest.message, ERROR_NOTICE, 'notice'), fixed: true };
-  return outbox
+  const notice = { ...ERROR_NOTICE, ...addresseeOf(latest.message) };
+  return guard.outbox
     .trySend(new Scope(services, ctx, new Lifetime(), emitter), notice, `${run.runId}:error`)
     .pipe(takeUntil(lifetime.aborted$));
 }
@@ -169,7 +163,7 @@ export function runTurn(run: Run, message: InboundMessage, pipe: Stage, { onStar
     if (failed?.status === 'rejected') return void release(run, lock, failed).subscribe(onOutcome);
     begin();
     const tidied = tidy(run, last, failed);
-    const { usage } = run.modelCalls;
+    const { usage } = run.guard;
     const approvals = pendingAfter(run);
     const outcome = { ...tidied, ...(usage && { usage }), ...(approvals && { approvals }) };
     concat(

@@ -1,18 +1,17 @@
 import { map } from 'rxjs';
 import { joinText } from '../../../operators/merge.js';
+import { systemPromptWith } from '../../guard/prompt.js';
 import { narrow } from '../../hooks/names.js';
 import type { AgentStartResult } from '../../hooks/results.js';
-import { askPromptPoints } from '../../guard/prompt.js';
 import { linkOf, withLink } from '../run/link.js';
 import type { Stage, Turn } from '../turn/turn.js';
 import { withOverrides } from './resolve-model.js';
 import { unlessSteering } from './stage.js';
 
 function withAnswers(turn: Turn, prompt: AgentStartResult): Turn {
-  const base = prompt.systemPrompt?.trim() ? prompt.systemPrompt : turn.systemPrompt;
   return {
     ...withOverrides(turn, prompt),
-    systemPrompt: joinText(prompt.prependSystemContext, base, prompt.appendSystemContext),
+    systemPrompt: systemPromptWith(turn.systemPrompt, prompt),
     prependContext: joinText(turn.prependContext, prompt.prependContext),
     appendContext: joinText(turn.appendContext, prompt.appendContext),
     toolsAllow: prompt.toolsAllow ? narrow(turn.toolsAllow, prompt.toolsAllow) : turn.toolsAllow,
@@ -26,7 +25,7 @@ export const buildPrompt: Stage = unlessSteering((turn, run, scope) => {
 
   const { resolved, prompting = { before: turn } } = linkOf(turn);
   const event = { prompt: turn.message.content, messages: run.transcript.history.messages };
-  return askPromptPoints(scope, event, resolved).pipe(
+  return run.guard.prepare(scope, event, resolved).pipe(
     map((answers) => {
       const next = withAnswers(turn, answers);
       return withLink(next, { prompting: { ...prompting, toolsAllow: next.toolsAllow } });

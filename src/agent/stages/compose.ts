@@ -20,7 +20,7 @@ const POINTS: Record<StageName, readonly (keyof Catalog)[]> = {
   resolveModel: ['before_model_resolve'],
   buildPrompt: ['agent_turn_prepare', 'heartbeat_prompt_contribution', 'before_agent_start', 'before_prompt_build'],
   gate: ['before_agent_run'],
-  callModel: ['model_call_started', 'model_call_ended', 'llm_input', 'llm_output', 'agent_end'],
+  callModel: ['before_model_call', 'model_call_started', 'model_call_ended', 'llm_input', 'llm_output', 'agent_end'],
   runTools: ['before_tool_call', 'before_tool_result', 'after_tool_call', 'tool_result_persist'],
   review: ['before_agent_finalize'],
   finish: [],

@@ -12,7 +12,7 @@ export const defaultTurn = (s: Stages): Stage[] => [
   s.buildPrompt,   // agent_turn_prepare, before_agent_start, before_prompt_build
   s.gate,          // before_agent_run
   s.loop(
-    s.callModel,   // llm_input, model_call_started, the model's stream, model_call_ended
+    s.callModel,   // llm_input, before_model_call, model_call_started, the model's stream, model_call_ended
     s.runTools,    // before_tool_call, approval, the tool, before_tool_result, after_tool_call, tool_result_persist
     s.review,      // before_agent_finalize, which may ask for another pass
   ),

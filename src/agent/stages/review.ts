@@ -22,11 +22,11 @@ const draftsOf = ({ proposals }: Run, { response }: Turn): AssistantMessage[] =>
 
 /** The turn with its answer rejected, so that it is neither stored nor sent. */
 function rejected(run: Run, turn: Turn, why: string): Turn {
-  const { proposals, outbox } = run;
+  const { proposals, guard } = run;
   const drafts = draftsOf(run, turn);
   proposals.taken.push(...drafts);
   if (drafts.length === 0) proposals.final = undefined;
-  outbox.withdraw(why);
+  guard.outbox.withdraw(why);
   return withLink(turn, { fate: 'rejected' }, { reply: undefined });
 }
 

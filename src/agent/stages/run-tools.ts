@@ -2,8 +2,9 @@ import { concat, EMPTY, from, identity, mergeMap, reduce, tap, type Observable }
 import { andThen } from '../../async/and-then.js';
 import { textOf, toolCallsOf, type AssistantMessage, type ToolResultMessage } from '../../messages/messages.js';
 import { whyNotRun } from '../model/answer.js';
-import { inReplyTo } from '../../guard/outbound/guard.js';
-import { runTool } from '../../guard/tools/run-tool.js';
+import { inReplyTo } from '../turn/context.js';
+import { forCall } from '../../messages/tool.js';
+import { noSuchTool } from '../run/offer.js';
 import { answeredCall, approve } from '../run/approvals.js';
 import { guardError, postponeCall } from '../run/guard-failure.js';
 import { replyIn } from '../run/link.js';
@@ -17,7 +18,7 @@ import { Handoff } from './hand-off.js';
 import { unlessSettled } from './stage.js';
 
 function runCalls(run: Run, given: Turn): Turn | Observable<Turn> {
-  const { transcript, proposals, outbox } = run;
+  const { transcript, proposals, guard } = run;
   const repeated = proposals.storedFor(given.response as AssistantMessage) !== undefined;
   const turn = storeResponse(run, given);
   if (replyIn(turn.response) !== undefined) return turn;
@@ -38,29 +39,32 @@ function runCalls(run: Run, given: Turn): Turn | Observable<Turn> {
   const text = textOf(response);
   // A stuck model says the same before each try, and the sender need hear it only once.
   const repeats = run.repeats.isRepeat(text);
-  if (repeats) outbox.withdraw('It was said before');
+  if (repeats) guard.outbox.withdraw('It was said before');
   const interim$ =
-    repeats || !text ? EMPTY : outbox.trySend(scope, inReplyTo(turn.message, { text }, 'interim'), messageId);
+    repeats || !text ? EMPTY : guard.outbox.trySend(scope, inReplyTo(turn.message, { text }, 'interim'), messageId);
   const results: ToolResultMessage[] = [];
-  const watcherOf = run.placement.toolEvents ? showCalls(scope, transcript) : undefined;
+  const watcherOf = run.placement.toolEvents ? showCalls(scope, run) : undefined;
   const { messages } = transcript.history;
   const calls = toolCallsOf(response).map((call) => ({ call, answered: answeredCall(run, scope, call) }));
   const results$ = from(calls).pipe(
-    mergeMap(({ call, answered }) =>
-      runTool(scope, {
+    mergeMap(({ call, answered }) => {
+      // The prompt points have seen only a note, so what they offer for it does not bind a call that was approved.
+      const offered = answered
+        ? handoff.watching(toolsOf(run, { ...turn, toolsAllow: turn.message.toolsAllow }))
+        : tools;
+      const tool = offered.get(call.name);
+      return guard.runTool(scope, {
         call,
+        tool:
+          whyNotRun(response) ?? (tool ? forCall(tool, () => messages.slice(0, -1)) : noSuchTool(call.name, offered)),
         answered,
-        earlier: () => messages.slice(0, -1),
         watcher: watcherOf?.(call, answered !== undefined || tools.has(call.name)),
-        // The prompt points have seen only a note, so what they offer for it does not bind a call that was approved.
-        tools: answered ? handoff.watching(toolsOf(run, { ...turn, toolsAllow: turn.message.toolsAllow })) : tools,
-        refusal: whyNotRun(response),
         malformed: proposals.malformed(proposal, call),
         onGuardFailure: (failure) => postponeCall(run, failure),
         seekApprovals: (callScope, needed) => approve(run, turn, callScope, needed),
-      }),
-    ),
-    tap((result) => {
+      });
+    }),
+    tap(({ result }) => {
       results.push(result);
       if (!handoff.keeps(result)) transcript.addResult(scope.ctx, result);
     }),

@@ -2,10 +2,12 @@ import { map, of, tap, type Observable } from 'rxjs';
 import { andThen } from '../../async/and-then.js';
 import { alike } from '../../hooks/trace.js';
 import type { ReplyPayload } from '../../messages/messages.js';
-import { inReplyTo, type Guarded, type Outgoing } from '../../guard/outbound/guard.js';
+import { inReplyTo } from '../turn/context.js';
+import { cancelCode, type Guarded, type Outgoing } from '../../guard/outbound/outgoing.js';
 import { guardError, isWorthRetry } from '../run/guard-failure.js';
 import { replyIn, withLink } from '../run/link.js';
-import { afresh, invalidOutput, parseOutput } from '../run/output.js';
+import { afresh } from '../../messages/json-text.js';
+import { invalidOutput, parseOutput } from '../run/output.js';
 import { withFinalResponse } from '../run/response.js';
 import type { Run } from '../run/run.js';
 import { codeOf } from '../../guard/turn/outcome.js';
@@ -13,14 +15,15 @@ import { cutBy, settle, type Stage, type Turn } from '../turn/turn.js';
 import { always } from './stage.js';
 
 /** The turn as `send` leaves it. */
-function withSent(turn: Turn, { payload, cancelled, failure }: Guarded): Turn {
+function withSent(turn: Turn, guarded: Guarded): Turn {
+  const { payload, cancelled } = guarded;
   const { settled } = turn;
   const sent = withLink(turn, { sent: payload ?? 'nothing' }, { reply: payload });
   if (payload ?? settled?.status === 'blocked') return sent;
   return settle(sent, {
     ...settled,
     status: 'cancelled',
-    code: failure ? 'guard_failed' : 'outbound_veto',
+    code: cancelCode(guarded),
     reason: cancelled,
   });
 }
@@ -42,7 +45,7 @@ function outgoing(run: Run, turn: Turn, payload: ReplyPayload): Outgoing {
 }
 
 function sendReply(run: Run, turn: Turn, payload: ReplyPayload): Observable<Turn> {
-  const { done, proposals, outbox } = run;
+  const { done, proposals, guard } = run;
   const message = outgoing(run, turn, payload);
   if (done.reply) {
     const { given, sent } = done.reply;
@@ -53,7 +56,7 @@ function sendReply(run: Run, turn: Turn, payload: ReplyPayload): Observable<Turn
     return of(withSent(turn, sent));
   }
   const stored = replyIn(turn.response) === undefined ? undefined : proposals.of(turn.response)?.stored;
-  const sent$ = outbox.send(run.scopeOf(turn), message, stored?.messageId ?? `${turn.runId}:reply`).pipe(
+  const sent$ = guard.outbox.send(run.scopeOf(turn), message, stored?.messageId ?? `${turn.runId}:reply`).pipe(
     tap({
       error: (error: unknown) => (done.deliveryFailed = codeOf(error) !== 'invalid_output'),
     }),

@@ -3,10 +3,10 @@ import { map, mergeMap, type Observable } from 'rxjs';
 import type { SubagentOutcome, SubagentSpawningEvent } from '../../hooks/events.js';
 import { alike } from '../../hooks/trace.js';
 import type { Deliver } from '../../guard/outbound/deliver.js';
-import { Outbox } from '../../guard/outbound/outbox.js';
+import { TurnGuard } from '../../guard/turn-guard.js';
 import { Scope } from '../../guard/turn/scope.js';
 import { guardError } from '../run/guard-failure.js';
-import type { Destination } from '../turn/context.js';
+import type { Destination } from '../../guard/outbound/outgoing.js';
 import type { Outcome } from '../../guard/turn/outcome.js';
 
 export function subagentOutcomeOf({ status }: Outcome): SubagentOutcome {
@@ -51,12 +51,14 @@ export function announce(
       const { channel, accountId, to } = destination;
       const scope = Scope.standalone(services, { ...ctx, channel, channelId: channel, accountId, conversationId: to });
       // Not the parent's outbox, which is silent if that is a subagent too. This result is for a person.
-      return new Outbox(deliver).send(scope, { payload, kind: 'notice', destination }, `${result.runId}:result`).pipe(
-        map(({ payload: sent, failure }) => {
-          if (failure) throw guardError(failure);
-          return alike(destination, { ...requester }) ? sent?.text : undefined;
-        }),
-      );
+      return new TurnGuard(deliver).outbox
+        .send(scope, { payload, kind: 'notice', destination }, `${result.runId}:result`)
+        .pipe(
+          map(({ payload: sent, failure }) => {
+            if (failure) throw guardError(failure);
+            return alike(destination, { ...requester }) ? sent?.text : undefined;
+          }),
+        );
     }),
   );
 }

@@ -1,7 +1,6 @@
 import { EMPTY, map, of, tap, type Observable } from 'rxjs';
 import type { ToolCallBlock } from '../../messages/messages.js';
 import { cut, toResult } from '../../guard/tools/output.js';
-import { screen } from '../../guard/tools/screen.js';
 import { ownMessage } from '../run/messages.js';
 import type { Run } from '../run/run.js';
 import { chore } from '../scheduling/chore.js';
@@ -13,7 +12,7 @@ import { resultText, subagentOutcomeOf } from './result.js';
 
 /** As a tool's result, behind the same guards as that of a child which is waited for, and never as the user's words. */
 function writeResult(
-  { transcript }: Run,
+  { transcript, guard }: Run,
   parent: Scope,
   { spawning, toolCallId }: Spawned,
   result: Outcome,
@@ -26,7 +25,7 @@ function writeResult(
   const about = { toolName: call.name, toolCallId: call.id };
   const output = { ...toResult(call, resultText(result)), isError: subagentOutcomeOf(result) !== 'ok' };
   const scope = parent.with({ ...about, signal: undefined });
-  return screen(scope, { ...about, params, runId: scope.ctx.runId }, cut(output, scope.services.limits)).pipe(
+  return guard.screen(scope, { ...about, params, runId: scope.ctx.runId }, cut(output, scope.services.limits)).pipe(
     map((ended) => {
       transcript.write(parent.ctx, ownMessage(call), { runId });
       transcript.addResult(parent.ctx, ended.result);

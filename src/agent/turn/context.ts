@@ -1,13 +1,26 @@
-import type { InboundEvent, Route } from '../../hooks/events.js';
+import type { Addressee, Destination, Outgoing } from '../../guard/outbound/outgoing.js';
+import type { InboundEvent, OutboundKind } from '../../hooks/events.js';
 import type { TurnContext } from '../../messages/context.js';
-import type { InboundMessage } from '../../messages/inbound.js';
+import { isTrusted, type InboundMessage } from '../../messages/inbound.js';
+import type { ReplyPayload } from '../../messages/messages.js';
 import type { Turn } from './turn.js';
-
-export type Destination = Route & { readonly to: string };
 
 export function destinationOf({ sessionKey, from, to, channel, accountId, threadId }: InboundMessage): Destination {
   return { to: to ?? from ?? sessionKey, channel, accountId, threadId };
 }
+
+export const addresseeOf = (inbound: InboundMessage): Addressee => ({
+  destination: destinationOf(inbound),
+  // Nobody is waiting for an answer to these.
+  maySayNothing: inbound.trigger === 'webhook' || inbound.trigger === 'heartbeat' || inbound.isGroup === true,
+});
+
+/** A payload on its way to whoever sent `inbound`. */
+export const inReplyTo = (inbound: InboundMessage, payload: ReplyPayload, kind: OutboundKind): Outgoing => ({
+  payload,
+  kind,
+  ...addresseeOf(inbound),
+});
 
 /** What handlers and tools are told of a turn. All but `fixed` follows the turn as it is now. */
 export function contextFrom(
@@ -29,6 +42,7 @@ export function contextFrom(
     messageId,
     from,
     senderId,
+    trusted: isTrusted(message),
     metadata,
     locals: message.locals,
     modelProviderId: provider,
@@ -39,8 +53,8 @@ export function contextFrom(
 
 /** What the three inbound points are told. Each gets an object of its own. */
 export function inboundEvent(message: InboundMessage, ctx: TurnContext, timestamp: number): InboundEvent {
-  const { content, isGroup = false, threadId, commandAuthorized } = message;
-  const { from, channel, senderId, accountId, conversationId, messageId, sessionKey, runId, metadata } = ctx;
+  const { content, isGroup = false, threadId, commandAuthorized, quoted } = message;
+  const { from, channel, senderId, accountId, conversationId, messageId, sessionKey, runId, metadata, trusted } = ctx;
   const sender = { from, channel, isGroup, senderId, accountId, conversationId, threadId };
-  return { content, ...sender, messageId, sessionKey, runId, timestamp, metadata, commandAuthorized };
+  return { content, ...sender, messageId, sessionKey, runId, timestamp, metadata, commandAuthorized, quoted, trusted };
 }

@@ -5,7 +5,7 @@ import type { AssistantBlock, AssistantMessage, Params } from '../../messages/me
 import type { Chunk, ModelRequest } from '../../messages/model.js';
 import { addUsage, type Usage } from '../../messages/usage.js';
 import { sizeOf, type Limits } from '../../messages/limits.js';
-import { ReplySize } from './reply-size.js';
+import { ReplySize } from '../../messages/reply-size.js';
 
 /** A model's whole answer. */
 export interface ModelAnswer {

@@ -2,10 +2,9 @@ import { catchError, defer, EMPTY, ignoreElements, map, mergeMap, of, type Obser
 import { messageOf } from '../../errors/errors.js';
 import type { ReplyPayload } from '../../messages/messages.js';
 import type { End } from '../turn/lifetime.js';
-import type { TextSink } from '../model/model-calls.js';
 import type { Scope } from '../turn/scope.js';
 import { ABORTED, deliverWith, type Deliver, type Delivery } from './deliver.js';
-import { guard, type Addressee, type Guarded, type Outgoing } from './guard.js';
+import { guard, type Addressee, type Guarded, type Outgoing } from './outgoing.js';
 import { MessageIds } from './message-ids.js';
 import { ReplyStream } from './reply-stream.js';
 import { withoutSilence } from './silence.js';
@@ -27,6 +26,11 @@ const isEmpty = (payload: ReplyPayload): boolean =>
  */
 export type Audience = 'sender' | 'caller' | 'parent';
 
+/** Is told of each message that a sender has been given. */
+export interface Witness {
+  noteDelivery(scope: Scope, delivery: Delivery): void;
+}
+
 /** The one way out for a turn's messages, streamed or whole. */
 export class Outbox {
   private readonly ids = new MessageIds();
@@ -39,17 +43,21 @@ export class Outbox {
   constructor(
     private readonly deliver: Deliver | undefined,
     private readonly audience: Audience = 'sender',
-    /** Told of each message that a sender has been given. */
-    private readonly witness?: { noteDelivery(scope: Scope, delivery: Delivery): void },
+    private readonly witness?: Witness,
   ) {}
 
   /** Takes the text of a model call. Of calls that overlap nobody knows which will be chosen, so none is shown. */
-  openStream(scope: Scope, messageId: string, addressee: Addressee): TextSink | undefined {
+  openStream(
+    scope: Scope,
+    messageId: string,
+    addressee: Addressee,
+    onShow?: (text: string) => void,
+  ): ReplyStream | undefined {
     if (this.audience === 'parent') return undefined;
     const others = this.streams.filter(({ writing }) => writing);
     const overlap = others.length > 0 ? 'Several model calls are under way' : undefined;
     this.withdraw(overlap ?? 'The model was asked again');
-    const stream = new ReplyStream(scope, this.ids, this.ids.unused(messageId), addressee);
+    const stream = new ReplyStream(scope, this.ids, this.ids.unused(messageId), addressee, onShow);
     this.streams = [...others, stream];
     if (overlap) stream.withdraw(overlap);
     else this.showing = stream;

@@ -7,12 +7,11 @@ import type { Points } from '../../hooks/registry.js';
 import { alike } from '../../hooks/trace.js';
 import type { TurnContext } from '../../messages/context.js';
 import { GrowingText } from '../../messages/growing-text.js';
-import { textOf, type AssistantMessage, type ReplyPayload } from '../../messages/messages.js';
+import type { ReplyPayload } from '../../messages/messages.js';
 import { endsInHalf } from '../../messages/surrogates.js';
-import type { TextSink } from '../model/model-calls.js';
 import type { Scope } from '../turn/scope.js';
 import type { Delivery } from './deliver.js';
-import type { Addressee, Guarded, Outgoing } from './guard.js';
+import type { Addressee, Guarded, Outgoing } from './outgoing.js';
 import type { MessageIds } from './message-ids.js';
 import { SilenceFilter } from './silence.js';
 import { sentenceTwinOf, twinOf, type Cancel } from './twins.js';
@@ -31,7 +30,7 @@ const sameParties = (a: TurnContext, b: TurnContext): boolean =>
   );
 
 /** The text of one model call, shown as it comes if no handler needs the whole of it first. */
-export class ReplyStream implements TextSink {
+export class ReplyStream {
   /** The model is still writing. */
   writing = true;
   /** Only while `live` is anything shown. `cancelled` is a veto, or a twin's failure. */
@@ -58,6 +57,8 @@ export class ReplyStream implements TextSink {
     private readonly ids: MessageIds,
     readonly messageId: string,
     private readonly addressee: Addressee,
+    /** Is given what is shown, as `reply_delta` is. */
+    private readonly onShow?: (text: string) => void,
   ) {
     if (addressee.maySayNothing) this.silence = new SilenceFilter();
     this.twins = scope.points.message_sending.handlers;
@@ -76,14 +77,15 @@ export class ReplyStream implements TextSink {
     this.pass(this.silence ? this.silence.write(text) : text);
   }
 
+  /** A person may have seen some of it. */
   get showedText(): boolean {
     return !this.shown.empty;
   }
 
-  flush(answer: AssistantMessage): Observable<unknown> {
+  /** The text is whole. Emits once all of it has been dealt with. */
+  flush(text: string, kind: OutboundKind): Observable<unknown> {
     return new Observable((subscriber) => {
-      if (answer.content.some(({ type }) => type === 'toolCall')) this.kind = 'interim';
-      const text = textOf(answer);
+      this.kind = kind;
       const flushed = (): void => {
         if (!this.writing) return;
         if (this.uncaught) return subscriber.error(this.uncaught);
@@ -101,6 +103,7 @@ export class ReplyStream implements TextSink {
     });
   }
 
+  /** The model's call is over, in any way. */
   close(failed: boolean): void {
     this.writing = false;
     this.throughTwins?.running.unsubscribe();
@@ -195,5 +198,6 @@ export class ReplyStream implements TextSink {
     this.shown.add(text);
     this.announced = true;
     this.scope.emitter.emitReplyDelta(this.messageId, text);
+    this.onShow?.(text);
   }
 }

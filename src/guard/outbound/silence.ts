@@ -1,5 +1,4 @@
 // The tokens with which a model says that it has nothing to say. They are control text, and reach no person.
-import type { InboundMessage } from '../../messages/inbound.js';
 
 export const ALL_QUIET = 'HEARTBEAT_OK';
 
@@ -21,10 +20,6 @@ const TRAILING = new RegExp(`${AFTER_A_SENTENCE}${MARKS}${TOKEN}${GAP}$`, 'u');
 const LAST_WORD = new RegExp(String.raw`${GAP}[\p{L}\p{N}_\\]{0,13}${GAP}$`, 'u');
 /** Longer than any match at the end of a text. */
 const TAIL = 100;
-
-/** Whether nobody is waiting for an answer to this message, so that the model may give none. */
-export const maySayNothing = ({ trigger, isGroup }: InboundMessage): boolean =>
-  trigger === 'webhook' || trigger === 'heartbeat' || isGroup === true;
 
 /** Nothing, if the text is a token however decorated. A token before or after other sentences goes, and they stay. */
 export function withoutSilence(text: string): string {

@@ -50,6 +50,10 @@ export const REFUSALS: Partial<Record<ApprovalResolution, string>> = {
   cancelled: 'The call was denied: it needs approval, and no approver could be asked.',
 };
 
+/** What the model is told, unless the resolution is a yes. */
+export const refusalOf = (resolution: ApprovalResolution, approval?: Approval): string | undefined =>
+  (resolution === 'timeout' && approval?.timeoutReason) || REFUSALS[resolution];
+
 export type Approve = (request: ApprovalRequest, ctx: ToolContext) => Answer<ApprovalDecision>;
 
 function waitOf({ services }: Scope, { deferred, timeoutMs, pluginId = 'anonymous' }: Approval): number {
@@ -124,9 +128,7 @@ export function seekApprovals(
 ): Observable<Withheld | undefined> {
   return from(needed.approvals).pipe(
     concatMap((approval) =>
-      askApprover(scope, approve, needed, approval).pipe(
-        map((resolution) => (resolution === 'timeout' && approval.timeoutReason) || REFUSALS[resolution]),
-      ),
+      askApprover(scope, approve, needed, approval).pipe(map((resolution) => refusalOf(resolution, approval))),
     ),
     first((reason) => reason !== undefined, ''),
     map((reason): Withheld | undefined => (reason ? { status: 'denied', reason } : undefined)),

@@ -7,30 +7,28 @@ import type { ToolCallEvent } from '../../hooks/events.js';
 import type { Approval, ToolCallResult } from '../../hooks/results.js';
 import type { ToolContext } from '../../messages/context.js';
 import { textOf, type Params, type ToolCallBlock, type ToolResultMessage } from '../../messages/messages.js';
-import type { Earlier } from '../../messages/sdk-tool.js';
-import { forCall, type Tool } from '../../messages/tool.js';
+import type { Tool } from '../../messages/tool.js';
 import { errorResult } from '../../sessions/transcript.js';
 import type { End } from '../turn/lifetime.js';
 import type { Scope } from '../turn/scope.js';
 import { isAmong, ownApproval, type ApprovalsNeeded, type Asker, type Withheld } from './approval.js';
-import { noSuchTool, type ToolMap } from '../../agent/run/offer.js';
 import { cut, toResult } from './output.js';
 import { withoutProgress } from './progress.js';
-import { refused, screen, type Ended } from './screen.js';
+import { refused, screen, type Screened } from './screen.js';
 import { InvalidArguments, validate } from './validate.js';
 
 export interface ToolRequest {
   readonly call: ToolCallBlock;
-  readonly tools: ToolMap;
-  /** Why the call must not run, if that is known already. */
-  readonly refusal?: string;
+  /** The tool, or why the call must not run, if that is known already. */
+  readonly tool: Tool<unknown> | string;
   /** Why its arguments could not be read. */
   readonly malformed?: string;
   /** It passed its guards in an earlier turn, and a person has now answered for it. */
   readonly answered?: Answered;
   /** What `judge` gave, where the guards had to be asked ahead of the run. */
   readonly judged?: Observable<CallDecision>;
-  readonly earlier?: Earlier;
+  /** When it was judged, if that was earlier. */
+  readonly startedAt?: number;
   readonly watcher?: CallWatcher;
   /** Hears that a guard failed. It may give what the model is told in place of the veto's reason. */
   readonly onGuardFailure?: (failure: GuardFailure) => string | undefined;
@@ -60,7 +58,13 @@ export interface Answered {
 
 export type CallDecision = AttributedDecision<ToolCallEvent, ToolCallResult>;
 
-function boundOf({ services }: Scope, { timeoutMs }: Tool<unknown>, name: string): Bound {
+export const whyBlocked = ({ result, stoppedBy }: CallDecision): string =>
+  result?.blockReason || `The call was blocked by ${stoppedBy}.`;
+
+export const whyInvalid = (toolName: string, problem: string): string =>
+  `The arguments of ${toolName} are invalid: ${problem}`;
+
+export function boundOf({ services }: Scope, { timeoutMs }: Tool<unknown>, name: string): Bound {
   const who = `The tool ${name}`;
   if (timeoutMs !== undefined) return { who, timeoutMs, setting: 'its timeoutMs' };
   return { who, timeoutMs: services.limits.toolMs, setting: 'limits.toolMs' };
@@ -81,7 +85,7 @@ class ToolRun {
   private readonly about: { readonly toolName: string; readonly toolCallId: string };
   private readonly scope: Scope;
   private readonly call: ToolCallBlock;
-  private readonly startedAt = asyncScheduler.now();
+  private readonly startedAt: number;
   private params: Params;
 
   constructor(
@@ -89,29 +93,28 @@ class ToolRun {
     private readonly request: ToolRequest,
   ) {
     this.call = request.call;
+    this.startedAt = request.startedAt ?? asyncScheduler.now();
     this.about = { toolName: this.call.name, toolCallId: this.call.id };
     this.scope = scope.with(this.about);
     this.params = request.answered?.params ?? this.call.arguments;
   }
 
-  run(): Observable<ToolResultMessage> {
-    const { scope, call } = this;
-    const { tools, refusal, malformed, answered, earlier } = this.request;
+  run(): Observable<Screened> {
+    const { scope } = this;
+    const { tool, malformed, answered } = this.request;
     return defer(() => {
       if (answered?.denial !== undefined) return this.refuse('denied', answered.denial);
-      const tool = tools.get(call.name);
-      if (refusal !== undefined || !tool) return this.refuse('error', refusal ?? noSuchTool(call.name, tools));
-      return malformed === undefined ? this.guard(earlier ? forCall(tool, earlier) : tool) : this.invalid(malformed);
+      if (typeof tool === 'string') return this.refuse('error', tool);
+      return malformed === undefined ? this.guard(tool) : this.invalid(malformed);
     }).pipe(
-      scope.lifetime.paired<Ended>(
+      scope.lifetime.paired<Screened>(
         (end) => this.tellOf(end),
         () => scope.emitter.emit('tool_start', this.about),
       ),
-      map(({ result }) => result),
     );
   }
 
-  private guard(tool: Tool<unknown>): Observable<Ended> {
+  private guard(tool: Tool<unknown>): Observable<Screened> {
     const { scope } = this;
     const { answered, judged } = this.request;
     // What a person has allowed is neither rewritten nor parsed again.
@@ -119,12 +122,17 @@ class ToolRun {
       ? scope.points.before_tool_call.decideAgain(this.event(), scope.ctx)
       : (judged ?? judge(scope, tool, this.event()));
     return decision$.pipe(
-      mergeMap(({ event: { params }, result, stoppedBy, failure }) => {
+      mergeMap((decision) => {
+        const {
+          event: { params },
+          result,
+          failure,
+        } = decision;
         this.params = params;
         // An answer is used up either way, or the call could be approved a second time beside the first.
         const later = failure && !answered && this.request.onGuardFailure?.(failure);
         if (later) return this.refuse('error', later);
-        if (result?.block) return this.refuse('blocked', result.blockReason || `The call was blocked by ${stoppedBy}.`);
+        if (result?.block) return this.refuse('blocked', whyBlocked(decision));
         this.request.watcher?.onCall(params);
         const { approvals = [] } = result ?? {};
         if (!tool.needsApproval) return this.approve(tool, approvals);
@@ -138,7 +146,7 @@ class ToolRun {
     );
   }
 
-  private approve(tool: Tool<unknown>, asked: readonly Approval[]): Observable<Ended> {
+  private approve(tool: Tool<unknown>, asked: readonly Approval[]): Observable<Screened> {
     const { scope, call, params } = this;
     const { allowed = [] } = this.request.answered ?? {};
     const approvals = asked.filter((asker) => !isAmong(allowed, asker));
@@ -148,11 +156,11 @@ class ToolRun {
       .pipe(mergeMap((withheld) => (withheld ? this.refuse(withheld.status, withheld.reason) : this.execute(tool))));
   }
 
-  private execute(tool: Tool<unknown>): Observable<Ended> {
+  private execute(tool: Tool<unknown>): Observable<Screened> {
     return this.request.answered?.use().pipe(mergeMap(() => this.start(tool))) ?? this.start(tool);
   }
 
-  private start(tool: Tool<unknown>): Observable<Ended> {
+  private start(tool: Tool<unknown>): Observable<Screened> {
     const { scope, call, params } = this;
     const { limits } = scope.services;
     if (scope.lifetime.over) return EMPTY;
@@ -169,23 +177,23 @@ class ToolRun {
     );
   }
 
-  private screen(output: ToolResultMessage): Observable<Ended> {
+  private screen(output: ToolResultMessage): Observable<Screened> {
     const { emitter } = this.scope;
     if (emitter.watched) emitter.emitRaw('tool_output', { params: this.params, result: frozenCopy(output) });
     return screen(this.scope, this.event(), output);
   }
 
-  private invalid(problem: string): Observable<Ended> {
-    return this.refuse('error', `The arguments of ${this.call.name} are invalid: ${problem}`);
+  private invalid(problem: string): Observable<Screened> {
+    return this.refuse('error', whyInvalid(this.call.name, problem));
   }
 
-  private refuse(status: Ended['status'], reason: string): Observable<Ended> {
+  private refuse(status: Screened['status'], reason: string): Observable<Screened> {
     // An error is a missing tool, which another process may have.
     if (status !== 'error') this.request.answered?.use();
     return of(refused(this.call, status, reason));
   }
 
-  private tellOf({ value, error, aborted }: End<Ended>): void {
+  private tellOf({ value, error, aborted }: End<Screened>): void {
     const { scope, about } = this;
     this.request.watcher?.onEnd();
     scope.emitter.emit('tool_end', { status: value?.status ?? (aborted ? 'aborted' : 'error'), ...about });
@@ -210,5 +218,5 @@ class ToolRun {
 }
 
 /** Cold: the one way to run a tool. Emits the call's result, whatever became of the call. */
-export const runTool = (scope: Scope, request: ToolRequest): Observable<ToolResultMessage> =>
+export const runTool = (scope: Scope, request: ToolRequest): Observable<Screened> =>
   defer(() => new ToolRun(scope, request).run());

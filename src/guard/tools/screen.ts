@@ -7,13 +7,18 @@ import type { EventBody } from '../turn/events.js';
 import type { Scope } from '../turn/scope.js';
 import { cut } from './output.js';
 
-export interface Ended {
+/** What became of a call, and what the model is to read of it. */
+export interface Screened {
   readonly status: EventBody<'tool_end'>['status'];
   readonly result: ToolResultMessage;
 }
 
 /** The end of a call that has no output to show. One that is deferred is no error, or the model would try it again. */
-export function refused(call: Pick<ToolCallBlock, 'id' | 'name'>, status: Ended['status'], reason: string): Ended {
+export function refused(
+  call: Pick<ToolCallBlock, 'id' | 'name'>,
+  status: Screened['status'],
+  reason: string,
+): Screened {
   const result = errorResult(call, reason, status === 'error' ? undefined : { status, reason });
   return { status, result: status === 'deferred' ? { ...result, isError: false } : result };
 }
@@ -23,8 +28,8 @@ export function screen(
   { points, ctx, services }: Scope,
   call: ToolCallEvent,
   output: ToolResultMessage,
-): Observable<Ended> {
-  const ended = (result: ToolResultMessage): Ended => ({ status: result.isError ? 'error' : 'ok', result });
+): Observable<Screened> {
+  const ended = (result: ToolResultMessage): Screened => ({ status: result.isError ? 'error' : 'ok', result });
   if (points.before_tool_result.idle) return of(ended(output));
   return points.before_tool_result
     .decide({ ...call, message: output }, ctx, {

@@ -52,14 +52,20 @@ export class Lifetime {
     if (this.unfinished) this.cutter?.abort();
   }
 
+  /** Gives the function that tells `onEnd`, once. If nobody has called it when this lifetime ends, that is an abort. */
+  owe<Value>(onEnd: (end: End<Value>) => void): (end: End<Value>) => void {
+    const close = (end: End<Value>): void => void (this.unended.delete(close) && onEnd(end));
+    this.unended.add(close);
+    return close;
+  }
+
   /** Calls `onStart` on subscription, and `onEnd` exactly once: at the first value, an error, or a cancellation. */
   paired<Value>(onEnd: (end: End<Value>) => void, onStart?: () => void): MonoTypeOperatorFunction<Value> {
     return (source) =>
       defer(() => {
         if (this.over) return EMPTY;
-        const close = (end: End<Value>): void => void (this.unended.delete(close) && onEnd(end));
         // Noted before `onStart`, whose handlers may abort the turn then and there.
-        this.unended.add(close);
+        const close = this.owe(onEnd);
         onStart?.();
         if (this.over as boolean) return EMPTY;
         return source.pipe(

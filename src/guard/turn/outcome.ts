@@ -1,4 +1,5 @@
 import { tap, type MonoTypeOperatorFunction } from 'rxjs';
+import type { AttributedDecision, GuardFailure } from '../../../operators/types.js';
 import { messageOf } from '../../errors/errors.js';
 import type { Usage } from '../../messages/usage.js';
 import type { ApprovalRequest } from '../tools/approval-request.js';
@@ -24,6 +25,7 @@ export type OutcomeCode =
   | Exclude<TurnStatus, 'replied' | 'rejected' | 'failed'>
   | 'gate_veto'
   | 'write_veto'
+  | 'request_veto'
   | 'outbound_veto'
   | 'review_veto'
   | 'guard_failed'
@@ -74,6 +76,34 @@ export interface Outcome<Output = unknown> {
   /** From the claim. */
   readonly data?: unknown;
 }
+
+/** A guard's no to a whole turn, or to a request. */
+export interface Stop {
+  readonly action: 'deny';
+  readonly code: OutcomeCode;
+  /** For the operator. */
+  readonly reason: string;
+  readonly pluginId: string;
+  /** For the sender. */
+  readonly message?: string;
+  readonly failure?: GuardFailure;
+}
+
+export const stopBy = (
+  { stoppedBy: pluginId = 'anonymous', failure }: AttributedDecision<unknown, unknown>,
+  code: OutcomeCode,
+  reason: string | undefined,
+): Stop => ({
+  action: 'deny',
+  code: failure ? 'guard_failed' : code,
+  reason: reason || `Blocked by ${pluginId}`,
+  pluginId,
+  failure,
+});
+
+/** Whether a turn that ended with this code owes its sender the error notice, though it did not fail. */
+export const wantsNotice = (code: OutcomeCode | undefined): boolean =>
+  code === 'guard_failed' || code === 'request_veto';
 
 /** Why a turn may not start. */
 export type Refusal = Required<Pick<Outcome, 'code' | 'reason'>>;

@@ -1,19 +1,17 @@
 // A prompt of the AI SDK as handlers read it. Media is left out: it may be a URL, or bytes that nobody would look at.
 import type { LanguageModelV3Message, LanguageModelV3Prompt } from '@ai-sdk/provider';
 import { joinText } from '../../../operators/merge.js';
+import type { Admission, Prompt, ToolCall } from '../../guard/index.js';
 import { frozenCopy } from '../../hooks/copy.js';
-import { noUsage, textOf, type AgentMessage, type AssistantBlock } from '../../messages/messages.js';
+import { noUsage, textOf, type AssistantBlock, type ModelMessage } from '../../messages/messages.js';
 import { resultFrom } from '../../messages/sdk-tool.js';
-import { fieldsOf, listOf } from '../../models/json.js';
+import { digest } from '../../models/digest.js';
+import { fieldsOf, listOf, type Fields } from '../../models/json.js';
+import { Recent, shared } from '../../sessions/recent.js';
+import { sessionOf, type Guards } from './context.js';
 
-export interface Conversation {
-  readonly systemPrompt: string;
-  /** The latest user message's text. */
-  readonly text: string;
-  readonly imagesCount: number;
-  /** Before that message. */
-  readonly history: readonly AgentMessage[];
-  readonly messages: readonly AgentMessage[];
+export interface Conversation extends Required<Prompt> {
+  readonly messages: readonly ModelMessage[];
 }
 
 /** A message as a model or a tool is given it. */
@@ -46,10 +44,10 @@ const userTexts = ({ messages }: Conversation): string[] => messages.filter(({ r
 /** Whether it has the same latest user message as `known`, and no other that is new. `prepareStep` may drop some. */
 export function saysNoMore(conversation: Conversation, known: Conversation): boolean {
   const said = new Set(userTexts(known));
-  return conversation.text === known.text && userTexts(conversation).every((text) => said.has(text));
+  return conversation.content === known.content && userTexts(conversation).every((text) => said.has(text));
 }
 
-function ours(message: LanguageModelV3Message): AgentMessage[] {
+function ours(message: LanguageModelV3Message): ModelMessage[] {
   if (message.role === 'system') return [];
   if (message.role === 'user') return [{ role: 'user', content: textIn(message), timestamp: 0 }];
   if (message.role === 'tool') {
@@ -76,9 +74,49 @@ export function conversationOf(prompt: LanguageModelV3Prompt): Conversation {
   const files = latest?.role === 'user' ? latest.content.filter((part) => part.type === 'file') : [];
   return {
     systemPrompt: joinText(...prompt.filter(({ role }) => role === 'system').map(textIn)),
-    text: latestText(prompt),
+    content: latestText(prompt),
     imagesCount: files.filter(({ mediaType }) => mediaType.startsWith('image')).length,
     history: latest ? Object.freeze(messages.slice(0, latestUserAt(messages))) : messages,
     messages,
   };
 }
+
+/** By session and the digest of a blocked text: the note that takes its place. */
+const blockedOn = shared<object, Recent<string>>(() => new Recent());
+
+export function noteAdmission({ hooks, ctx }: Guards, text: string, admission: Admission): void {
+  const note =
+    admission.action === 'deny' ? `[A message could not be sent: it was blocked by ${admission.pluginId}.]` : undefined;
+  if (note ?? !blockedOn(hooks).empty) blockedOn(hooks).set(sessionOf(ctx), digest(text), note);
+}
+
+/** A client keeps a message that the gate blocked, and sends it again as history. */
+export function withoutBlocked({ hooks, ctx }: Guards, prompt: LanguageModelV3Prompt): LanguageModelV3Prompt {
+  const blocked = blockedOn(hooks);
+  if (blocked.empty) return prompt;
+  const latest = latestUserAt(prompt);
+  return prompt.map((message, at) => {
+    const text = message.role === 'user' && at < latest && blocked.get(sessionOf(ctx), digest(textIn(message)));
+    return text ? { role: 'user', content: [{ type: 'text', text }] } : message;
+  });
+}
+
+const partsOf = (message: unknown): Fields[] => listOf(fieldsOf(message).content).map(fieldsOf);
+
+/** Whether the history ends with a yes to this call, which has no result yet. */
+export function isConsented(messages: readonly unknown[], toolCallId: string): boolean {
+  const last = partsOf(messages.at(-1));
+  const answers = last.filter(({ type }) => type === 'tool-approval-response');
+  if (answers.length === 0 || last.some((part) => part.type === 'tool-result' && part.toolCallId === toolCallId))
+    return false;
+  const requests = messages
+    .flatMap(partsOf)
+    .filter((part) => part.type === 'tool-approval-request' && part.toolCallId === toolCallId);
+  return answers.find(({ approvalId }) => requests.some((one) => one.approvalId === approvalId))?.approved === true;
+}
+
+/** The SDK tells no tool of a denial. Only the model's next prompt shows it. */
+export const deniedIn = (prompt: LanguageModelV3Prompt): ToolCall[] =>
+  partsOf(prompt.at(-1))
+    .filter(({ output }) => fieldsOf(output).type === 'execution-denied')
+    .map(({ toolCallId, toolName }) => ({ toolCallId: String(toolCallId), toolName: String(toolName), params: {} }));

@@ -5,13 +5,13 @@ import type {
   LanguageModelV3StreamResult,
 } from '@ai-sdk/provider';
 import { defer, lastValueFrom, mergeMap, Subscription, toArray } from 'rxjs';
+import { OUTBOUND_POINTS } from '../../guard/index.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { makerOf } from '../../models/models.js';
 import type { LanguageModel } from '../../models/types.js';
-import { checkContext, guardOnce, servicesOf, type GuardContext } from './context.js';
-import { partsIn, partsOf, wholeOf, type Part } from './model/parts.js';
-import { step, type StepRequest } from './model/step.js';
-import { checkUnfired, guardsText } from './unguarded.js';
+import { checkGuards, guardOnce, ONE_USER, type GuardContext } from './context.js';
+import { partsIn, partsOf, wholeOf, type Part } from './parts.js';
+import { guardedStep, type Step } from './step.js';
 
 /** A language model of the same specification as the one that was given. */
 export type GuardedModel<Given> = Given extends unknown
@@ -21,7 +21,7 @@ export type GuardedModel<Given> = Given extends unknown
     >
   : never;
 
-type Base = Omit<StepRequest, 'streams' | 'call'>;
+type Base = Omit<Step, 'streams' | 'call'>;
 type Envelope = Pick<LanguageModelV3GenerateResult, 'request' | 'response'>;
 
 /** The bodies hold the raw answer, and the reasoning that was withheld. */
@@ -41,11 +41,11 @@ function guardable(
 
 async function generate(model: LanguageModelV3, base: Base): Promise<LanguageModelV3GenerateResult> {
   let result: Partial<LanguageModelV3GenerateResult> = {};
-  const call: StepRequest['call'] = (options) =>
+  const call: Step['call'] = (options, guard) =>
     defer(() => model.doGenerate(options)).pipe(
-      mergeMap((given) => partsOf((result = guardsText(base.services) ? guardable(given) : given))),
+      mergeMap((given) => partsOf((result = guard.hasHandlers(...OUTBOUND_POINTS) ? guardable(given) : given))),
     );
-  const parts = await lastValueFrom(step({ ...base, streams: false, call }).pipe(toArray()));
+  const parts = await lastValueFrom(guardedStep({ ...base, streams: false, call }).pipe(toArray()));
   return { warnings: [], ...result, ...wholeOf(parts) };
 }
 
@@ -58,15 +58,15 @@ const stream = (model: LanguageModelV3, base: Base): Promise<LanguageModelV3Stre
       start: (own) => void (controller = own),
       cancel: () => reading.unsubscribe(),
     });
-    const call: StepRequest['call'] = (options) =>
+    const call: Step['call'] = (options, guard) =>
       defer(() => model.doStream(options)).pipe(
         mergeMap((given) => {
-          resolve({ ...given, ...(guardsText(base.services) && withoutBodies(given)), stream: parts });
+          resolve({ ...given, ...(guard.hasHandlers(...OUTBOUND_POINTS) && withoutBodies(given)), stream: parts });
           return partsIn(given.stream);
         }),
       );
     reading.add(
-      step({ ...base, streams: true, call }).subscribe({
+      guardedStep({ ...base, streams: true, call }).subscribe({
         next: (part) => controller.enqueue(part),
         error(error: Error) {
           reject(error);
@@ -90,21 +90,19 @@ const stream = (model: LanguageModelV3, base: Base): Promise<LanguageModelV3Stre
 export function guardModel<Given extends LanguageModel, Own>(
   hooks: Hooks<Own>,
   given: Given,
-  ctx: GuardContext,
+  ctx: GuardContext = ONE_USER,
 ): GuardedModel<Given> {
-  const services = servicesOf(hooks);
   const { specificationVersion } = Object(given) as { specificationVersion?: string };
   if (specificationVersion !== 'v3' && specificationVersion !== 'v4') {
     throw new TypeError(
       `guardModel takes an AI SDK model of specification v3 or v4, such as anthropic('claude-sonnet-4-5') or gateway('openai/gpt-5'), not ${specificationVersion ?? typeof given}`,
     );
   }
-  checkContext('guardModel', ctx);
-  checkUnfired(services, ctx);
   const model = given as LanguageModel as LanguageModelV3;
-  const base = { services, ctx, name: { provider: makerOf(given), model: given.modelId } };
+  const base = { hooks: hooks as Hooks, ctx, name: { provider: makerOf(given), model: given.modelId } };
+  checkGuards('guardModel', base);
   const doStream = (options: LanguageModelV3CallOptions): unknown => stream(model, { ...base, options });
-  guardOnce(services, `The model ${model.modelId}`, (model as { doStream: object }).doStream, doStream);
+  guardOnce(hooks, `The model ${model.modelId}`, (model as { doStream: object }).doStream, doStream);
   return {
     specificationVersion,
     provider: model.provider,

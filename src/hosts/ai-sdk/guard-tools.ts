@@ -1,11 +1,18 @@
 import { lastValueFrom, type Observable } from 'rxjs';
-import type { Services } from '../../guard/turn/services.js';
+import type { GuardedTurn } from '../../guard/index.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { isSdkTool, type ModelOutput, type SdkTool, type Shape } from '../../messages/sdk-tool.js';
 import { isFields } from '../../models/json.js';
-import { checkContext, guardOnce, servicesOf, type GuardContext } from './context.js';
-import { GuardedTool, type CallOptions } from './tools/guarded-tool.js';
-import { checkTool, checkUnfired, RUNS_ELSEWHERE, runsGuarded } from './unguarded.js';
+import {
+  checkGuards,
+  guardOnce,
+  ONE_USER,
+  RUNS_ELSEWHERE,
+  runsGuarded,
+  type GuardContext,
+  type Guards,
+} from './context.js';
+import { GuardedTool, type CallOptions } from './guarded-tool.js';
 
 interface Markable extends Shape {
   readonly args?: object;
@@ -37,23 +44,23 @@ async function modelOutputOf(tool: Shape, options: { readonly output: unknown })
   }
 }
 
-function guardTool(services: Services, ctx: GuardContext, name: string, tool: Markable): Markable {
+function guardTool(guards: Guards, checks: GuardedTurn, name: string, tool: Markable): Markable {
   const mark = { ...(tool.args ?? tool.providerOptions) };
   const marked = { ...tool, [tool.args ? 'args' : 'providerOptions']: mark };
   runsGuarded.set(mark, tool.execute !== undefined);
   if (!tool.execute) {
-    checkTool(services, ctx, name, RUNS_ELSEWHERE);
+    checks.reportGap(`The tool ${name} ${RUNS_ELSEWHERE}`, { toolName: name });
     return marked;
   }
-  const guarded = new GuardedTool(services, ctx, name, tool);
+  const guarded = new GuardedTool(guards, name, tool);
   // The SDK looks at once whether it was given an iterable, and the tool may not be called before its guards.
   const streams = Object.prototype.toString.call(tool.execute) === '[object AsyncGeneratorFunction]';
   // An app may call a tool itself, with none of the SDK's options.
   const execute = (input: unknown, options?: object): unknown => {
-    const outputs$ = guarded.run(input, { toolCallId: services.newId(), messages: [], ...options }, streams);
+    const outputs$ = guarded.run(input, { toolCallId: crypto.randomUUID(), messages: [], ...options }, streams);
     return streams ? iterate(outputs$) : lastValueFrom(outputs$);
   };
-  guardOnce(services, `The tool ${name}`, tool.execute, execute);
+  guardOnce(guards.hooks, `The tool ${name}`, tool.execute, execute);
   return {
     ...marked,
     needsApproval: (input, options) => guarded.needsApproval(input, options as CallOptions),
@@ -76,15 +83,14 @@ function guardTool(services: Services, ctx: GuardContext, name: string, tool: Ma
 export function guardTools<Given extends Readonly<Record<string, SdkTool>>, Own>(
   hooks: Hooks<Own>,
   tools: Given,
-  ctx: GuardContext,
+  ctx: GuardContext = ONE_USER,
 ): Given {
-  const services = servicesOf(hooks);
   if (!isFields(tools) || isSdkTool(tools))
     throw new TypeError('guardTools takes an object of tools by name, such as { weather }');
-  checkContext('guardTools', ctx);
-  checkUnfired(services, ctx);
+  const guards = { hooks: hooks as Hooks, ctx };
+  const checks = checkGuards('guardTools', guards);
   const guarded = Object.entries<unknown>(tools).map(([name, tool]) => {
-    if (isSdkTool(tool)) return [name, guardTool(services, ctx, name, tool as Shape)];
+    if (isSdkTool(tool)) return [name, guardTool(guards, checks, name, tool as Shape)];
     throw new TypeError(
       `guardTools takes what the AI SDK's tool() gives, and ${JSON.stringify(name)} has no inputSchema`,
     );

@@ -1,25 +1,16 @@
-import { asyncScheduler, type Observable, type Subscription } from 'rxjs';
-import { ModelCalls } from '../../guard/model/model-calls.js';
-import { Outbox } from '../../guard/outbound/outbox.js';
-import type { Scope } from '../../guard/turn/scope.js';
-import type { Services } from '../../guard/turn/services.js';
-import type { Outcome } from '../../guard/turn/outcome.js';
-import type { AgentStartResult } from '../../hooks/results.js';
-import { textOf, toolCallsOf, type AssistantMessage } from '../../messages/messages.js';
-import type { Chunk } from '../../messages/model.js';
+import { fromEvent, type Subscription } from 'rxjs';
+import {
+  guardActivity as activityOf,
+  type GuardActivity,
+  type GuardedTurn,
+  type TurnOptions,
+} from '../../guard/index.js';
+import type { Hooks } from '../../hooks/create-hooks.js';
+import { toolCallsOf } from '../../messages/messages.js';
 import { digest } from '../../models/digest.js';
-import { abortWith, keyIn, scopeFor, shared, type GuardContext } from './context.js';
+import { shared } from '../../sessions/recent.js';
+import { open, sessionOf, type Guards } from './context.js';
 import { saysNoMore, type Conversation } from './conversation.js';
-
-export type Ending = Omit<Outcome, 'runId' | 'usage'>;
-
-/** What the prompt points gave, what the gate was shown, and how the turn ends if it said no. */
-export interface Verdict {
-  readonly added: AgentStartResult;
-  readonly prompt: string;
-  readonly systemPrompt: string;
-  readonly veto?: Ending;
-}
 
 /** A tool call that the SDK has been given. */
 export interface Expected {
@@ -33,36 +24,23 @@ const WAIT_MS = 65_000;
 /** In place of a call's id, for a turn whose model call failed. */
 const RETRY = '';
 
-export const turnsOn = shared<Services, Set<GuardedTurn>>(() => new Set());
 /** By session and call id. Several turns may have one id, since some servers give every call the same. */
-const waitingOn = shared<Services, Map<string, Set<GuardedTurn>>>(() => new Map());
-
-const waitingFor = (services: Services, ctx: GuardContext, id: string): GuardedTurn[] => [
-  ...(waitingOn(services).get(keyIn(ctx, id)) ?? []),
+const waitingOn = shared<object, Map<string, Set<SdkTurn>>>(() => new Map());
+const keyOf = ({ ctx }: Guards, id: string): string => JSON.stringify([sessionOf(ctx), id]);
+const waitingFor = (guards: Guards, id: string): SdkTurn[] => [
+  ...(waitingOn(guards.hooks).get(keyOf(guards, id)) ?? []),
 ];
 
 /**
  * One call of `streamText` or `generateText`, with all its steps and retries. The SDK tells a model of no such thing,
  * so a request is known by the tool calls that it answers, and a turn ends when no next one can come, or none does.
  */
-export class GuardedTurn {
-  readonly scope: Scope;
-  readonly outbox = new Outbox(undefined);
-  readonly calls = new ModelCalls(() => this.chunks$ as Observable<Chunk>);
-  /** The model call that is about to be made. */
-  chunks$?: Observable<Chunk>;
-  /** What the prompt points gave, once the gate has passed it. */
-  added?: AgentStartResult;
-  /** The gate's verdict, if an approved call asked for it before the model did. */
-  early$?: Observable<Verdict>;
-  /** How such a turn ends, if the gate said no and no model call follows. */
-  veto?: Ending;
-  /** What the gate was shown. */
-  private readonly gated: Conversation;
-  private readonly said: AssistantMessage[] = [];
-  private readonly startedAt = asyncScheduler.now();
-  private ending?: Ending;
-  private ended = false;
+export class SdkTurn {
+  /** The gate has been shown a model's request, with its system prompt. */
+  admitted = false;
+  private conversation: Conversation;
+  /** How it ends if no next request comes. Set only while it waits for one. */
+  private ending?: { readonly error?: unknown };
   private keys: readonly string[] = [];
   /** The ids of the calls that no guarded tool has been asked about yet. */
   private unclaimed: string[] = [];
@@ -74,43 +52,40 @@ export class GuardedTurn {
   private aborting?: Subscription;
 
   private constructor(
-    services: Services,
-    readonly ctx: GuardContext,
-    public conversation: Conversation,
+    private readonly guards: Guards,
+    readonly guard: GuardedTurn,
+    private readonly first: Conversation,
   ) {
-    this.scope = scopeFor(services, ctx);
-    this.gated = conversation;
-    const { trigger, channel } = this.scope.ctx;
-    turnsOn(services).add(this);
-    this.scope.lifetime.aborted$.subscribe(() => this.end({ status: 'aborted', code: 'aborted' }));
-    this.scope.emitter.emit('turn_start', { trigger, channel, traceparent: ctx.traceparent });
+    this.conversation = first;
   }
 
   /** The turn that a request goes on with, or else a new one. Another `ctx` object is another request's, and must pass the gate. */
-  static of(services: Services, ctx: GuardContext, conversation: Conversation, signal?: AbortSignal): GuardedTurn {
+  static of(guards: Guards, conversation: Conversation, signal?: AbortSignal, more?: Partial<TurnOptions>): SdkTurn {
     const answer = conversation.messages
       .slice(conversation.history.length)
       .findLast(({ role }) => role === 'assistant');
-    const retried = waitingFor(services, ctx, RETRY).filter(
-      (turn) => digest(turn.conversation) === digest(conversation),
+    const retried = waitingFor(guards, RETRY).filter((turn) => digest(turn.conversation) === digest(conversation));
+    const stepped = (answer ? toolCallsOf(answer) : []).flatMap(({ id }) => waitingFor(guards, id));
+    const fitting = [...retried, ...stepped].filter(
+      (one) => one.guards.ctx === guards.ctx && saysNoMore(conversation, one.first),
     );
-    const stepped = (answer ? toolCallsOf(answer) : []).flatMap(({ id }) => waitingFor(services, ctx, id));
-    const fitting = [...retried, ...stepped].filter((one) => one.ctx === ctx && saysNoMore(conversation, one.gated));
-    const turn = fitting.findLast(({ unsettled, working }) => unsettled + working === 0) ?? fitting.at(-1);
-    return (turn ?? new GuardedTurn(services, ctx, conversation)).resume(conversation, signal);
-  }
-
-  /** The turn whose model made this call, once for each call. `text` tells turns apart that have the same id. */
-  static claim(services: Services, ctx: GuardContext, id: string, text: string): GuardedTurn | undefined {
-    const turns = waitingFor(services, ctx, id).filter(({ unclaimed }) => unclaimed.includes(id));
-    const turn = turns.findLast(({ conversation }) => conversation.text === text) ?? turns.at(-1);
-    turn?.unclaimed.splice(turn.unclaimed.indexOf(id), 1);
+    const turn =
+      fitting.findLast(({ unsettled, working }) => unsettled + working === 0) ??
+      fitting.at(-1) ??
+      new SdkTurn(guards, open(guards, more), conversation);
+    turn.stopWaiting();
+    turn.conversation = conversation;
+    turn.aborting = signal && fromEvent(signal, 'abort').subscribe(() => turn.abort(signal.reason));
+    if (signal?.aborted) turn.abort(signal.reason);
     return turn;
   }
 
-  noteAnswer(answer: AssistantMessage): void {
-    this.said.push(answer);
-    this.conversation = { ...this.conversation, messages: [...this.conversation.messages, answer] };
+  /** The turn whose model made this call, once for each call. `text` tells turns apart that have the same id. */
+  static claim(guards: Guards, id: string, text: string): SdkTurn | undefined {
+    const turns = waitingFor(guards, id).filter(({ unclaimed }) => unclaimed.includes(id));
+    const turn = turns.findLast(({ conversation }) => conversation.content === text) ?? turns.at(-1);
+    turn?.unclaimed.splice(turn.unclaimed.indexOf(id), 1);
+    return turn;
   }
 
   awaitResults(calls: readonly Expected[]): void {
@@ -119,13 +94,13 @@ export class GuardedTurn {
     this.last = calls.some(({ guarded }) => guarded === false);
     this.wait(
       calls.map(({ id }) => id),
-      { status: 'replied' },
+      {},
     );
   }
 
-  failed(failure: Ending, mayBeRetried: boolean): void {
-    if (mayBeRetried) this.wait([RETRY], failure);
-    else this.end(failure);
+  failed(error: unknown, mayBeRetried: boolean): void {
+    if (mayBeRetried) this.wait([RETRY], { error });
+    else this.end({ error });
   }
 
   /** Keeps the turn from ending while a call is judged or run. What it gives says how that went. */
@@ -142,47 +117,24 @@ export class GuardedTurn {
 
   /** Ends the turn if it only waits for a next request. */
   giveUp(): void {
-    if (this.ending && this.working === 0) this.end(this.veto ?? this.ending);
+    if (this.ending && this.working === 0) this.end(this.ending);
   }
 
-  end(ending: Ending): void {
-    if (this.ended) return;
-    this.ended = true;
-    const { scope, said, calls } = this;
-    const { runId, sessionId } = scope.ctx;
-    const { status, reason = status } = ending;
-    const success = status === 'replied' || status === 'cancelled';
+  end(how?: { readonly error?: unknown }): void {
     this.stopWaiting();
-    turnsOn(scope.services).delete(this);
-    this.outbox.close(reason);
-    scope.lifetime.end(success);
-    const lastAssistant = said.at(-1);
-    const { provider = 'none', model = 'none' } = lastAssistant ?? {};
-    const assistantTexts = said.map(textOf).filter(Boolean);
-    const output = { runId, sessionId, provider, model, assistantTexts, lastAssistant, usage: calls.usage };
-    if (this.added) scope.fireEnd(scope.points.llm_output, () => output);
-    scope.fireEnd(scope.points.agent_end, () => ({
-      runId,
-      messages: this.conversation.messages,
-      success,
-      ...(!success && { error: reason }),
-      durationMs: asyncScheduler.now() - this.startedAt,
-    }));
-    scope.emitter.emit('turn_end', { outcome: { ...ending, runId, usage: calls.usage }, usage: calls.usage });
+    this.guard.end(how);
   }
 
-  private resume(conversation: Conversation, signal: AbortSignal | undefined): this {
+  abort(reason?: unknown): void {
     this.stopWaiting();
-    this.conversation = conversation;
-    this.aborting = abortWith(this.scope, signal);
-    return this;
+    this.guard.abort(reason);
   }
 
-  private wait(ids: readonly string[], ending: Ending): void {
-    if (this.ended) return;
-    const waiting = waitingOn(this.scope.services);
+  private wait(ids: readonly string[], ending: { readonly error?: unknown }): void {
+    if (this.guard.ended) return;
+    const waiting = waitingOn(this.guards.hooks);
     this.ending = ending;
-    this.keys = ids.map((id) => keyIn(this.ctx, id));
+    this.keys = ids.map((id) => keyOf(this.guards, id));
     for (const key of this.keys) waiting.set(key, (waiting.get(key) ?? new Set()).add(this));
     this.rest();
   }
@@ -197,11 +149,21 @@ export class GuardedTurn {
   }
 
   private stopWaiting(): void {
-    const waiting = waitingOn(this.scope.services);
+    const waiting = waitingOn(this.guards.hooks);
     for (const key of this.keys) if (waiting.get(key)?.delete(this) && !waiting.get(key)?.size) waiting.delete(key);
     clearTimeout(this.timer);
     this.aborting?.unsubscribe();
     this.keys = [];
     this.ending = undefined;
   }
+}
+
+/** That of `turnstream/guard`, whose `flush` also ends the turns that only wait for a next step or a retry. */
+export function guardActivity<Own>(hooks: Hooks<Own>): GuardActivity {
+  const activity = activityOf(hooks);
+  const flush = (): Promise<void> => {
+    for (const turns of waitingOn(hooks).values()) for (const turn of turns) turn.giveUp();
+    return activity.flush();
+  };
+  return { ...activity, flush };
 }

@@ -1,6 +1,6 @@
 import type { LanguageModelV3, LanguageModelV3StreamPart, LanguageModelV3Usage } from '@ai-sdk/provider';
 import { asyncScheduler, noop, Observable } from 'rxjs';
-import { ReplySize } from '../../guard/model/reply-size.js';
+import { ReplySize } from '../../messages/reply-size.js';
 import type { ProviderMetadata } from '../../messages/messages.js';
 import type { Chunk } from '../../messages/model.js';
 import type { Usage } from '../../messages/usage.js';

@@ -1,5 +1,5 @@
 import type { LanguageModelV3StreamPart } from '@ai-sdk/provider';
-import type { ReplySize } from '../../guard/model/reply-size.js';
+import type { ReplySize } from '../../messages/reply-size.js';
 
 /** They are the envelope, or repeat what other parts say. */
 const UNCOUNTED = new Set(['raw', 'ping', 'stream-start', 'response-metadata', 'finish', 'error']);

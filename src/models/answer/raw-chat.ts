@@ -1,4 +1,4 @@
-import type { ReplySize } from '../../guard/model/reply-size.js';
+import type { ReplySize } from '../../messages/reply-size.js';
 import type { ProviderMetadata } from '../../messages/messages.js';
 import { fieldsOf, listOf, type Fields } from '../json.js';
 import { OURS, type Stamp } from '../stamp.js';

@@ -11,7 +11,7 @@ import { openClawHandler, type AnyHandler } from './shapes.js';
 type Options = OnOptions & { readonly eligibleTriggers?: unknown };
 export type AnyOn = (hook: string, handler: AnyHandler, options?: Options | null) => () => void;
 
-const KNOWN = ['priority', 'timeoutMs', 'onError', 'matcher', 'final', 'stream', 'eligibleTriggers'];
+const KNOWN = ['priority', 'timeoutMs', 'onError', 'matcher', 'final', 'stream', 'ifUnfired', 'eligibleTriggers'];
 const LABELS = ['name', 'description', 'registrationId', 'pluginId'];
 const TRIGGERS = ['user', 'webhook', 'heartbeat', 'subagent'];
 
@@ -34,7 +34,7 @@ export function leaveOut(plugin: Registering, message: string, meant: string, st
 /** Leaves out what OpenClaw ignores, where `hooks.on` would throw. The operator's settings beat the plugin's. */
 function optionsFor(plugin: Registering, hook: string, rules: Rules, given: Options): OnOptions {
   const { policy, warn, fault } = plugin;
-  const { priority, onError, final, stream, matcher, timeoutMs } = given;
+  const { priority, onError, final, stream, ifUnfired, matcher, timeoutMs } = given;
   const slip = misspelling(given, KNOWN);
   if (slip) fault(`The options of its ${hook} handler are wrong: ${slip}`);
   const ignored = Object.keys(given).filter((option) => !KNOWN.includes(option) && !LABELS.includes(option));
@@ -50,6 +50,7 @@ function optionsFor(plugin: Registering, hook: string, rules: Rules, given: Opti
     onError: onErrorFor(plugin.onError, hook, rules) ?? onError,
     final,
     stream,
+    ifUnfired,
     matcher: rules.subject && matcher,
     timeoutMs: timed ? deadline : undefined,
   };

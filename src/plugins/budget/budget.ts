@@ -59,7 +59,7 @@ function refuseCompaction(api: PluginApi, ledger: Ledger, message: string): void
       return ledger.exhausted(ctx).then((reason) => (reason ? { handled: true, text: message } : undefined));
     },
     // A plugin that answers the command itself spends nothing.
-    { priority: -1_000, onError: 'block' },
+    { priority: -1_000, onError: 'block', ifUnfired: 'ignore' },
   );
 }
 

@@ -4,6 +4,8 @@ import type { HookContext } from '../../messages/context.js';
 import type { AgentMessage } from '../../messages/messages.js';
 import { tokensIn, tokensInText } from '../../sessions/tokens.js';
 
+const IF_IT_COMPACTS = { ifUnfired: 'ignore' } as const;
+
 /** Tokens that a model has used. */
 export interface Use {
   /** As `provider/model`. */
@@ -53,14 +55,22 @@ export function meter(api: PluginApi, spend: (use: Use, ctx: HookContext) => unk
     const turn = running.get(runId);
     if (turn && result) turn.context += tokensIn({ role: 'user', content: result.content, timestamp: 0 });
   });
-  api.on('before_compaction', ({ messages = [], compactingCount }, { sessionKey, runId }) => {
-    compacting.set(sessionKey, { runId, left: sum(messages.slice(0, compactingCount)) });
-  });
-  api.on('after_compaction', ({ tokenCount }, { sessionKey, runId }) => {
-    compacting.delete(sessionKey);
-    const turn = running.get(runId);
-    if (turn) turn.context = tokenCount ?? turn.context;
-  });
+  api.on(
+    'before_compaction',
+    ({ messages = [], compactingCount }, { sessionKey, runId }) => {
+      compacting.set(sessionKey, { runId, left: sum(messages.slice(0, compactingCount)) });
+    },
+    IF_IT_COMPACTS,
+  );
+  api.on(
+    'after_compaction',
+    ({ tokenCount }, { sessionKey, runId }) => {
+      compacting.delete(sessionKey);
+      const turn = running.get(runId);
+      if (turn) turn.context = tokenCount ?? turn.context;
+    },
+    IF_IT_COMPACTS,
+  );
   api.on('model_call_started', ({ callId, runId }) => void requests.set(callId, running.get(runId)?.context ?? 0));
 
   api.on('model_call_ended', (call, ctx) => {

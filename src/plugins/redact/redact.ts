@@ -143,7 +143,8 @@ export function redact(options?: RedactOptions): Plugin {
         api.on('message_sending', inReply, { ...guard, stream: () => inStream(forPieces) });
       }
       if (where.includes('toolResults')) api.on('before_tool_result', inStored, guard);
-      if (where.includes('transcript')) api.on('before_message_write', inStored, guard);
+      // It masks a store, and another host has none of ours. Its other handlers are in force there.
+      if (where.includes('transcript')) api.on('before_message_write', inStored, { ...guard, ifUnfired: 'warn' });
     },
   };
 }

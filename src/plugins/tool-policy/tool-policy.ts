@@ -38,7 +38,7 @@ export function toolPolicy(options: ToolPolicyOptions): Plugin {
       if (policy.rules.length > 0) api.on('llm_input', ({ tools = [] }) => check.see(tools));
 
       const grants = new Grants();
-      api.on('session_end', ({ sessionKey }) => grants.end(sessionKey));
+      api.on('session_end', ({ sessionKey }) => grants.end(sessionKey), { ifUnfired: 'ignore' });
 
       api.on(
         'before_tool_call',

@@ -1,6 +1,6 @@
 import { createHooks } from 'turnstream';
 import { guardModel, guardTools } from 'turnstream/ai-sdk';
-import { redact } from 'turnstream/plugins';
+import { redact, toolPolicy } from 'turnstream/plugins';
 import { describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { answering, app, call, eventsOf, finish, FUNCTIONS, PAIR, STREAMS, VERSIONS } from './rig.js';
@@ -12,7 +12,7 @@ describe.each([
   ['guardModel', (ctx) => guardModel(createHooks(), new VERSIONS[0].Mock(), ctx)],
   ['guardTools', (ctx) => guardTools(createHooks(), {}, ctx)],
 ])('the ctx of %s', (name, guard) => {
-  it.each([undefined, {}, { senderId: 'ada' }, { locals: { user: 'ada' } }, { sessionKey: '' }])(
+  it.each([{ senderId: 'ada' }, { from: 'ada' }, { locals: { user: 'ada' } }, { sessionKey: '' }])(
     'must name a session, and %j does not',
     (ctx) => expect(() => guard(ctx)).toThrow(new RegExp(`ctx of ${name}.*sessionKey`)),
   );
@@ -28,6 +28,13 @@ describe.each([
   ])('is refused with a wrong field (%#)', (wrong, words) => {
     expect(() => guard({ sessionKey: 's', ...wrong })).toThrow(words);
   });
+});
+
+it('a session with no name, which may be everybody’s, keeps no allow-always', async () => {
+  const approve = vi.fn(() => 'allow-always');
+  const t = app(PAIR[0], [call(), 'Done', call(), 'Done'], { plugins: [toolPolicy({ rules: [], default: 'ask' })] });
+  for (let turn = 0; turn < 2; turn++) await t.run({ ctx: { approve } });
+  expect([t.ran().length, approve.mock.calls.length]).toEqual([2, 2]);
 });
 
 describe.each(FUNCTIONS)('an approved call in $way of version $version', (way) => {

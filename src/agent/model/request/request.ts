@@ -1,9 +1,8 @@
 // The one step from a history to a request. It is pure, and whatever a transcript holds, the request is well formed.
-import { joinText } from '../../../../operators/merge.js';
 import {
+  joinContent,
   textOf,
   type AgentMessage,
-  type ContentBlock,
   type ModelMessage,
   type UserMessage,
 } from '../../../messages/messages.js';
@@ -30,13 +29,6 @@ export interface RequestParts extends Pick<ModelRequest, 'settings' | 'responseF
   readonly tools: readonly ToolSpec[];
   /** What this request leaves out, besides what earlier ones did. */
   readonly trim: Trim;
-}
-
-const blocksOf = (content: UserMessage['content'] | undefined): readonly ContentBlock[] =>
-  typeof content !== 'string' ? (content ?? []) : content ? [{ type: 'text', text: content }] : [];
-
-function joined(...parts: (UserMessage['content'] | undefined)[]): UserMessage['content'] {
-  return parts.every((part) => typeof part !== 'object') ? joinText(...parts) : parts.flatMap(blocksOf);
 }
 
 function forModel(message: AgentMessage): ModelMessage {
@@ -71,7 +63,7 @@ export function requestFrom(turn: Prompting, parts: RequestParts): ModelRequest 
   shown.forEach((message, at) => {
     let sent = forModel(message);
     if (sent.role === 'user' && at === Math.max(0, promptAt) && (prependContext || appendContext)) {
-      sent = { ...sent, content: joined(prependContext, sent.content, appendContext) };
+      sent = { ...sent, content: joinContent(prependContext, sent.content, appendContext) };
     }
     messages.push(sent.role === 'user' ? filled(sent) : sent);
     for (const { after, messages: revised } of revisions) {
@@ -93,5 +85,5 @@ export function requestFrom(turn: Prompting, parts: RequestParts): ModelRequest 
 
 function withPrompt(summary: ModelMessage, { content }: UserMessage): UserMessage {
   const heading = 'The request that you are working on, as the user wrote it:';
-  return { role: 'user', content: joined(textOf(summary), heading, content), timestamp: summary.timestamp };
+  return { role: 'user', content: joinContent(textOf(summary), heading, content), timestamp: summary.timestamp };
 }

@@ -1,12 +1,9 @@
 // A tool's output as a result for the guards to read, and what they leave as an output again.
-import { alike } from '../../../hooks/trace.js';
-import { textOf, type ContentBlock, type ToolResultMessage } from '../../../messages/messages.js';
-import { resultFrom, type ModelOutput, type Shape } from '../../../messages/sdk-tool.js';
-import { listOf, parsed } from '../../../models/json.js';
-
-/** A schema may have made a BigInt. */
-export const jsonOf = (value: unknown): string =>
-  JSON.stringify(value ?? null, (_key, item: unknown) => (typeof item === 'bigint' ? String(item) : item));
+import { alike } from '../../hooks/trace.js';
+import { jsonOf } from '../../messages/json-text.js';
+import { textOf, type ContentBlock, type ToolResultMessage } from '../../messages/messages.js';
+import { resultFrom, type ModelOutput, type Shape } from '../../messages/sdk-tool.js';
+import { listOf, parsed } from '../../models/json.js';
 
 /** With `toModelOutput`, `content` is what the model reads and `details` what the app gets. Both need screening. */
 export interface Made {

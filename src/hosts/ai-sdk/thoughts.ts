@@ -1,24 +1,24 @@
 // Reasoning passes no outbound guard, and a provider refuses it if it is rewritten. So it is kept from the reader, and
 // put back for the provider.
 import type { LanguageModelV3Message, LanguageModelV3Prompt, LanguageModelV3ReasoningPart } from '@ai-sdk/provider';
-import type { Services } from '../../../guard/turn/services.js';
-import { alike } from '../../../hooks/trace.js';
-import { withoutIds } from '../../../sessions/conform.js';
-import { OURS } from '../../../models/stamp.js';
-import { keyIn, remember, shared, type GuardContext } from '../context.js';
-import { latestUserAt } from '../conversation.js';
+import { alike } from '../../hooks/trace.js';
+import { withoutIds } from '../../sessions/conform.js';
+import { OURS } from '../../models/stamp.js';
+import { Recent, shared } from '../../sessions/recent.js';
+import { sessionOf, type Guards } from './context.js';
+import { latestUserAt } from './conversation.js';
 import type { Part } from './parts.js';
 
 type AssistantPart = Extract<LanguageModelV3Message, { role: 'assistant' }>['content'][number];
 type Thought = LanguageModelV3ReasoningPart;
 
-const thoughtsOn = shared<Services, Map<string, Thought>>(() => new Map());
+const thoughtsOn = shared<object, Recent<Thought>>(() => new Recent());
 
 /** DeepSeek refuses a tool call that comes back with no reasoning at all. */
 const FORGOTTEN: Thought = { type: 'reasoning', text: '[withheld]' };
 
 /** Takes one answer's reasoning, and gives for each block an empty one that says where it is kept. */
-export function withholding(services: Services, ctx: GuardContext): (part: Part<`reasoning-${string}`>) => Part[] {
+export function withholding({ hooks, ctx }: Guards): (part: Part<`reasoning-${string}`>) => Part[] {
   const open = new Map<string, Thought>();
   return (part) => {
     const { id } = part;
@@ -30,22 +30,22 @@ export function withholding(services: Services, ctx: GuardContext): (part: Part<
     if (part.type === 'reasoning-delta') thought.text += part.delta;
     if (part.type !== 'reasoning-end') return part.type === 'reasoning-start' ? [{ type: part.type, id }] : [];
     open.delete(id);
-    const withheld = services.newId();
-    remember(thoughtsOn(services), keyIn(ctx, withheld), thought);
+    const withheld = crypto.randomUUID();
+    thoughtsOn(hooks).set(sessionOf(ctx), withheld, thought);
     return [{ type: part.type, id, providerMetadata: { [OURS]: { withheld, plain: !thought.providerOptions } } }];
   };
 }
 
-function unlinked<Any extends AssistantPart>(part: Any): Any {
+export function unlinked<Any extends AssistantPart>(part: Any): Any {
   return { ...part, providerOptions: withoutIds({ providerMetadata: part.providerOptions }).providerMetadata };
 }
 
 const isLinked = (part: AssistantPart): boolean => !alike(unlinked(part).providerOptions, part.providerOptions);
 
 /** OpenAI takes its ids for one answer's parts all or not at all, and a rewritten text has lost its own. */
-function linkedOrNot(parts: readonly (AssistantPart | undefined)[]): AssistantPart[] {
+export function linkedOrNot(parts: readonly (AssistantPart | undefined)[], changed = false): AssistantPart[] {
   const kept = parts.filter((part) => part !== undefined);
-  const rewritten = kept.some((part) => part.type === 'text' && !isLinked(part));
+  const rewritten = changed || kept.some((part) => part.type === 'text' && !isLinked(part));
   const thoughts = kept.filter((part) => part.type === 'reasoning' && isLinked(part));
   if (kept.length === parts.length && !(rewritten && thoughts.length > 0)) return kept;
   return kept
@@ -60,15 +60,14 @@ function linkedOrNot(parts: readonly (AssistantPart | undefined)[]): AssistantPa
  * also where it was never withheld: it was signed behind context that this request does not have.
  */
 export function withThoughts(
-  services: Services,
-  ctx: GuardContext,
+  { hooks, ctx }: Guards,
   prompt: LanguageModelV3Prompt,
   injects: boolean,
 ): LanguageModelV3Prompt {
   const restored = (part: Thought, earlier: boolean): Thought | undefined => {
     const { withheld, plain } = part.providerOptions?.[OURS] ?? {};
     if (typeof withheld !== 'string') return injects && earlier && part.providerOptions ? undefined : part;
-    const thought = thoughtsOn(services).get(keyIn(ctx, withheld));
+    const thought = thoughtsOn(hooks).get(sessionOf(ctx), withheld);
     if (plain) return thought ?? FORGOTTEN;
     return earlier ? undefined : thought;
   };

@@ -1,15 +1,13 @@
-import { ReplySize } from '../../../guard/model/reply-size.js';
-import type { Scope } from '../../../guard/turn/scope.js';
-import { DEFAULT_LIMITS } from '../../../messages/limits.js';
-import type { StopReason } from '../../../messages/messages.js';
-import type { Chunk } from '../../../messages/model.js';
-import type { Usage } from '../../../messages/usage.js';
-import { usageOf } from '../../../models/answer/chunks.js';
-import { PartsSize } from '../../../models/answer/parts-size.js';
-import type { GuardedTurn } from '../turn.js';
-import { guardsText, handlersOn, OUTBOUND_POINTS, reportMissed, reportTool, RUNS_ELSEWHERE } from '../unguarded.js';
+import { OUTBOUND_POINTS, type GuardedTurn } from '../../guard/index.js';
+import { DEFAULT_LIMITS } from '../../messages/limits.js';
+import type { StopReason } from '../../messages/messages.js';
+import type { Chunk, ModelName } from '../../messages/model.js';
+import { ReplySize } from '../../messages/reply-size.js';
+import { usageOf } from '../../models/answer/chunks.js';
+import { PartsSize } from '../../models/answer/parts-size.js';
+import { costOf, sellerNamed } from '../../models/prices.js';
+import { RUNS_ELSEWHERE, type Guards } from './context.js';
 import { finishAs, type Part } from './parts.js';
-import { isAllowed } from './request.js';
 import { ShownText } from './shown-text.js';
 import { withholding } from './thoughts.js';
 
@@ -39,19 +37,18 @@ export class Answer {
   private readonly size: PartsSize;
 
   constructor(
-    private readonly turn: GuardedTurn,
-    private readonly scope: Scope,
-    private readonly price: (usage: Partial<Usage>) => number | undefined,
+    private readonly guard: GuardedTurn,
+    private readonly step: Guards & { readonly name: ModelName },
     private readonly give: (part: Part) => void,
   ) {
-    this.withhold = withholding(scope.services, turn.ctx);
-    const { replyChars = DEFAULT_LIMITS.replyChars, imageChars = DEFAULT_LIMITS.imageChars } = turn.ctx.limits ?? {};
+    this.withhold = withholding(step);
+    const { replyChars = DEFAULT_LIMITS.replyChars, imageChars = DEFAULT_LIMITS.imageChars } = step.ctx.limits ?? {};
     this.size = new PartsSize(new ReplySize(replyChars), new ReplySize(imageChars, 'imageChars'));
   }
 
   /** Until an outbound handler is registered, which may be in mid-answer, all passes as it is. */
   get guarded(): boolean {
-    return (this.wasGuarded ||= guardsText(this.scope.services));
+    return (this.wasGuarded ||= this.guard.hasHandlers(...OUTBOUND_POINTS));
   }
 
   read(part: Part): Chunk[] {
@@ -98,7 +95,7 @@ export class Answer {
 
   /** The SDK would run a tool that `toolsAllow` took away. Under another name, it tells the model that there is none. */
   private offered<Call extends Part<'tool-call' | 'tool-input-start'>>(part: Call): Call {
-    const allowed = part.providerExecuted === true || isAllowed(part.toolName, this.turn.added ?? {});
+    const allowed = part.providerExecuted === true || this.guard.offers(part.toolName);
     return allowed ? part : { ...part, toolName: `not_on_offer_${part.toolName}`.slice(0, 64) };
   }
 
@@ -108,7 +105,7 @@ export class Answer {
       this.held.push(part);
       return [{ type: 'toolCall', id: part.toolCallId, name: part.toolName, arguments: part.input }];
     }
-    reportTool(this.scope.services, this.turn.ctx, part.toolName, RUNS_ELSEWHERE);
+    this.guard.reportGap(`The tool ${part.toolName} ${RUNS_ELSEWHERE}`, { toolName: part.toolName, tooLate: true });
     this.emit(part);
     return [];
   }
@@ -116,16 +113,17 @@ export class Answer {
   private readFinish(part: Part<'finish'>): Chunk {
     this.finish = part;
     const tokens = usageOf(part.usage);
-    const costUsd = tokens && this.price(tokens);
+    const { ctx, name } = this.step;
+    const seller = ctx.pricedAs === false ? undefined : (ctx.pricedAs ?? sellerNamed(name.provider));
+    const costUsd = tokens && costOf(seller, name.model, tokens);
     const usage = costUsd === undefined ? tokens : { ...tokens, costUsd };
     return { type: 'finish', stopReason: STOP_REASONS[part.finishReason.unified] ?? 'stop', usage };
   }
 
   private readOther(part: Part): void {
-    const { services } = this.scope;
     if (part.type === 'tool-result') this.calls.delete(part.toolCallId);
     if (UNREAD.test(part.type))
-      reportMissed(services, handlersOn(services, OUTBOUND_POINTS), `A model's ${part.type} part is not text`);
+      this.guard.reportGap(`A model's ${part.type} part is not text`, { points: OUTBOUND_POINTS, tooLate: true });
     if (part.type !== 'raw' || !this.guarded) this.emit(part);
   }
 

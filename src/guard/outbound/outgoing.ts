@@ -1,13 +1,19 @@
 import { map, mergeMap, of, type Observable } from 'rxjs';
 import type { GuardFailure } from '../../../operators/types.js';
 import { frozenCopy } from '../../hooks/copy.js';
-import type { MessageSendingEvent, OutboundKind } from '../../hooks/events.js';
+import type { MessageSendingEvent, OutboundKind, Route } from '../../hooks/events.js';
 import type { ReplyPayload } from '../../messages/messages.js';
-import { destinationOf, type Destination } from '../../agent/turn/context.js';
-import type { InboundMessage } from '../../messages/inbound.js';
 import type { Scope } from '../turn/scope.js';
 import type { Delivery } from './deliver.js';
-import { maySayNothing } from './silence.js';
+
+export type Destination = Route & { readonly to: string };
+
+/** The error itself may hold anything, a provider's key included, so the sender is told only that there was one. */
+export const ERROR_NOTICE = {
+  payload: { text: 'Something went wrong, and this message was not answered.', isError: true },
+  kind: 'notice',
+  fixed: true,
+} as const;
 
 export interface Outgoing {
   readonly payload: ReplyPayload;
@@ -67,14 +73,5 @@ function guardText(
 
 export type Addressee = Pick<Outgoing, 'destination' | 'maySayNothing'>;
 
-export const addresseeOf = (inbound: InboundMessage): Addressee => ({
-  destination: destinationOf(inbound),
-  maySayNothing: maySayNothing(inbound),
-});
-
-/** A payload on its way to whoever sent `inbound`. */
-export const inReplyTo = (inbound: InboundMessage, payload: ReplyPayload, kind: OutboundKind): Outgoing => ({
-  payload,
-  kind,
-  ...addresseeOf(inbound),
-});
+/** The code of a turn whose reply was not sent. */
+export const cancelCode = ({ failure }: Guarded): string => (failure ? 'guard_failed' : 'outbound_veto');

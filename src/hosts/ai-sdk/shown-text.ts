@@ -30,22 +30,10 @@ export class ShownText {
     this.note(part);
   }
 
-  show(delta: string, block = this.latest): void {
-    if (!block || !delta || !this.open.has(block.end.id)) return;
-    block.shown += delta;
-    this.shown += delta;
-    this.emit({ type: 'text-delta', id: block.end.id, delta });
-  }
-
-  /** What has been shown cannot be taken back. */
-  canBecome(text: string): boolean {
-    return text.startsWith(this.shown);
-  }
-
-  /** Shows what is left of the guarded text. */
-  complete(text: string): void {
-    if (this.shown === '' && text === this.raw) for (const block of this.open.values()) this.show(block.raw, block);
-    else this.show(text.slice(this.shown.length));
+  /** Text that comes back whole and unchanged keeps its blocks. */
+  show(text: string): void {
+    if (this.shown === '' && text === this.raw) for (const block of this.open.values()) this.showIn(block, block.raw);
+    else this.showIn(this.latest, text);
   }
 
   /** Says whether all was shown as it was written. If not, metadata is left out: it may quote the text, or fetch it. */
@@ -54,6 +42,13 @@ export class ShownText {
     for (const { raw, shown, end } of this.open.values())
       this.emit(untouched && raw === shown ? end : { type: 'text-end', id: end.id });
     return untouched;
+  }
+
+  private showIn(block: Block | undefined, delta: string): void {
+    if (!block || !delta || !this.open.has(block.end.id)) return;
+    block.shown += delta;
+    this.shown += delta;
+    this.emit({ type: 'text-delta', id: block.end.id, delta });
   }
 
   private note(part: Part<`text-${string}`>): void {

@@ -1,4 +1,4 @@
-import { sizeOf } from '../../messages/limits.js';
+import { sizeOf } from './limits.js';
 
 /** Deeper than any provider's metadata, and shallow enough for the stack. */
 const DEEPEST = 256;

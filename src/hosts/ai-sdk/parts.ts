@@ -6,7 +6,7 @@ import type {
   LanguageModelV3StreamPart,
 } from '@ai-sdk/provider';
 import { noop, Observable } from 'rxjs';
-import { without } from '../../../models/json.js';
+import { without } from '../../models/json.js';
 
 export type Part<Type extends string = string> = Extract<LanguageModelV3StreamPart, { type: Type }>;
 

@@ -1,0 +1,21 @@
+export { MODEL_POINTS, OUTBOUND_POINTS, PROMPT_POINTS } from './open/gaps.js';
+export { guardActivity, type GuardActivity } from './open/hosted.js';
+export { openTurn, turnOptions } from './open/open-turn.js';
+export type {
+  Admission,
+  Denial,
+  Gap,
+  GuardedTurn,
+  JudgeOptions,
+  Pending,
+  Prompt,
+  RunOptions,
+  StartedCall,
+  TextOptions,
+  ToolCall,
+  TurnOptions,
+  Verdict,
+} from './open/types.js';
+export type { ApprovalRequest } from './tools/approval-request.js';
+export { clientMayAnswer } from './tools/can-approve.js';
+export type { Screened } from './tools/screen.js';

@@ -1,0 +1,289 @@
+import {
+  asyncScheduler,
+  catchError,
+  defer,
+  map,
+  mergeMap,
+  noop,
+  of,
+  shareReplay,
+  takeUntil,
+  throwError,
+  type Observable,
+} from 'rxjs';
+import type { Approval, ApprovalDecision, ApprovalResolution } from '../../hooks/results.js';
+import { jsonOf } from '../../messages/json-text.js';
+import type { Params, ToolCallBlock } from '../../messages/messages.js';
+import type { Tool } from '../../messages/tool.js';
+import { Recent, shared } from '../../sessions/recent.js';
+import type { ApprovalRequest } from '../tools/approval-request.js';
+import {
+  refusalOf,
+  requestFor,
+  seekApprovals,
+  tellResolution,
+  type ApprovalsNeeded,
+  type Withheld,
+} from '../tools/approval.js';
+import { cut, toResult } from '../tools/output.js';
+import { boundOf, whyBlocked, whyInvalid, type CallDecision, type ToolRequest } from '../tools/run-tool.js';
+import type { Screened } from '../tools/screen.js';
+import { InvalidArguments, validate } from '../tools/validate.js';
+import type { TurnGuard } from '../turn-guard.js';
+import type { Scope } from '../turn/scope.js';
+import { pending } from './pending.js';
+import type { JudgeOptions, RunOptions, ToolCall, Verdict } from './types.js';
+
+/** What is known of a call, from when it is first judged to when it runs. */
+interface Known {
+  readonly call: ToolCallBlock;
+  readonly judgedAt: number;
+  /** Its arguments were parsed as it was judged. */
+  readonly parsed: boolean;
+  readonly decision$: Observable<CallDecision>;
+  verdict$?: Observable<Verdict>;
+  /** The guards' questions, as the host was given them. */
+  asked?: readonly { readonly approval: Approval; readonly request: ApprovalRequest }[];
+  /** Somebody has heard of them, and is owed their resolution. */
+  announced?: boolean;
+  /** How many of its approvals have been given. */
+  allowed: number;
+  /** Set once it is refused, which is its end. */
+  refused$?: Observable<Screened>;
+}
+
+const NO_TOOL: Tool<unknown> = { description: '', parameters: {}, execute: noop };
+
+/** The calls that wait for a host's own approval. */
+const deferredOn = shared<object, Recent<Known>>(() => new Recent());
+
+const signatureOf = ({ name, arguments: params }: Pick<ToolCallBlock, 'name' | 'arguments'>): string =>
+  jsonOf([name, params]);
+const keyOf = ({ toolCallId, toolName, params }: ToolCall): string => jsonOf([toolCallId, toolName, params]);
+
+export interface CallsTerms extends Pick<RunOptions, 'approve'> {
+  readonly scope: () => Scope;
+  /** Emits why the turn may not run this tool at all, or undefined. */
+  readonly refusal: (toolName: string) => Observable<string | undefined>;
+}
+
+/** One turn's calls on a host that asks about a call in several steps. Each hook fires once for it all the same. */
+export class Calls {
+  private readonly known = new Map<string, Known>();
+
+  constructor(
+    private readonly guard: TurnGuard,
+    private readonly terms: CallsTerms,
+  ) {}
+
+  /** Some servers give every call the same id, so what is known holds for one answer of the model. */
+  nextStep(): void {
+    this.known.clear();
+  }
+
+  judge(call: ToolCall, { schema, resume }: JudgeOptions): Observable<Verdict> {
+    const known = this.lookUp(call, schema && { ...NO_TOOL, parameters: schema }, resume);
+    return (known.verdict$ ??= this.kept(this.verdictOf(known)));
+  }
+
+  run(
+    call: ToolCall,
+    tool: Tool<unknown> | string,
+    { approve = this.terms.approve, onProgress }: RunOptions,
+  ): Observable<Screened> {
+    const known = this.lookUp(call, typeof tool === 'string' ? undefined : tool);
+    if (known.refused$) return known.refused$;
+    this.known.delete(keyOf(call));
+    const watcher: ToolRequest['watcher'] = onProgress && {
+      onCall: noop,
+      onEnd: noop,
+      onProgress: (scope, event, value) =>
+        onProgress(
+          value,
+          pending(
+            defer(() => this.guard.screen(scope, event, cut(toResult(known.call, value), scope.services.limits))),
+          ),
+        ),
+    };
+    return this.finish(known, {
+      tool,
+      watcher,
+      judged: known.parsed || typeof tool === 'string' ? known.decision$ : this.parsedLate(known, tool),
+      seekApprovals: (scope, needed) =>
+        this.seek(scope, approve, { ...needed, approvals: needed.approvals.slice(known.allowed) }),
+    });
+  }
+
+  /** The call as it was judged, where the host now names it with the arguments that ran. */
+  asJudged(call: ToolCall): ToolCall {
+    const known = [...this.known.values()].find(
+      ({ call: { id, name } }) => id === call.toolCallId && name === call.toolName,
+    );
+    return known && !this.known.has(keyOf(call)) ? { ...call, params: known.call.arguments } : call;
+  }
+
+  defer(call: ToolCall, announce: boolean): void {
+    const known = this.known.get(keyOf(call));
+    if (!known) throw new Error(`The call to ${call.toolName} cannot be deferred: it has not been judged, or has run`);
+    const { services, ctx, emitter } = this.terms.scope();
+    this.known.delete(keyOf(call));
+    deferredOn(services.registry).set(ctx.sessionKey, known.call.id, {
+      ...known,
+      announced: announce,
+      verdict$: undefined,
+    });
+    for (const { request } of announce ? (known.asked ?? []) : []) emitter.emit('approval_requested', { request });
+  }
+
+  answer(call: ToolCall, decision: ApprovalDecision): Observable<Verdict> {
+    if (decision === 'deny') {
+      // A no is safe to take for whatever arguments the call had.
+      const known = this.known.get(keyOf(call)) ?? this.takeDeferred(call, false);
+      const reason = refusalOf('deny') as string;
+      if (!known) return of({ action: 'deny', reason });
+      this.resolve(known, () => 'deny');
+      return (known.verdict$ = this.deny(known, reason));
+    }
+    const known = this.lookUp(call, undefined, true);
+    const answered = (verdict: Verdict): Observable<Verdict> => {
+      if (verdict.action !== 'ask') return of(verdict);
+      const now = asyncScheduler.now();
+      const refusal = this.resolve(known, ({ expiresAt = Infinity, allowedDecisions }) =>
+        now <= expiresAt && allowedDecisions.includes(decision) ? decision : 'timeout',
+      );
+      return refusal ? this.deny(known, refusal) : this.allow(known);
+    };
+    return (known.verdict$ = this.kept((known.verdict$ ?? this.verdictOf(known)).pipe(mergeMap(answered))));
+  }
+
+  private lookUp(given: ToolCall, tool: Tool<unknown> | undefined, resume = false): Known {
+    const key = keyOf(given);
+    let known = this.known.get(key);
+    if (known) return known;
+    const { toolName, params } = given;
+    const scope = this.terms.scope();
+    const refusal$ = this.terms.refusal(toolName);
+    const earlier = resume ? this.takeDeferred(given, true) : undefined;
+    const { toolCallId = scope.services.newId() } = given;
+    const event = { toolName, toolCallId, params, runId: scope.ctx.runId };
+    // The gate comes first, and only then does an earlier judgement count.
+    const decide = (blockReason: string | undefined): Observable<CallDecision> => {
+      if (blockReason === undefined)
+        return earlier?.decision$ ?? this.guard.judge(scope.with({ toolName, toolCallId }), tool ?? NO_TOOL, event);
+      if (earlier?.announced) this.resolve(earlier, () => 'cancelled');
+      return of({ event, result: { block: true, blockReason } });
+    };
+    known = {
+      call: { type: 'toolCall', id: toolCallId, name: toolName, arguments: params },
+      judgedAt: asyncScheduler.now(),
+      parsed: earlier?.parsed ?? tool !== undefined,
+      decision$: this.kept(refusal$.pipe(mergeMap(decide))),
+      asked: earlier?.announced ? earlier.asked : undefined,
+      allowed: 0,
+    };
+    this.known.set(key, known);
+    return known;
+  }
+
+  /** A history is the client's to change, so a yes holds only for the very call that was judged. */
+  private takeDeferred({ toolCallId = '', toolName: name, params }: ToolCall, exact: boolean): Known | undefined {
+    const { services, ctx } = this.terms.scope();
+    const deferred = deferredOn(services.registry);
+    const known = deferred.get(ctx.sessionKey, toolCallId);
+    if (!known || (exact && signatureOf(known.call) !== signatureOf({ name, arguments: params }))) return undefined;
+    deferred.set(ctx.sessionKey, toolCallId, undefined);
+    return known.announced ? known : { ...known, asked: undefined };
+  }
+
+  private verdictOf(known: Known): Observable<Verdict> {
+    const { call } = known;
+    const { approve } = this.terms;
+    const scope = this.terms.scope();
+    return known.decision$.pipe(
+      mergeMap((decision): Observable<Verdict> => {
+        const { block, approvals = [] } = decision.result ?? {};
+        if (block) return this.deny(known, whyBlocked(decision), false);
+        if (approvals.length === 0) return this.allow(known);
+        const needed = { call, params: decision.event.params, approvals };
+        if (approve && !known.asked) {
+          return this.seek(scope, approve, needed).pipe(
+            mergeMap((no) => (no ? this.deny(known, no.reason) : this.allow(known))),
+          );
+        }
+        known.asked ??= approvals.map((approval) => ({
+          approval,
+          request: requestFor(scope, needed, { ...approval, deferred: true }),
+        }));
+        return of({ action: 'ask', requests: known.asked.map(({ request }) => request) });
+      }),
+      catchError((error: unknown) =>
+        error instanceof InvalidArguments
+          ? this.deny(known, whyInvalid(call.name, error.message), false)
+          : throwError(() => error),
+      ),
+    );
+  }
+
+  /** Tells each guard that asked what came of it. Gives what the model is told, if that was not a yes. */
+  private resolve(known: Known, resolutionOf: (request: ApprovalRequest) => ApprovalResolution): string | undefined {
+    const { asked = [] } = known;
+    known.asked = [];
+    const refusals = asked.map(({ approval, request }) => {
+      const resolution = resolutionOf(request);
+      tellResolution(this.terms.scope(), request, resolution, approval.onResolution);
+      return refusalOf(resolution, approval);
+    });
+    return refusals.find(Boolean);
+  }
+
+  private allow(known: Known): Observable<Verdict> {
+    return known.decision$.pipe(
+      map(({ event, result }) => {
+        known.allowed = result?.approvals?.length ?? 0;
+        return { action: 'allow', params: event.params };
+      }),
+    );
+  }
+
+  /** Ends the call, since a host that is told no may never bring it up again. */
+  private deny(known: Known, reason: string, byPerson = true): Observable<Verdict> {
+    const request = { tool: NO_TOOL, judged: known.decision$, seekApprovals: () => of(undefined) };
+    const denied = ({ event: { params } }: CallDecision): Observable<Screened> =>
+      this.finish(known, { ...request, answered: { params, allowed: [], denial: reason, use: () => of(undefined) } });
+    known.refused$ ??= this.kept(byPerson ? known.decision$.pipe(mergeMap(denied)) : this.finish(known, request));
+    return known.refused$.pipe(map(() => ({ action: 'deny', reason })));
+  }
+
+  private finish({ call, judgedAt }: Known, request: Omit<ToolRequest, 'call'>): Observable<Screened> {
+    return this.guard.runTool(this.terms.scope(), { call, startedAt: judgedAt, ...request });
+  }
+
+  private parsedLate({ call, decision$ }: Known, tool: Tool<unknown>): Observable<CallDecision> {
+    const parse = (decision: CallDecision): Observable<Params> =>
+      decision.result?.block
+        ? of(decision.event.params)
+        : validate(tool, decision.event.params, boundOf(this.terms.scope(), tool, call.name));
+    return decision$.pipe(
+      mergeMap((decision) =>
+        parse(decision).pipe(map((params) => ({ ...decision, event: { ...decision.event, params } }))),
+      ),
+    );
+  }
+
+  /** There is no store to keep a deferred call in, so it waits as any other does. */
+  private seek(
+    scope: Scope,
+    approve: RunOptions['approve'],
+    needed: ApprovalsNeeded,
+  ): Observable<Withheld | undefined> {
+    const approvals = needed.approvals.map((one) =>
+      one.deferred ? { ...one, deferred: false, timeoutMs: undefined } : one,
+    );
+    return seekApprovals(scope, approve, { ...needed, approvals });
+  }
+
+  /** Done once, for all who ask, and no longer than the turn lasts. */
+  private kept<Value>(work$: Observable<Value>): Observable<Value> {
+    return work$.pipe(takeUntil(this.terms.scope().lifetime.ended$), shareReplay(1));
+  }
+}

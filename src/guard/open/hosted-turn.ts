@@ -1,0 +1,359 @@
+import {
+  defer,
+  fromEvent,
+  map,
+  merge,
+  mergeMap,
+  of,
+  shareReplay,
+  takeLast,
+  takeUntil,
+  throwError,
+  throwIfEmpty,
+  type MonoTypeOperatorFunction,
+  type Observable,
+  type Subscription,
+} from 'rxjs';
+import { joinText } from '../../../operators/merge.js';
+import type { Logger } from '../../../operators/types.js';
+import { messageOf } from '../../errors/errors.js';
+import { frozenCopy } from '../../hooks/copy.js';
+import type { OutboundKind } from '../../hooks/events.js';
+import type { AgentStartResult, ApprovalDecision } from '../../hooks/results.js';
+import type { HookName } from '../../hooks/types.js';
+import type { TurnContext } from '../../messages/context.js';
+import { toolCallsOf, type AgentMessage, type AssistantMessage } from '../../messages/messages.js';
+import type { ModelRequest } from '../../messages/model.js';
+import { checkTool } from '../../messages/tool.js';
+import type { ModelCall } from '../model/model-call.js';
+import { cancelCode, ERROR_NOTICE, type Destination, type Guarded } from '../outbound/outgoing.js';
+import { systemPromptWith } from '../prompt.js';
+import type { Screened } from '../tools/screen.js';
+import { TurnGuard } from '../turn-guard.js';
+import { codeOf, wantsNotice, type Outcome, type Stop } from '../turn/outcome.js';
+import type { Scope } from '../turn/scope.js';
+import { Calls } from './calls.js';
+import { refuseGap, reportGap, reportUnfired } from './gaps.js';
+import { pending } from './pending.js';
+import { isOffered, prompted, promptIn } from './prompted.js';
+import { guardText } from './text.js';
+import type * as T from './types.js';
+
+type Ending = Omit<Outcome, 'runId' | 'usage'>;
+
+const ALLOW = Object.freeze({ action: 'allow' } as const);
+
+/** The turn that `openTurn` gives. It remembers what our own agent keeps on its `Turn`, and passes it to the guard. */
+export class HostedTurn implements T.GuardedTurn {
+  private readonly guard = new TurnGuard();
+  private readonly calls: Calls;
+  private readonly aborting?: Subscription;
+  private added$?: Observable<AgentStartResult>;
+  private added: AgentStartResult = {};
+  /** The latest prompt that was put to the gate. */
+  private gated?: { readonly prompt: T.Prompt; readonly admission$: Observable<T.Admission> };
+  /** The host's own messages, without what was injected. */
+  private messages: readonly AgentMessage[] = [];
+  private readonly said: AssistantMessage[] = [];
+  private open?: ModelCall;
+  /** The latest answer has a tool call, so its text is not the reply. */
+  private callsTools = false;
+  private texts = 0;
+  private ending: Ending = { status: 'replied' };
+  private abortReason?: unknown;
+
+  constructor(
+    private scope: Scope,
+    private readonly options: T.TurnOptions,
+    private readonly running: Set<T.GuardedTurn>,
+  ) {
+    const { approve, signal } = options;
+    this.calls = new Calls(this.guard, { approve, scope: () => this.scope, refusal: (name) => this.refusalOf(name) });
+    this.aborting = signal && fromEvent(signal, 'abort').subscribe(() => this.abort(signal.reason));
+    if (signal?.aborted) this.abort(signal.reason);
+  }
+
+  get ctx(): TurnContext {
+    return this.scope.ctx;
+  }
+
+  get outcome(): Outcome {
+    const { usage } = this.guard;
+    const { stopReason } = this.said.at(-1) ?? {};
+    const cut = this.ending.status === 'replied' && (stopReason === 'length' || stopReason === 'refusal');
+    return { ...this.ending, runId: this.ctx.runId, ...(usage && { usage }), ...(cut && { stopReason }) };
+  }
+
+  get ended(): boolean {
+    return this.scope.lifetime.over;
+  }
+
+  get logger(): Logger {
+    return this.scope.logger;
+  }
+
+  admit(given: string | T.Prompt): T.Pending<T.Admission> {
+    return this.during(() => this.admitted(typeof given === 'string' ? { content: given } : given));
+  }
+
+  modelCall(given: Parameters<T.GuardedTurn['modelCall']>[0]): T.Pending<T.StartedCall | T.Denial> {
+    return this.during(() => {
+      const { modelProviderId = 'default', modelId = 'default' } = this.ctx;
+      const { provider = modelProviderId, model = modelId, systemPrompt = '', tools = [] } = given;
+      const request = { ...given, provider, model, systemPrompt, tools, messages: frozenCopy(given.messages) };
+      reportUnfired(this.scope.services, this.options);
+      this.scope = this.scope.with({ modelProviderId: provider, modelId: model });
+      return (this.gated?.admission$ ?? this.admitted(promptIn(request))).pipe(
+        mergeMap((admission) => (admission.action === 'deny' ? of(admission) : this.start(request))),
+      );
+    });
+  }
+
+  text(options: T.TextOptions = {}): MonoTypeOperatorFunction<string> {
+    const onSent = (guarded: Guarded, kind: OutboundKind): Observable<string | undefined> => {
+      if (kind !== 'final') return of(undefined);
+      const { payload, cancelled: reason } = guarded;
+      this.ending = payload
+        ? { status: 'replied', content: payload.text }
+        : { status: 'cancelled', code: cancelCode(guarded), reason };
+      return this.notify();
+    };
+    const kind = (): OutboundKind => (this.callsTools ? 'interim' : 'final');
+    return (text$) =>
+      defer(() => {
+        const terms = {
+          ...options,
+          messageId: `${this.ctx.runId}:${++this.texts}`,
+          destination: this.destination,
+          kind,
+          onSent,
+        };
+        return this.untilEnd(text$.pipe(guardText(this.scope, this.guard.outbox, terms)));
+      });
+  }
+
+  judge(call: T.ToolCall, options: T.JudgeOptions = {}): T.Pending<T.Verdict> {
+    return this.during(() => this.calls.judge(call, options));
+  }
+
+  screen(call: T.ToolCall, output: unknown): T.Pending<Screened> {
+    const replay = (): unknown => {
+      if (output instanceof Error) throw output;
+      return output;
+    };
+    return pending(defer(() => this.runTool(this.calls.asJudged(call), replay)));
+  }
+
+  runTool(
+    call: T.ToolCall,
+    given: Parameters<T.GuardedTurn['runTool']>[1],
+    options: T.RunOptions = {},
+  ): T.Pending<Screened> {
+    return this.during(() => {
+      if (typeof given === 'function')
+        return this.calls.run(call, { description: '', parameters: {}, execute: given }, options);
+      return this.calls.run(
+        call,
+        given ? checkTool(call.toolName, given) : `No tool named ${call.toolName} is on offer.`,
+        options,
+      );
+    });
+  }
+
+  defer(call: T.ToolCall, { announce = true } = {}): void {
+    this.calls.defer(call, announce);
+  }
+
+  answer(call: T.ToolCall, decision: ApprovalDecision): T.Pending<T.Verdict> {
+    return this.during(() => this.calls.answer(call, decision));
+  }
+
+  offers(toolName: string): boolean {
+    return isOffered(toolName, this.added);
+  }
+
+  hasHandlers(...names: readonly HookName[]): boolean {
+    return names.some((name) => !this.scope.points[name].idle);
+  }
+
+  reportGap(what: string, gap: T.Gap): void {
+    reportGap(this.scope.services, this.options, what, gap);
+  }
+
+  warn(warning: string): void {
+    this.scope.services.warnOnce(warning);
+  }
+
+  abort(reason: unknown = new DOMException('The turn was aborted', 'AbortError')): void {
+    if (this.ended) return;
+    this.abortReason = reason;
+    this.scope.lifetime.abort();
+    this.windUp({ status: 'aborted', code: 'aborted' });
+  }
+
+  end(how: Parameters<T.GuardedTurn['end']>[0] = {}): Outcome {
+    if (this.ended) return this.outcome;
+    const { error, ...given } = how;
+    if (error !== undefined) this.open?.close({ error });
+    const failed =
+      error !== undefined && ({ status: 'failed', code: codeOf(error), reason: messageOf(error) } as const);
+    this.windUp({ ...(failed || this.ending), ...given });
+    return this.outcome;
+  }
+
+  private windUp(ending: Ending): void {
+    const { scope, guard, said, messages } = this;
+    const { status, reason = status } = (this.ending = ending);
+    const answered = status === 'replied' || status === 'cancelled';
+    this.aborting?.unsubscribe();
+    scope.lifetime.end(answered);
+    guard.outbox.close(reason);
+    guard.finish(scope, { said, messages, error: answered ? undefined : reason });
+    if (this.running.delete(this)) scope.emitter.emit('turn_end', { outcome: this.outcome, usage: guard.usage });
+  }
+
+  private admitted(prompt: T.Prompt): Observable<T.Admission> {
+    const { scope, guard, gated } = this;
+    const { content, history: messages = [], systemPrompt = '' } = prompt;
+    if (gated?.prompt.content === content && (gated.prompt.systemPrompt ?? '') === systemPrompt)
+      return gated.admission$;
+    if (!gated) this.begin(prompt);
+    const added$ = (this.added$ ??= this.kept(guard.prepare(scope, { prompt: content, messages })));
+    const askGate = (added: AgentStartResult): Observable<T.Admission> => {
+      this.added = added;
+      if (added.modelOverride || added.providerOverride)
+        this.warn('A before_agent_start handler chose a model, which is ignored: the host chooses');
+      const event = {
+        prompt: joinText(added.prependContext, content, added.appendContext),
+        messages,
+        systemPrompt: systemPromptWith(systemPrompt, added),
+      };
+      return guard.gate(scope, event).pipe(mergeMap((stop) => (stop ? this.blockedBy(stop) : of(ALLOW))));
+    };
+    const admission$ = this.kept(
+      (gated?.admission$ ?? of(ALLOW)).pipe(
+        mergeMap((before) => (before.action === 'deny' ? of(before) : added$.pipe(mergeMap(askGate)))),
+      ),
+    );
+    this.gated = { prompt, admission$ };
+    return admission$;
+  }
+
+  /** A turn that only judges calls has no start and no end to tell of. */
+  private begin({ content, history = [] }: T.Prompt): void {
+    const { trigger, channel } = this.ctx;
+    this.messages = [...history, { role: 'user', content, timestamp: 0 }];
+    this.running.add(this);
+    this.guard.begin();
+    this.scope.emitter.emit('turn_start', { trigger, channel, traceparent: this.options.traceparent });
+  }
+
+  private start(own: ModelRequest): Observable<T.StartedCall | T.Denial> {
+    const { scope, guard, added } = this;
+    const request = prompted(own, added);
+    const { provider, model, systemPrompt, tools } = request;
+    const { content, history: historyMessages = [], imagesCount = 0 } = { ...promptIn(own), ...this.gated?.prompt };
+    const prompt = joinText(added.prependContext, content, added.appendContext);
+    guard.input(scope, () => ({ provider, model, systemPrompt, prompt, historyMessages, imagesCount, tools }));
+    this.messages = own.messages;
+    this.ending = { status: 'replied' };
+    this.callsTools = false;
+    this.calls.nextStep();
+    return guard
+      .modelCall(scope, request, { purpose: 'turn' })
+      .pipe(mergeMap((call) => (call.action === 'deny' ? this.blockedBy(call) : of(this.started((this.open = call))))));
+  }
+
+  private started(call: ModelCall): T.StartedCall {
+    const end: T.StartedCall['end'] = (finish) => {
+      try {
+        if (finish && !call.finished)
+          call.read({ type: 'finish', stopReason: finish.stopReason ?? 'stop', usage: finish.usage });
+        const value = call.answer();
+        this.said.push(value.message);
+        this.messages = [...this.messages, value.message];
+        this.callsTools = toolCallsOf(value.message).length > 0;
+        call.close({ value });
+        return value.message;
+      } catch (error) {
+        call.close({ error });
+        throw error;
+      }
+    };
+    return {
+      action: 'allow',
+      request: call.request,
+      read: (chunk) => {
+        this.callsTools ||= chunk.type === 'toolCall';
+        call.read(chunk);
+      },
+      end,
+      fail: (error) => call.close({ error }),
+    };
+  }
+
+  private blockedBy({ code, reason, pluginId, message: words }: Stop): Observable<T.Denial> {
+    this.ending = { status: 'blocked', code, reason };
+    return this.notify(words).pipe(
+      map((message) => {
+        this.ending = { status: 'blocked', code, reason, ...(message && { content: message }) };
+        return { action: 'deny', code, reason, pluginId, ...(message && { message }) };
+      }),
+    );
+  }
+
+  /** Emits what the guards leave of the words that tell the sender why there is no reply, if there are any. */
+  private notify(text?: string): Observable<string | undefined> {
+    const notice = wantsNotice(this.ending.code)
+      ? ERROR_NOTICE
+      : text && ({ payload: { text }, kind: 'notice' } as const);
+    if (!notice) return of(undefined);
+    return this.guard.outbox
+      .send(this.scope, { ...notice, destination: this.destination })
+      .pipe(map(({ payload }) => payload?.text));
+  }
+
+  private refusalOf(toolName: string): Observable<string | undefined> {
+    const { scope, options, gated } = this;
+    if (!gated)
+      refuseGap(scope.services, options, `${toolName} was called before the turn was admitted`, {
+        points: ['before_agent_run'],
+      });
+    return (gated?.admission$ ?? of(ALLOW)).pipe(
+      map(({ action }) => {
+        if (action === 'deny') return 'The call did not run, because this request was blocked.';
+        return this.offers(toolName) ? undefined : `The call did not run, because ${toolName} is not on offer.`;
+      }),
+    );
+  }
+
+  private get destination(): Destination {
+    const { conversationId: to = '', channel, accountId } = this.ctx;
+    return { to, channel, accountId };
+  }
+
+  private kept<Value>(work$: Observable<Value>): Observable<Value> {
+    return work$.pipe(takeUntil(this.scope.lifetime.ended$), shareReplay(1));
+  }
+
+  /** Emits only once the work has completed, since whoever gets the value may end the turn. */
+  private during<Value>(work: () => Observable<Value>): T.Pending<Value> {
+    return pending(
+      defer(work).pipe(
+        (work$) => this.untilEnd(work$),
+        takeLast(1),
+        throwIfEmpty(() => this.whyOver()),
+      ),
+    );
+  }
+
+  private whyOver(): unknown {
+    return this.abortReason ?? new Error('The turn has ended');
+  }
+
+  /** Work that the end of the turn cuts short fails, so that nobody takes it for done. */
+  private untilEnd<Value>(work$: Observable<Value>): Observable<Value> {
+    const { aborted$, ended$ } = this.scope.lifetime;
+    return work$.pipe(takeUntil(merge(aborted$, ended$).pipe(mergeMap(() => throwError(() => this.whyOver())))));
+  }
+}

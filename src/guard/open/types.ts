@@ -1,0 +1,146 @@
+// What `openTurn` takes and gives.
+import type { MonoTypeOperatorFunction, Observable } from 'rxjs';
+import type { Answer, Logger } from '../../../operators/types.js';
+import type { ApprovalDecision } from '../../hooks/results.js';
+import type { HookName } from '../../hooks/types.js';
+import type { HookContext, ToolContext, TurnContext } from '../../messages/context.js';
+import type { Limits } from '../../messages/limits.js';
+import type { AgentMessage, AssistantMessage, Params, StopReason } from '../../messages/messages.js';
+import type { Chunk, ModelRequest } from '../../messages/model.js';
+import type { Schema } from '../../messages/schema.js';
+import type { Tool } from '../../messages/tool.js';
+import type { Usage } from '../../messages/usage.js';
+import type { ApprovalRequest } from '../tools/approval-request.js';
+import type { Screened } from '../tools/screen.js';
+import type { Outcome, OutcomeCode } from '../turn/outcome.js';
+
+/** A cold observable of one value, which you may also `await`. It fails if the turn is aborted, or has ended. */
+export type Pending<Value> = Observable<Value> & PromiseLike<Value>;
+
+/** Whom the turn is for. The inherited fields go to the handlers, as their `ctx`. */
+export interface TurnOptions extends Partial<
+  Omit<HookContext, 'channelId' | 'lineage' | 'toolName' | 'toolCallId' | 'command' | 'notify'>
+> {
+  /** Names the conversation. What is allowed or spent is kept under it, so different people need different keys. */
+  readonly sessionKey: string;
+  /** Asks a person, while the call waits. Without it, `judge` gives `ask`, and `runTool` denies. */
+  readonly approve?: (request: ApprovalRequest, ctx: ToolContext) => Answer<ApprovalDecision>;
+  /** The points, and the tools by name or pattern, whose guards are known not to run here. Any other is an error. */
+  readonly unguarded?: readonly string[];
+  readonly limits?: Partial<Pick<Limits, 'replyChars' | 'imageChars' | 'toolResultChars' | 'toolMs' | 'nesting'>>;
+  /** The W3C trace that `traceTo` continues. */
+  readonly traceparent?: string;
+  /** What errors and warnings call the host. Default: `this host`. */
+  readonly host?: string;
+}
+
+export interface Prompt {
+  /** The user's text. */
+  readonly content: string;
+  /** The messages before it. */
+  readonly history?: readonly AgentMessage[];
+  readonly systemPrompt?: string;
+  readonly imagesCount?: number;
+}
+
+/** The turn may not go on. */
+export interface Denial {
+  readonly action: 'deny';
+  readonly code: OutcomeCode;
+  /** For the operator. */
+  readonly reason: string;
+  readonly pluginId: string;
+  /** For the sender, if there are words for them. They have passed the outbound points. */
+  readonly message?: string;
+}
+
+export type Admission = { readonly action: 'allow' } | Denial;
+
+/** A call to a model that has started. Make it with `request`, and then `end` it. */
+export interface StartedCall {
+  readonly action: 'allow';
+  /** With the injected context, the tools that are on offer, and what `before_model_call` rewrote. Do not store it. */
+  readonly request: ModelRequest;
+  /** Takes each chunk that the model writes. Throws past `limits.replyChars`. */
+  read(chunk: Chunk): void;
+  /** Gives the answer, made of the chunks. Without a `finish` chunk, say here how it ended, or this throws. */
+  end(finish?: { readonly stopReason?: StopReason; readonly usage?: Partial<Usage> }): AssistantMessage;
+  fail(error: unknown): void;
+}
+
+export interface ToolCall {
+  readonly toolName: string;
+  readonly params: Params;
+  readonly toolCallId?: string;
+}
+
+/** Only `allow` has the arguments to run with. A `reason` is for the model. */
+export type Verdict =
+  | { readonly action: 'allow'; readonly params: Params }
+  | { readonly action: 'ask'; readonly requests: readonly ApprovalRequest[] }
+  | { readonly action: 'deny'; readonly reason: string };
+
+export interface JudgeOptions {
+  /** Parses the arguments after the last rewrite, so that final guards and approvers see what will run. */
+  readonly schema?: Schema;
+  /** The call was given to `defer` in an earlier turn. If this process still has its verdict, no guard is asked again. */
+  readonly resume?: boolean;
+}
+
+export interface RunOptions extends Pick<TurnOptions, 'approve'> {
+  /** Hears each value of a generator before its last. Show only what `screened` gives. */
+  readonly onProgress?: (value: unknown, screened: Pending<Screened>) => void;
+}
+
+export interface TextOptions {
+  /** Nothing is shown before the end, and handlers run in place of their twins. */
+  readonly whole?: boolean;
+  /** The same, and the text is JSON, which is written out afresh so that no escape hides a word. */
+  readonly json?: boolean;
+}
+
+/** Some part of a host that its guards cannot reach: a tool, or points that would have fired for it. */
+export type Gap = ({ readonly toolName: string } | { readonly points: readonly HookName[] }) & {
+  /** It has happened already, so it is only warned of. */
+  readonly tooLate?: boolean;
+};
+
+/** One message's passage through the hooks, on a host that runs its own loop. */
+export interface GuardedTurn {
+  readonly ctx: TurnContext;
+  /** How it would end now: `blocked` or `cancelled` once a guard has said so. */
+  readonly outcome: Outcome;
+  readonly ended: boolean;
+  readonly logger: Logger;
+  /** The prompt points and the gate. Asked again with another prompt, it asks only the gate. */
+  admit(prompt: string | Prompt): Pending<Admission>;
+  /** `before_model_call`, and the call's start and end. It admits the request's last user message, if nothing was. */
+  modelCall(request: Partial<ModelRequest> & Pick<ModelRequest, 'messages'>): Pending<StartedCall | Denial>;
+  /** From the pieces of one answer's text to what may be shown. After a veto it completes early: see `outcome`. */
+  text(options?: TextOptions): MonoTypeOperatorFunction<string>;
+  /** `before_tool_call`, and `approve` if the turn has one. Until the call has run, it gives the same verdict again. */
+  judge(call: ToolCall, options?: JudgeOptions): Pending<Verdict>;
+  /** For a call that you have run yourself: `before_tool_result` and `after_tool_call`. Give an `Error` if it threw. */
+  screen(call: ToolCall, output: unknown): Pending<Screened>;
+  /** All of a call: `judge`, its approvals, the tool, and `screen`. Without a tool, the model is told that there is none. */
+  runTool(
+    call: ToolCall,
+    tool: Tool<never> | ((params: Params, ctx: ToolContext) => unknown) | undefined,
+    options?: RunOptions,
+  ): Pending<Screened>;
+  /** The host will put a judged call to a person in its own way, and a later turn brings the answer. */
+  defer(call: ToolCall, options?: { readonly announce?: boolean }): void;
+  /** That answer, for all of the call's requests. */
+  answer(call: ToolCall, decision: ApprovalDecision): Pending<Verdict>;
+  /** Whether the prompt points have left this tool on offer. */
+  offers(toolName: string): boolean;
+  hasHandlers(...points: readonly HookName[]): boolean;
+  /** Throws if `what` passes a guard by that is not listed in `unguarded`. Other handlers are warned of. */
+  reportGap(what: string, gap: Gap): void;
+  /** Logs a warning, once for each set of hooks. */
+  warn(warning: string): void;
+  /** Cancels all that is under way, and ends the turn as `aborted`. */
+  abort(reason?: unknown): void;
+  /** Gives each start its end, and fires `llm_output` and `agent_end`. Call it whatever happened, with the error if any. */
+  end(how?: Partial<Pick<Outcome, 'status' | 'code' | 'reason'>> & { readonly error?: unknown }): Outcome;
+}

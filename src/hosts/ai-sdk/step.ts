@@ -1,0 +1,169 @@
+import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
+import {
+  catchError,
+  concat,
+  defer,
+  EMPTY,
+  from,
+  ignoreElements,
+  mergeMap,
+  Observable,
+  of,
+  takeWhile,
+  tap,
+  throwError,
+} from 'rxjs';
+import { PROMPT_POINTS, type Denial, type GuardedTurn, type StartedCall } from '../../guard/index.js';
+import type { ModelName } from '../../messages/model.js';
+import type { ToolSpec } from '../../messages/tool.js';
+import { fieldsOf } from '../../models/json.js';
+import { Answer } from './answer.js';
+import { RUNS_ELSEWHERE, runsGuarded, type Guards } from './context.js';
+import { conversationOf, deniedIn, noteAdmission, withoutBlocked } from './conversation.js';
+import { finishAs, type Part } from './parts.js';
+import { withOffered, withRequest } from './request.js';
+import { withThoughts } from './thoughts.js';
+import { SdkTurn } from './turn.js';
+
+/** One call that the SDK makes to a guarded model. */
+export interface Step extends Guards {
+  readonly name: ModelName;
+  readonly options: LanguageModelV3CallOptions;
+  readonly streams: boolean;
+  /** Cold: calls the real model. */
+  readonly call: (options: LanguageModelV3CallOptions, guard: GuardedTurn) => Observable<Part>;
+}
+
+type Give = (part: Part) => void;
+type Tool = NonNullable<LanguageModelV3CallOptions['tools']>[number];
+
+const specOf = (tool: Tool): ToolSpec =>
+  tool.type === 'function'
+    ? { name: tool.name, description: tool.description ?? '', parameters: { ...tool.inputSchema } }
+    : { name: tool.name, description: '', parameters: {} };
+
+/** Undefined for a tool that `guardTools` has not seen. */
+const isGuarded = (tool: Tool | undefined): boolean | undefined =>
+  tool && runsGuarded.get((tool.type === 'provider' ? tool.args : tool.providerOptions) ?? tool);
+
+function refuse(turn: SdkTurn, { code, message: delta }: Denial, give: Give): Observable<never> {
+  const id = 'notice';
+  turn.end();
+  if (delta)
+    for (const part of [
+      { type: 'text-start', id },
+      { type: 'text-delta', id, delta },
+      { type: 'text-end', id },
+    ] as const)
+      give(part);
+  give(finishAs('content-filter', code));
+  return EMPTY;
+}
+
+/** Cold: makes the call, and gives the SDK what the guards leave of its answer. */
+function ask(
+  turn: SdkTurn,
+  step: Step,
+  call: StartedCall,
+  sent: LanguageModelV3CallOptions,
+  give: Give,
+): Observable<unknown> {
+  const { guard } = turn;
+  const answer = new Answer(guard, step, give);
+  let streamEnded = false;
+  let answered: object | undefined;
+  const text$ = concat(
+    step.call(sent, guard).pipe(
+      mergeMap((part) => answer.read(part)),
+      takeWhile(({ type }) => type !== 'finish', true),
+      mergeMap((chunk) => (call.read(chunk), chunk.type === 'text' ? [chunk.text] : [])),
+    ),
+    defer(() => ((streamEnded = true), (answered = call.end()), EMPTY)),
+  );
+  const close = (): void => {
+    const { unified } = (answer.finish as Part<'finish'>).finishReason;
+    // After any other finish, the SDK runs no tool.
+    const calls = unified === 'stop' || unified === 'tool-calls' ? [...answer.calls.values()] : [];
+    const { status, code } = guard.outcome;
+    const expected = calls.map(({ toolCallId: id, toolName, providerExecuted }) => ({
+      id,
+      guarded: providerExecuted ? undefined : isGuarded(sent.tools?.find(({ name }) => name === toolName)),
+    }));
+    if (calls.length > 0) turn.awaitResults(expected);
+    else turn.end();
+    answer.close({ veto: status === 'cancelled' && calls.length === 0 ? code : undefined });
+  };
+  const shown$ = text$.pipe(
+    tap({ error: (error: unknown) => call.fail(error) }),
+    guard.text({ whole: !step.streams, json: sent.responseFormat?.type === 'json' && answer.guarded }),
+    tap((text) => answer.guarded && answer.text.show(text)),
+  );
+  return concat(
+    shown$,
+    defer(() => (close(), EMPTY)),
+  ).pipe(
+    catchError((error: unknown) => {
+      // What the provider told in its stream, the SDK is told in ours.
+      const told = !answered && (streamEnded || answer.error !== undefined);
+      if (!told || guard.ended) return throwError(() => error);
+      turn.failed(error, answer.error !== undefined);
+      answer.close({ failed: true });
+      return EMPTY;
+    }),
+  );
+}
+
+/** Cold: the answer's parts as the SDK may have them. Unsubscribing before their end aborts the turn. */
+export const guardedStep = (step: Step): Observable<Part> =>
+  new Observable((subscriber) => {
+    const { name, options } = step;
+    const give: Give = (part) => subscriber.next(part);
+    const prompt = withoutBlocked(step, options.prompt);
+    const conversation = conversationOf(prompt);
+    const turn = SdkTurn.of(step, conversation, options.abortSignal, {
+      modelProviderId: name.provider,
+      modelId: name.model,
+    });
+    const { guard } = turn;
+    const denied$ = from(deniedIn(prompt)).pipe(
+      mergeMap((call) => guard.answer(call, 'deny')),
+      ignoreElements(),
+    );
+    const admission$ = turn.admitted
+      ? of(undefined)
+      : guard.admit(conversation).pipe(tap((admission) => noteAdmission(step, conversation.content, admission)));
+
+    const callModel = (): Observable<unknown> => {
+      turn.admitted = true;
+      const offered = withOffered({ ...options, prompt }, guard);
+      const { tools = [] } = offered;
+      for (const tool of tools.filter((one) => !isGuarded(one))) {
+        const why = isGuarded(tool) === false ? RUNS_ELSEWHERE : 'was not given to guardTools';
+        guard.reportGap(`The tool ${tool.name} ${why}`, { toolName: tool.name });
+      }
+      const { systemPrompt, messages } = conversation;
+      return guard.modelCall({ ...name, systemPrompt, messages, tools: tools.map(specOf) }).pipe(
+        mergeMap((call) => {
+          if (call.action === 'deny') return refuse(turn, call, give);
+          const sent = withRequest(offered, conversation, call.request);
+          return ask(
+            turn,
+            step,
+            call,
+            { ...sent, prompt: withThoughts(step, sent.prompt, guard.hasHandlers(...PROMPT_POINTS)) },
+            give,
+          );
+        }),
+      );
+    };
+    return concat(denied$, admission$)
+      .pipe(
+        mergeMap((admission) => (admission?.action === 'deny' ? refuse(turn, admission, give) : callModel())),
+        ignoreElements(),
+        tap({
+          error: (error: unknown) => turn.failed(error, fieldsOf(error).isRetryable === true),
+          unsubscribe: () => turn.abort(),
+        }),
+      )
+      .subscribe(subscriber);
+  });
