@@ -31,8 +31,8 @@ export { TurnError } from './agent/turn/turn-error.js';
 export type { Locals } from './messages/context.js';
 
 // Types that the signatures above mention.
-export type { AnswerOptions } from './agent/approvals.js';
-export type { DeferredApproval } from './agent/run/deferred-call.js';
+export type { AnswerOptions } from './agent/approvals/answer.js';
+export type { DeferredApproval } from './agent/approvals/deferred-call.js';
 export type { ForgetOptions, HistoryOptions } from './agent/sessions.js';
 export type { Fault } from './guard/turn/fault.js';
 export type { DeferredAnswer, JobTerms, Spawned } from './agent/turn/job.js';

@@ -10,7 +10,7 @@ import type { Services } from '../../guard/turn/services.js';
 import type { Approve } from '../../guard/tools/approval.js';
 import type { Emitter } from '../../guard/turn/emitter.js';
 import type { JobTerms } from '../turn/job.js';
-import type { Resolvers } from './resolvers.js';
+import type { Resolvers } from '../approvals/resolvers.js';
 
 /** One of the agents that share a set of hooks, a store and its sessions. */
 export interface Profile {

@@ -1,8 +1,8 @@
 // What a turn does with its session before the first stage, and after the last.
 import type { MessageEntry } from '../../sessions/store.js';
 import type { Scope } from '../../guard/turn/scope.js';
-import { Answering, NOT_PENDING } from '../run/answering.js';
-import { deferralsOf } from '../run/approvals.js';
+import { Answering, NOT_PENDING } from '../approvals/answering.js';
+import { deferralsOf } from '../approvals/approve.js';
 import type { Run } from '../run/run.js';
 import type { Outcome, Refusal } from '../../guard/turn/outcome.js';
 

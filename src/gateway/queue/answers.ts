@@ -1,6 +1,6 @@
 // Answers to deferred approvals, as jobs. A run's record holds nothing of its job, so the run id says what it answers.
 import type { ApprovalDecision } from '../../hooks/results.js';
-import type { DeferredApproval } from '../../agent/run/deferred-call.js';
+import type { DeferredApproval } from '../../agent/approvals/deferred-call.js';
 import type { Inbox, RunQuery, RunRecord } from './backend.js';
 import { newRunId, type Jobs } from './jobs.js';
 import { LARGEST_PAGE, runsIn } from './listings.js';

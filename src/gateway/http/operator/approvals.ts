@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { unlessStoreLacks } from '../../../agent/sessions.js';
 import type { ApprovalRequest } from '../../../guard/turn/events.js';
 import { approvalDecision, type ApprovalDecision } from '../../../hooks/results.js';
-import type { DeferredApproval } from '../../../agent/run/deferred-call.js';
+import type { DeferredApproval } from '../../../agent/approvals/deferred-call.js';
 import { queueAnswer, unanswered } from '../../queue/answers.js';
 import { HttpError } from '../../../http/body.js';
 import { bodyOf, fromStore, startedOf, type Route, type Services } from './route.js';

@@ -8,7 +8,7 @@ import type { ApprovalRequest } from '../../guard/tools/approval-request.js';
 import type { Turn } from '../turn/turn.js';
 import { AWAITS, Deferrals } from './deferrals.js';
 import { isJson } from './deferred-call.js';
-import type { Run } from './run.js';
+import type { Run } from '../run/run.js';
 
 /** The calls of one session that may wait at once. */
 const MOST_DEFERRED = 100;
