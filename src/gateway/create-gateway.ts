@@ -13,8 +13,8 @@ import type { RetentionConfig } from './config.js';
 import { forgetting, type Keepers } from './upkeep/forget.js';
 import { heartbeats } from './upkeep/heartbeat.js';
 import { housekeeping } from './upkeep/housekeeping.js';
-import { IntakeError } from './queue/intake.js';
-import { intakeFor } from './queue/job-intake.js';
+import { IntakeError } from './webhooks/intake.js';
+import { intakeFor } from './webhooks/job-intake.js';
 import { Jobs } from './queue/jobs.js';
 import type { Mount } from './http/mount.js';
 import { Notices } from './queue/notices.js';
@@ -27,7 +27,7 @@ import {
   type GatewayRoutes,
   type GatewayStart,
 } from './options.js';
-import { outageLog } from './queue/outage.js';
+import { outageLog } from '../errors/outage-log.js';
 import { pruning } from './queue/pruning.js';
 import { readinessMount } from './http/readiness.js';
 import { createRouter } from './http/router.js';

@@ -4,7 +4,7 @@ import type { Job } from '../../src/gateway/queue/backend.js';
 import { Burst } from '../../src/gateway/queue/burst.js';
 import { heartbeats } from '../../src/gateway/upkeep/heartbeat.js';
 import type { Jobs } from '../../src/gateway/queue/jobs.js';
-import { outageLog } from '../../src/gateway/queue/outage.js';
+import { outageLog } from '../../src/errors/outage-log.js';
 import { pruning } from '../../src/gateway/queue/pruning.js';
 import { recordingLogger } from '../support/logger.js';
 

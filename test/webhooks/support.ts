@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { onTestFinished } from 'vitest';
-import type { Intake, NewJob, Wake } from '../../src/gateway/queue/intake.js';
+import type { Intake, NewJob, Wake } from '../../src/gateway/webhooks/intake.js';
 import type { WebhooksConfig } from '../../src/gateway/webhooks/config.js';
 import { createWebhooks, type LoadTransform } from '../../src/gateway/webhooks/index.js';
 import { recordingLogger } from '../support/logger.js';

@@ -14,7 +14,7 @@ import { Notices } from '../../gateway/queue/notices.js';
 import { apiMount } from '../../gateway/http/operator/route.js';
 import { runRoutes } from '../../gateway/http/operator/runs.js';
 import { sessionRoutes } from '../../gateway/http/operator/sessions.js';
-import { outageLog } from '../../gateway/queue/outage.js';
+import { outageLog } from '../../errors/outage-log.js';
 import { sessionsDir, type LoadedConfig } from '../../app/config/load.js';
 import { eraseFilesOf } from '../../app/erase/places.js';
 import { jsonlStore } from '../../storage/jsonl/store.js';

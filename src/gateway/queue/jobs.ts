@@ -3,7 +3,7 @@ import { takeWhile, timer, type Observable } from 'rxjs';
 import { FullError } from '../../sessions/system-events.js';
 import type { Backend, Ending, Job, Notice, RunRecord } from './backend.js';
 import { HttpError } from '../../http/body.js';
-import { IntakeError } from './intake.js';
+import { IntakeError } from '../webhooks/intake.js';
 import type { Notices } from './notices.js';
 
 const POLL_MS = 500;

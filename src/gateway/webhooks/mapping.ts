@@ -1,6 +1,6 @@
 import { nearMiss } from '../../errors/spelling.js';
 import { HttpError } from '../../http/body.js';
-import type { Intake } from '../queue/intake.js';
+import type { Intake } from './intake.js';
 import type { MappingConfig } from './config.js';
 import { BlankError, type Action } from './action.js';
 import type { Agents } from './agents.js';

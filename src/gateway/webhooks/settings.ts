@@ -4,7 +4,7 @@ import type { Logger } from '../../../operators/types.js';
 import { checked } from '../../messages/options.js';
 import { tokenChecker } from '../http/auth.js';
 import { MAX_BODY_BYTES } from '../../http/body.js';
-import type { Intake } from '../queue/intake.js';
+import type { Intake } from './intake.js';
 import { webhooksConfig, type WebhooksConfig } from './config.js';
 import { Agents } from './agents.js';
 import { Mapping, normalPath } from './mapping.js';

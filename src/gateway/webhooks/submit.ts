@@ -1,7 +1,7 @@
 import { LONGEST_DEADLINE_MS } from '../../async/wait.js';
 import type { Logger } from '../../../operators/types.js';
 import { HttpError } from '../../http/body.js';
-import type { Intake, NewJob, Wake, WakeMode } from '../queue/intake.js';
+import type { Intake, NewJob, Wake, WakeMode } from './intake.js';
 import { BlankError, type Action } from './action.js';
 import type { Agents } from './agents.js';
 import { digest, type KeyOf } from './idempotency.js';

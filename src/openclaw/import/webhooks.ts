@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { messageOf } from '../../errors/errors.js';
-import type { Intake } from '../../gateway/queue/intake.js';
+import type { Intake } from '../../gateway/webhooks/intake.js';
 import {
   mappingConfig,
   webhooksConfig,

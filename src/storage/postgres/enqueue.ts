@@ -1,6 +1,6 @@
 import type { PgBoss } from 'pg-boss';
 import type { Job } from '../../gateway/queue/backend.js';
-import { storedJob } from '../../gateway/queue/stored-job.js';
+import { storedJob } from '../stored-job.js';
 import { QUEUE } from './connect.js';
 import { idOf, json, type Sql } from './database.js';
 

@@ -1,6 +1,6 @@
 import type { PgBoss } from 'pg-boss';
 import type { Inbox, Job } from '../../gateway/queue/backend.js';
-import { inPlaceOf, needsRoom } from '../../gateway/queue/stored-job.js';
+import { inPlaceOf, needsRoom } from '../stored-job.js';
 import { FullError } from '../../sessions/system-events.js';
 import { batched } from './batched.js';
 import { QUEUE } from './connect.js';

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { safeLogger } from '../../async/detached.js';
 import type { Logger } from '../../../operators/types.js';
 import { DEFAULT_MAX_JOBS, type Backend, type InboxOptions } from '../../gateway/queue/backend.js';
-import { outageLog } from '../../gateway/queue/outage.js';
+import { outageLog } from '../../errors/outage-log.js';
 import { callback, checked, checkOptions } from '../../messages/options.js';
 import { postgresApprovals } from './approvals.js';
 import { postgresBus } from './bus.js';

@@ -1,6 +1,6 @@
 import type { JobAttempt } from 'pg-boss';
 import type { ClaimedJob, Job, Wait } from '../../gateway/queue/backend.js';
-import { STORAGE_FAULT } from '../../gateway/queue/outage.js';
+import { STORAGE_FAULT } from '../../errors/outage-log.js';
 import { SILENCE_MS } from './database.js';
 
 /** A gateway that cannot renew stops its turn this long before another may start it. */

@@ -1,7 +1,7 @@
 import type { Job as Fetched, PgBoss } from 'pg-boss';
 import { exhaustMap, interval, tap, type Subscription } from 'rxjs';
 import type { ClaimedJob, Ending, Job, Postponement, Wait } from '../../gateway/queue/backend.js';
-import { keptJob } from '../../gateway/queue/stored-job.js';
+import { keptJob } from '../stored-job.js';
 import { batched } from './batched.js';
 import { QUEUE } from './connect.js';
 import { json, PULSE_MS, type Database, type Sql } from './database.js';

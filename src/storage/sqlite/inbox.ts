@@ -1,5 +1,5 @@
 import type { ClaimedJob, Inbox, Job, Wait } from '../../gateway/queue/backend.js';
-import { keptJob } from '../../gateway/queue/stored-job.js';
+import { keptJob } from '../stored-job.js';
 import type { Database } from './database.js';
 import { sqliteQueue } from './queue.js';
 import { sqliteRecords } from './records.js';

@@ -1,5 +1,5 @@
 import type { Ending, Job, RunRecord } from '../../gateway/queue/backend.js';
-import { inPlaceOf, needsRoom, storedJob } from '../../gateway/queue/stored-job.js';
+import { inPlaceOf, needsRoom, storedJob } from '../stored-job.js';
 import { FullError } from '../../sessions/system-events.js';
 import type { Database } from './database.js';
 import { json, textIn, type JobRow, type RunRow } from './rows.js';

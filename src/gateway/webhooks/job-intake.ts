@@ -1,10 +1,10 @@
 import { filter, firstValueFrom, fromEvent, merge, takeUntil } from 'rxjs';
 import { HttpError } from '../../http/body.js';
 import { FullError, type SystemEvents } from '../../sessions/system-events.js';
-import type { Ending } from './backend.js';
+import type { Ending } from '../queue/backend.js';
 import { heartbeatMessage, mainSession } from '../upkeep/heartbeat.js';
 import { IntakeError, type Completion, type Intake } from './intake.js';
-import { newRunId, type Jobs } from './jobs.js';
+import { newRunId, type Jobs } from '../queue/jobs.js';
 import type { Routing } from '../routing.js';
 
 /** Waiting texts go into one prompt, and stay until that is answered. So too many would fail every later turn. */

@@ -1,5 +1,5 @@
-import { withoutLocals } from '../../messages/inbound.js';
-import type { Ending, Job } from './backend.js';
+import { withoutLocals } from '../messages/inbound.js';
+import type { Ending, Job } from '../gateway/queue/backend.js';
 
 /** What an inbox writes of a job. No route takes `locals`, but an app may add a job of its own. */
 export const storedJob = (job: Job): Job =>

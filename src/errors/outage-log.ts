@@ -1,5 +1,5 @@
-import { messageOf } from '../../errors/errors.js';
-import type { Logger } from '../../../operators/types.js';
+import { messageOf } from './errors.js';
+import type { Logger } from '../../operators/types.js';
 
 const QUIET_MS = 10_000;
 
