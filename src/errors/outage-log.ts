@@ -13,6 +13,3 @@ export function outageLog(logger: Logger): (error: unknown) => void {
     logger.error(message);
   };
 }
-
-/** The reason of a claim's `lost` when the inbox's own storage has failed, which says nothing against the job. */
-export const STORAGE_FAULT = new Error('The turn was aborted because the database failed');

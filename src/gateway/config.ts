@@ -1,8 +1,5 @@
 import * as z from 'zod';
 import { LONGEST_SESSION_KEY } from '../messages/limits.js';
-import type { ChannelConfig } from './chats/channels/config.js';
-
-export { channelsConfig } from './chats/channels/config.js';
 
 export const sessionKey = z
   .string()
@@ -46,9 +43,6 @@ export const workerConfig = z.strictObject({
   keepFailed: z.boolean().optional(),
 });
 
-export type { ChannelConfig };
-/** Channels that post to a URL. */
-export type ChannelsConfig = Record<string, ChannelConfig>;
 export type HeartbeatConfig = z.infer<typeof heartbeatConfig>;
 export type RetentionConfig = z.infer<typeof retentionConfig>;
 export type WorkerConfig = z.infer<typeof workerConfig>;

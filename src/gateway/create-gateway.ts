@@ -5,17 +5,16 @@ import { checkOptions } from '../messages/options.js';
 import { systemEventsPlugin } from '../sessions/system-events.js';
 import { Approvals } from './approvals.js';
 import type { Job } from './queue/backend.js';
-import { isChat } from './chats/channels/config.js';
+import { isChat, type AllChannels } from './chats/channels/config.js';
 import { post } from './chats/channels/post.js';
 import { Refusal } from './chats/channels/refusal.js';
 import { Chats } from './chats/chats.js';
-import type { RetentionConfig } from './config.js';
+import type { HeartbeatConfig, RetentionConfig } from './config.js';
 import { forgetting, type Keepers } from './upkeep/forget.js';
 import { heartbeats } from './upkeep/heartbeat.js';
-import { housekeeping } from './upkeep/housekeeping.js';
-import { IntakeError } from './webhooks/intake.js';
-import { intakeFor } from './webhooks/job-intake.js';
-import { Jobs } from './queue/jobs.js';
+import { housekeeping, pruning } from './upkeep/housekeeping.js';
+import { IntakeError, Jobs } from './queue/jobs.js';
+import { intakeFor, type Routing } from './webhooks/intake.js';
 import type { Mount } from './http/mount.js';
 import { Notices } from './queue/notices.js';
 import { operatorMount } from './http/operator/index.js';
@@ -28,10 +27,8 @@ import {
   type GatewayStart,
 } from './options.js';
 import { outageLog } from '../errors/outage-log.js';
-import { pruning } from './queue/pruning.js';
 import { readinessMount } from './http/readiness.js';
 import { createRouter } from './http/router.js';
-import { routingOf, type Routing } from './routing.js';
 import { Runner } from './queue/runner.js';
 import { Stopper } from './queue/stop.js';
 import { Suspects } from './queue/suspects.js';
@@ -58,7 +55,18 @@ export interface Gateway extends Required<Pick<AgentOptions, 'deliver' | 'approv
   stop(reason?: string): Promise<void>;
 }
 
-type Prepared = Routing & RetentionConfig & { readonly webhooks: Webhooks; readonly commitChats: () => void };
+type Channel = AllChannels[string];
+type Prepared = Routing<Channel> & RetentionConfig & { readonly webhooks: Webhooks; readonly commitChats: () => void };
+
+function routingOf(config: AllChannels = {}, heartbeat: HeartbeatConfig = {}): Routing<Channel> {
+  const channels = new Map(Object.entries(config));
+  const [defaultChannel] = [...channels].find(([, channel]) => channel.default ?? channels.size === 1) ?? [];
+  const { channel = defaultChannel } = heartbeat;
+  if (channel !== undefined && !channels.has(channel)) {
+    throw new TypeError(`heartbeat.channel is "${channel}", and there is no such entry in channels`);
+  }
+  return { channels, defaultChannel, heartbeat: { ...heartbeat, channel } };
+}
 
 /**
  * Makes a gateway: webhooks and the operator's messages go into a durable inbox, and from there to an agent.

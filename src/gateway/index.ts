@@ -30,7 +30,8 @@ export type {
   ChatReceiver,
 } from './chats/channel.js';
 export type { BotConfig, ChannelConfig, ChatConfig, ChatRules } from './chats/channels/config.js';
-export type { ChannelsConfig, HeartbeatConfig, RetentionConfig, WorkerConfig } from './config.js';
+export type { ChannelsConfig } from './chats/channels/config.js';
+export type { HeartbeatConfig, RetentionConfig, WorkerConfig } from './config.js';
 export type { Client, GatewayRoutes, GatewayStart } from './create-gateway.js';
 export type { Unreached } from './upkeep/forget.js';
 export type { Action } from './webhooks/action.js';

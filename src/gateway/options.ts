@@ -4,9 +4,15 @@ import type { Agent } from '../agent/create-agent.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import { callback } from '../messages/options.js';
 import type { Backend } from './queue/backend.js';
-import type { ChannelConfig, ChatConfig } from './chats/channels/config.js';
-import { channelsConfig, heartbeatConfig, retentionConfig, workerConfig } from './config.js';
-import type { HeartbeatConfig, RetentionConfig, WorkerConfig } from './config.js';
+import { channelsConfig, type ChannelConfig, type ChatConfig } from './chats/channels/config.js';
+import {
+  heartbeatConfig,
+  retentionConfig,
+  workerConfig,
+  type HeartbeatConfig,
+  type RetentionConfig,
+  type WorkerConfig,
+} from './config.js';
 import type { Unreached } from './upkeep/forget.js';
 import type { Mount } from './http/mount.js';
 import { webhooksConfig, type WebhooksConfig } from './webhooks/config.js';

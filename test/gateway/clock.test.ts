@@ -5,7 +5,7 @@ import { Burst } from '../../src/gateway/queue/burst.js';
 import { heartbeats } from '../../src/gateway/upkeep/heartbeat.js';
 import type { Jobs } from '../../src/gateway/queue/jobs.js';
 import { outageLog } from '../../src/errors/outage-log.js';
-import { pruning } from '../../src/gateway/queue/pruning.js';
+import { pruning } from '../../src/gateway/upkeep/housekeeping.js';
 import { recordingLogger } from '../support/logger.js';
 
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];

@@ -3,7 +3,7 @@ import { request } from 'node:http';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { createThrottle } from '../../src/gateway/http/auth.js';
 import { readJson } from '../../src/http/body.js';
-import { IntakeError } from '../../src/gateway/webhooks/intake.js';
+import { IntakeError } from '../../src/gateway/queue/jobs.js';
 import { bearer, serve, TOKEN } from './support.js';
 
 afterEach(() => void vi.useRealTimers());

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { channelsConfig, heartbeatConfig, retentionConfig, workerConfig } from '../../gateway/config.js';
+import { channelsConfig } from '../../gateway/chats/channels/config.js';
+import { heartbeatConfig, retentionConfig, workerConfig } from '../../gateway/config.js';
 
 /** `${PORT}` is read from the environment as text. */
 const port = z.preprocess(

@@ -4,7 +4,6 @@ import { bearerToken, createThrottle, tokenChecker } from './auth.js';
 import type { Inbox } from '../queue/backend.js';
 import { HttpError } from '../../http/body.js';
 import type { Mount } from './mount.js';
-import type { Webhooks } from '../webhooks/index.js';
 
 export interface RouterOptions {
   /** Without one, only the open mounts can be reached. */
@@ -12,7 +11,7 @@ export interface RouterOptions {
   readonly logger: Logger;
   readonly inbox: Inbox;
   /** Asked for each request, so that a reload takes effect. */
-  readonly webhooks: () => Webhooks;
+  readonly webhooks: () => (request: Request, address?: string) => Promise<Response | undefined>;
   readonly mounts: () => readonly Mount[];
 }
 

@@ -1,8 +1,7 @@
 import { timer } from 'rxjs';
 import type { Fault } from '../../guard/turn/fault.js';
 import type { JobTerms } from '../../agent/turn/job.js';
-import type { ClaimedJob, Ending, Postponement } from './backend.js';
-import { STORAGE_FAULT } from '../../errors/outage-log.js';
+import { STORAGE_FAULT, type ClaimedJob, type Ending, type Postponement } from './backend.js';
 import type { Runner } from './runner.js';
 import type { Waits } from './waits.js';
 

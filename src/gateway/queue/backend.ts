@@ -65,6 +65,9 @@ export interface ClaimedJob {
   readonly requeued?: boolean;
 }
 
+/** The reason of a claim's `lost` when the inbox's own storage has failed, which says nothing against the job. */
+export const STORAGE_FAULT = new Error('The turn was aborted because the database failed');
+
 /** How a run ended. `content` has passed the outbound hooks, and `reason` has not. */
 export interface Ending extends Pick<Outcome, 'status' | 'code' | 'content' | 'stopReason' | 'reason' | 'data'> {
   /** Whether a channel took the final reply. Absent if none was asked to. */

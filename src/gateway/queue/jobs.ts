@@ -1,9 +1,22 @@
-import { catchError, defer, EMPTY, filter, map, merge, mergeMap, of, repeat, ReplaySubject, Subject } from 'rxjs';
-import { takeWhile, timer, type Observable } from 'rxjs';
+import {
+  catchError,
+  defer,
+  EMPTY,
+  filter,
+  map,
+  merge,
+  mergeMap,
+  of,
+  repeat,
+  ReplaySubject,
+  Subject,
+  takeWhile,
+  timer,
+  type Observable,
+} from 'rxjs';
 import { FullError } from '../../sessions/system-events.js';
 import type { Backend, Ending, Job, Notice, RunRecord } from './backend.js';
 import { HttpError } from '../../http/body.js';
-import { IntakeError } from '../webhooks/intake.js';
 import type { Notices } from './notices.js';
 
 const POLL_MS = 500;
@@ -11,6 +24,13 @@ const POLL_MS = 500;
 const PATIENCE_MS = 3000;
 
 const FORGOTTEN: Ending = { status: 'aborted', code: 'aborted', reason: 'Its session was forgotten' };
+
+/** Nothing was taken, and the sender should try again: 429 for a full inbox, 503 for failed storage or a drain. */
+export class IntakeError extends HttpError {
+  constructor(status: 429 | 503, message: string, options: ErrorOptions & { retryAfterSeconds?: number } = {}) {
+    super(status, message, { ...options, headers: { 'retry-after': String(options.retryAfterSeconds ?? 5) } });
+  }
+}
 
 /** A version 7 UUID. Ids that rise with time are added at the end of an index, so a commit writes fewer pages. */
 export function newRunId(): string {

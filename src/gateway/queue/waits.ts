@@ -1,4 +1,5 @@
 import type { Observable, Subscription } from 'rxjs';
+import { backoff, jitter } from '../../async/backoff.js';
 import type { Logger } from '../../../operators/types.js';
 import type { AgentEvent } from '../../guard/turn/events.js';
 import type { Fault } from '../../guard/turn/fault.js';
@@ -11,9 +12,6 @@ const PAUSE_MS = { first: 250, most: 20_000 };
 const HELD_MS = 10 * 60_000;
 /** About as many as a gateway can run before it next wakes some. */
 const WOKEN_AT_ONCE = 500;
-
-/** Less by up to a quarter, so that jobs which failed together do not come back together. */
-const spread = (ms: number): number => ms * (1 - Math.random() / 4);
 
 /** What a turn's end shows to be working. */
 function shownBy({ job }: ClaimedJob, { status, delivered }: Ending, fault: Fault | undefined): Kind[] {
@@ -57,7 +55,7 @@ export class Waits {
     const { wait } = claim;
     return {
       gate: gate.name,
-      pauseMs: Math.min(spread(HELD_MS), left),
+      pauseMs: Math.min(jitter(HELD_MS), left),
       wait: wait?.tries ? wait : { ...gate.cause, since: wait?.since ?? Date.now(), tries: 0 },
     };
   }
@@ -75,7 +73,7 @@ export class Waits {
     const { since = Date.now(), tries = 0 } = claim.wait ?? {};
     const what = of === 'guard' ? `guard ${name}` : of;
     if (tries === 0) this.options.logger.warn(`Run ${claim.job.runId} waits for the ${what}: ${reason}`);
-    const pauseMs = Math.max(spread(Math.min(PAUSE_MS.first * 2 ** tries, PAUSE_MS.most)), retryAfterMs || 0);
+    const pauseMs = Math.max(jitter(backoff(PAUSE_MS, tries + 1)), retryAfterMs || 0);
     return { pauseMs: Math.min(pauseMs, this.timeLeft(claim)), wait: { of, name, reason, since, tries: tries + 1 } };
   }
 

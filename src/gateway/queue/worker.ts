@@ -13,9 +13,8 @@ import {
 import type { Logger } from '../../../operators/types.js';
 import type { Approvals } from '../approvals.js';
 import { attempt, type AttemptOptions, type Fate } from './attempt.js';
-import type { ClaimedJob, Ending, Inbox, Job, Wait } from './backend.js';
+import { STORAGE_FAULT, type ClaimedJob, type Ending, type Inbox, type Job, type Wait } from './backend.js';
 import { Burst } from './burst.js';
-import { STORAGE_FAULT } from '../../errors/outage-log.js';
 import type { Runner } from './runner.js';
 import type { Suspects } from './suspects.js';
 import type { Waits } from './waits.js';

@@ -9,7 +9,6 @@ import type { Backend } from '../queue/backend.js';
 import type { HeartbeatConfig } from '../config.js';
 import { childrenOf, isolatedRun } from './family.js';
 import { mainSession } from './heartbeat.js';
-import type { Mount } from '../http/mount.js';
 import type { Notices } from '../queue/notices.js';
 
 /** A place that may still hold something of a session that was forgotten. */
@@ -46,7 +45,7 @@ export interface Kept {
   readonly backend: Backend;
   readonly approvals: Approvals;
   readonly notices: Notices;
-  readonly mounts?: () => readonly Mount[] | undefined;
+  readonly mounts?: () => readonly { forget?(sessionKeys: readonly string[]): unknown }[] | undefined;
   readonly heartbeat?: () => HeartbeatConfig;
 }
 

@@ -1,10 +1,11 @@
-import { defer, finalize, merge, repeat, timer, type Observable } from 'rxjs';
+import { defer, exhaustMap, finalize, map, merge, pairwise, repeat, startWith, timer, type Observable } from 'rxjs';
 import { messageOf } from '../../errors/errors.js';
 import type { Logger } from '../../../operators/types.js';
 import { unlessStoreLacks } from '../../agent/sessions.js';
 import { isAnyAnswerOwed } from '../queue/answers.js';
 import type { Keepers } from './forget.js';
 import { forgetIdle } from './retention.js';
+import type { Inbox } from '../queue/backend.js';
 
 const MINUTE_MS = 60_000;
 
@@ -44,4 +45,23 @@ export function housekeeping(
     every(() => MINUTE_MS, 'Expiring approvals', expire),
     every(() => sweepMs(idleMs()), 'Forgetting idle sessions', sweep),
   ).pipe(finalize(() => ended.abort()));
+}
+
+/** Changes only when the clock is set, or the machine is suspended. */
+const clockOffset = (): number => Date.now() - performance.now();
+
+/** Cold: forgets settled runs once they are `keepMs` old, for as long as it is subscribed. */
+export function pruning(
+  inbox: Pick<Inbox, 'prune'>,
+  keepMs: number,
+  onFault: (error: unknown) => void,
+): Observable<void> {
+  const prune = async (before: number): Promise<void> => inbox.prune(before);
+  return timer(0, Math.min(MINUTE_MS, Math.max(keepMs, 1000))).pipe(
+    map(clockOffset),
+    startWith(clockOffset()),
+    // A clock that has jumped ahead is believed only the second time, since what is pruned does not come back.
+    pairwise(),
+    exhaustMap((offsets) => prune(Math.round(performance.now() + Math.min(...offsets)) - keepMs).catch(onFault)),
+  );
 }

@@ -1,6 +1,5 @@
 import type { JobAttempt } from 'pg-boss';
-import type { ClaimedJob, Job, Wait } from '../../gateway/queue/backend.js';
-import { STORAGE_FAULT } from '../../errors/outage-log.js';
+import { STORAGE_FAULT, type ClaimedJob, type Job, type Wait } from '../../gateway/queue/backend.js';
 import { SILENCE_MS } from './database.js';
 
 /** A gateway that cannot renew stops its turn this long before another may start it. */

@@ -104,6 +104,8 @@ export const channelsConfig = z
   .record(z.string().min(1), entry)
   .refine((all) => Object.values(all).filter((one) => one.default).length <= 1, 'only one channel can be the default');
 
+/** Channels that post to a URL. */
+export type ChannelsConfig = Record<string, ChannelConfig>;
 export type AllChannels = Readonly<Record<string, ChannelConfig | ChatConfig>>;
 
 export const isChat = (entry: ChannelConfig | ChatConfig): entry is ChatConfig =>

@@ -1,5 +1,5 @@
 import type { Delivery } from '../../../guard/outbound/deliver.js';
-import type { ChannelConfig } from '../../config.js';
+import type { ChannelConfig } from './config.js';
 
 /** Slack advises at most 4,000 characters in `text`. Discord refuses more than 2,000 in `content`. */
 const SLACK_CHARS = 4000;

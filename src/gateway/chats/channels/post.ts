@@ -2,7 +2,7 @@ import { concat, defer, ignoreElements, type Observable } from 'rxjs';
 import { messageOf } from '../../../errors/errors.js';
 import { within } from '../../../async/wait.js';
 import type { Delivery } from '../../../guard/outbound/deliver.js';
-import type { ChannelConfig } from '../../config.js';
+import type { ChannelConfig } from './config.js';
 import { FORMATS } from './formats.js';
 import { ANSWER_MS, KeyRefusal, mayPass, Refusal, retrying } from './refusal.js';
 

@@ -7,8 +7,7 @@ import type { Agent } from '../../../agent/create-agent.js';
 import type { Approvals } from '../../approvals.js';
 import { HttpError, readJson } from '../../../http/body.js';
 import type { Unreached } from '../../upkeep/forget.js';
-import { IntakeError } from '../../webhooks/intake.js';
-import type { Jobs } from '../../queue/jobs.js';
+import { IntakeError, type Jobs } from '../../queue/jobs.js';
 import type { Mount } from '../mount.js';
 
 /** `id` is what the pattern captured. */
