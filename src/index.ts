@@ -31,7 +31,7 @@ export { TurnError } from './agent/turn/turn-error.js';
 export type { Locals } from './messages/context.js';
 
 // Types that the signatures above mention.
-export type { AnswerOptions } from './agent/approvals/answer.js';
+export type { AnswerOptions } from './agent/deferred.js';
 export type { DeferredApproval } from './agent/approvals/deferred-call.js';
 export type { ForgetOptions, HistoryOptions } from './agent/sessions.js';
 export type { Fault } from './guard/turn/fault.js';

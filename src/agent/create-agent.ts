@@ -3,7 +3,7 @@ import type { ApprovalDecision } from '../hooks/results.js';
 import type { AgentMessage } from '../messages/messages.js';
 import type { SdkTool } from '../messages/sdk-tool.js';
 import type { SessionPage, SessionQuery } from '../sessions/store.js';
-import { answer, expireApprovals, pendingApprovals, type AnswerOptions } from './approvals/answer.js';
+import { answer, expireApprovals, pendingApprovals, type AnswerOptions } from './deferred.js';
 import { ask, type Question, type Reply } from './ask.js';
 import { flowOf } from './flow.js';
 import { setupFrom, type AgentOptions } from './options.js';

@@ -8,7 +8,7 @@ import type { DeferredAnswer } from '../turn/job.js';
 import type { Refusal } from '../../guard/turn/outcome.js';
 import type { Deferrals } from './deferrals.js';
 import { askerOf, hasExpired, type Deferral } from './deferred-call.js';
-import { ownMessage } from '../run/messages.js';
+import { ownMessage } from '../turn/messages.js';
 
 export const NOT_PENDING: Refusal = {
   code: 'not_pending',

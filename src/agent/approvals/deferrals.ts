@@ -11,7 +11,7 @@ import { refused } from '../../guard/tools/screen.js';
 import type { ApprovalRequest } from '../../guard/tools/approval-request.js';
 import type { Turn } from '../turn/turn.js';
 import { answerMessage, askerOf, expiryOf, fromStored, hasExpired, toStored, type Deferral } from './deferred-call.js';
-import { ownMessage } from '../run/messages.js';
+import { ownMessage } from '../turn/messages.js';
 import type { Resolvers } from './resolvers.js';
 
 export const AWAITS =

@@ -11,7 +11,7 @@ import { profileOf } from './agents.js';
 import { refuseEdit, storedDifference } from './edits.js';
 import { stopCode } from './guard-failure.js';
 import { agentOf, linkOf, withLink } from './link.js';
-import { userMessage } from './messages.js';
+import { userMessage } from '../turn/messages.js';
 import type { Run } from './run.js';
 
 const promptOf = ({ prependContext, appendContext }: Turn, text: string): string =>

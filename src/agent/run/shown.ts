@@ -5,7 +5,7 @@ import type { Transcript } from '../../sessions/transcript.js';
 import type { Delivery } from '../../guard/outbound/deliver.js';
 import { commandIn } from '../../messages/inbound.js';
 import type { Turn } from '../turn/turn.js';
-import { ownMessage, userMessage } from './messages.js';
+import { ownMessage, userMessage } from '../turn/messages.js';
 import type { Proposals } from './proposals.js';
 
 interface RunSoFar {

@@ -8,7 +8,7 @@ import type { Scope } from '../../guard/turn/scope.js';
 import { cut, toResult } from '../../guard/tools/output.js';
 import type { CallWatcher } from '../../guard/tools/run-tool.js';
 import type { Run } from './run.js';
-import { ownMessage } from './messages.js';
+import { ownMessage } from '../turn/messages.js';
 
 const argumentsIn = (message: AgentMessage | undefined, id: string): Params =>
   (message && toolCallsOf(message).find((call) => call.id === id)?.arguments) ?? {};

@@ -9,7 +9,7 @@ import { cancelCode, ERROR_NOTICE } from '../../guard/outbound/outgoing.js';
 import { Scope } from '../../guard/turn/scope.js';
 import { endAgent } from '../run/agent-end.js';
 import { agentFor } from '../run/agents.js';
-import { pendingAfter } from '../approvals/approve.js';
+import { pendingAfter } from '../run/approve.js';
 import { withEdits } from '../run/edits.js';
 import { firstTurn } from '../run/link.js';
 import { invalidOutput } from '../run/output.js';

@@ -2,7 +2,7 @@
 import type { MessageEntry } from '../../sessions/store.js';
 import type { Scope } from '../../guard/turn/scope.js';
 import { Answering, NOT_PENDING } from '../approvals/answering.js';
-import { deferralsOf } from '../approvals/approve.js';
+import { deferralsOf } from '../run/approve.js';
 import type { Run } from '../run/run.js';
 import type { Outcome, Refusal } from '../../guard/turn/outcome.js';
 

@@ -5,7 +5,7 @@ import { whyNotRun } from '../model/answer.js';
 import { inReplyTo } from '../turn/context.js';
 import { forCall } from '../../messages/tool.js';
 import { noSuchTool } from '../run/offer.js';
-import { answeredCall, approve } from '../approvals/approve.js';
+import { answeredCall, approve } from '../run/approve.js';
 import { guardError, postponeCall } from '../run/guard-failure.js';
 import { replyIn } from '../run/link.js';
 import { toolsOf, withPrompt } from '../run/prompt.js';

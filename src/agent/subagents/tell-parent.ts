@@ -1,7 +1,7 @@
 import { EMPTY, map, of, tap, type Observable } from 'rxjs';
 import type { ToolCallBlock } from '../../messages/messages.js';
 import { cut, toResult } from '../../guard/tools/output.js';
-import { ownMessage } from '../run/messages.js';
+import { ownMessage } from '../turn/messages.js';
 import type { Run } from '../run/run.js';
 import { chore } from '../scheduling/chore.js';
 import type { Schedule } from '../scheduling/schedule.js';

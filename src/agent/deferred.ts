@@ -1,20 +1,20 @@
 // Deferred approvals, from outside the turn that asked.
 import { asyncScheduler, firstValueFrom, map, of } from 'rxjs';
-import { within } from '../../async/wait.js';
-import { approvalDecision, type ApprovalDecision } from '../../hooks/results.js';
-import { storeBound } from '../../sessions/lock.js';
-import type { DeferredCall } from '../../sessions/store.js';
-import { NOT_PENDING } from './answering.js';
-import { fromStored, hasExpired, pendingIn, type DeferredApproval } from './deferred-call.js';
-import type { Setup } from '../run/setup.js';
-import { Admission } from '../scheduling/admission.js';
-import { chore } from '../scheduling/chore.js';
-import type { Schedule } from '../scheduling/schedule.js';
-import { termsFrom, type SendOptions } from '../scheduling/terms.js';
-import { askStore, lacking } from '../sessions.js';
-import { parseInbound, type InboundMessage } from '../../messages/inbound.js';
-import type { Outcome } from '../../guard/turn/outcome.js';
-import type { Stage } from '../turn/turn.js';
+import { within } from '../async/wait.js';
+import { approvalDecision, type ApprovalDecision } from '../hooks/results.js';
+import { storeBound } from '../sessions/lock.js';
+import type { DeferredCall } from '../sessions/store.js';
+import { NOT_PENDING } from './approvals/answering.js';
+import { fromStored, hasExpired, pendingIn, type DeferredApproval } from './approvals/deferred-call.js';
+import type { Setup } from './run/setup.js';
+import { Admission } from './scheduling/admission.js';
+import { chore } from './scheduling/chore.js';
+import type { Schedule } from './scheduling/schedule.js';
+import { termsFrom, type SendOptions } from './scheduling/terms.js';
+import { askStore, lacking } from './sessions.js';
+import { parseInbound, type InboundMessage } from '../messages/inbound.js';
+import type { Outcome } from '../guard/turn/outcome.js';
+import type { Stage } from './turn/turn.js';
 
 export interface AnswerOptions
   extends Pick<SendOptions, 'signal' | 'parent' | 'onEvent' | 'approve'>, Pick<InboundMessage, 'locals'> {}

@@ -6,9 +6,9 @@ import { seekApprovals, type ApprovalsNeeded, type Withheld } from '../../guard/
 import type { Answered } from '../../guard/tools/run-tool.js';
 import type { ApprovalRequest } from '../../guard/tools/approval-request.js';
 import type { Turn } from '../turn/turn.js';
-import { AWAITS, Deferrals } from './deferrals.js';
-import { isJson } from './deferred-call.js';
-import type { Run } from '../run/run.js';
+import { AWAITS, Deferrals } from '../approvals/deferrals.js';
+import { isJson } from '../approvals/deferred-call.js';
+import type { Run } from './run.js';
 
 /** The calls of one session that may wait at once. */
 const MOST_DEFERRED = 100;
