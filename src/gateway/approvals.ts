@@ -1,66 +1,35 @@
-import { defer, filter, finalize, from, ignoreElements, map, merge, Subject, take, tap, type Observable } from 'rxjs';
-import { runDetached } from '../async/detached.js';
+import { filter } from 'rxjs';
 import type { Logger } from '../../operators/types.js';
-import type { ApprovalRequest } from '../guard/turn/events.js';
-import type { ApprovalDecision } from '../hooks/results.js';
-import type { PendingApprovals } from './queue/backend.js';
+import type { DeferredApproval } from '../agent/approvals/deferred-call.js';
+import { Desk, type DeferredApprovals, type Shared } from '../agent/approvals/desk.js';
+import { unlessStoreLacks } from '../agent/sessions.js';
+import { fromStore, type Services } from './http/operator/route.js';
+import { queueAnswer, unanswered } from './queue/answers.js';
 import type { Notices } from './queue/notices.js';
 
-/** Carries a turn's question to the operator, and the answer back. */
-export class Approvals {
-  /** Emits when one of this gateway's turns starts to wait. */
-  readonly asked$ = new Subject<void>();
-  /** The approvals that this gateway's turns wait for. */
-  waiting = 0;
+interface DeskOptions extends Pick<Services, 'jobs' | 'started'> {
+  readonly notices: Notices;
+  readonly logger: Logger;
+}
 
-  constructor(
-    private readonly notices: Notices,
-    private readonly logger: Logger,
-    private readonly pending: PendingApprovals,
-  ) {}
-
-  /** Cold: emits the answer. Unsubscribing withdraws the question. */
-  ask(request: ApprovalRequest): Observable<ApprovalDecision> {
-    return defer(() => {
-      const { id, runId, toolName } = request;
-      const added = this.pending.add(request);
-      this.waiting++;
-      this.asked$.next();
-      const announce = (): void => {
-        this.logger.info?.(`A call to ${toolName} waits for approval ${id}`);
-        this.notices.tell({ type: 'approval', runId, id, toolName }, true);
-      };
-      return merge(this.notices.about(id), from(added).pipe(tap(announce), ignoreElements())).pipe(
-        filter((notice) => notice.type === 'answer'),
-        take(1),
-        map(({ decision }) => decision),
-        finalize(() => {
-          this.waiting--;
-          runDetached(`Withdrawing approval ${id}`, this.logger, () => added.then(() => this.pending.remove(id)));
-        }),
-      );
-    });
-  }
-
-  list(): Promise<readonly ApprovalRequest[]> {
-    return this.pending.list();
-  }
-
-  /** False if no turn waits for it any more. */
-  async answer(id: string, decision: ApprovalDecision): Promise<boolean> {
-    if (!(await this.pending.remove(id))) return false;
-    this.notices.tell({ type: 'answer', id, decision }, true);
-    return true;
-  }
-
-  /** Withdraws what these sessions have asked, also on a gateway that has died since. */
-  async forget(sessionKeys: readonly string[]): Promise<void> {
-    for (const { id, sessionKey } of await this.list())
-      if (sessionKeys.includes(sessionKey)) await this.pending.remove(id);
-  }
-
-  /** Withdraws what a run asked before its gateway died. Nobody is listening for those answers. */
-  async expire(runId: string): Promise<void> {
-    for (const request of await this.list()) if (request.runId === runId) await this.pending.remove(request.id);
-  }
+/** A desk that all gateways on a backend share. An answer to a deferred approval becomes a job, and gives its run id. */
+export function gatewayDesk({ jobs, started, notices, logger }: DeskOptions): Desk<string> {
+  const stored = (sessionKey?: string): Promise<readonly DeferredApproval[]> =>
+    fromStore(async () => (await unlessStoreLacks(started()?.agent.approvals(sessionKey))) ?? []);
+  const isPending = async ({ id, sessionKey }: DeferredApproval): Promise<boolean> =>
+    (await stored(sessionKey)).some((one) => one.id === id);
+  const deferred: DeferredApprovals<string> = {
+    list: async (sessionKey) => unanswered(jobs.backend.inbox, await stored(sessionKey)),
+    answer: (approval, answer) => queueAnswer(jobs, approval, answer.decision, () => isPending(approval)),
+  };
+  const shared: Shared = {
+    requests: jobs.backend.approvals,
+    announce({ id, runId, toolName }) {
+      logger.info?.(`A call to ${toolName} waits for approval ${id}`);
+      notices.tell({ type: 'approval', runId, id, toolName }, true);
+    },
+    tell: (answer) => notices.tell({ ...answer, type: 'answer' }, true),
+    answersTo: (id) => notices.about(id).pipe(filter((notice) => notice.type === 'answer')),
+  };
+  return new Desk(deferred, logger, shared);
 }

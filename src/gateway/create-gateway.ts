@@ -3,7 +3,7 @@ import { safeLogger } from '../async/detached.js';
 import type { AgentOptions } from '../agent/options.js';
 import { checkOptions } from '../messages/options.js';
 import { systemEventsPlugin } from '../sessions/system-events.js';
-import { Approvals } from './approvals.js';
+import { gatewayDesk } from './approvals.js';
 import type { Job } from './queue/backend.js';
 import { isChat, type AllChannels } from './chats/channels/config.js';
 import { post } from './chats/channels/post.js';
@@ -92,7 +92,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   };
   const notices = new Notices(backend.bus);
   const jobs = new Jobs(backend, notices, onFault);
-  const approvals = new Approvals(notices, logger, backend.approvals);
+  const approvals = gatewayDesk({ jobs, notices, logger, started: () => given });
   const services = {
     jobs,
     approvals,

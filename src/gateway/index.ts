@@ -4,6 +4,7 @@ export type { Mount } from './http/mount.js';
 export type { WebhooksConfig } from './webhooks/config.js';
 
 // Types that the signatures above mention.
+export type { PendingApprovals } from '../agent/approvals/waiting.js';
 export type {
   Backlog,
   Bus,
@@ -13,7 +14,6 @@ export type {
   InboxOptions,
   Job,
   Notice,
-  PendingApprovals,
   Postponement,
   RunPage,
   RunQuery,

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { throwError } from 'rxjs';
 import { messageOf } from '../../errors/errors.js';
 import { createAgent } from '../../agent/create-agent.js';
-import { Approvals } from '../../gateway/approvals.js';
+import { gatewayDesk } from '../../gateway/approvals.js';
 import type { Backend } from '../../gateway/queue/backend.js';
 import { forgetting } from '../../gateway/upkeep/forget.js';
 import { createHooks } from '../../hooks/create-hooks.js';
@@ -51,11 +51,8 @@ function inProcess(loaded: LoadedConfig, backend: Backend): Connection {
       return unreachedBy(loaded);
     },
   };
-  const services = {
-    jobs: new Jobs(backend, notices, outageLog(logger)),
-    approvals: new Approvals(notices, logger, backend.approvals),
-    started: () => started,
-  };
+  const parts = { jobs: new Jobs(backend, notices, outageLog(logger)), started: () => started };
+  const services = { ...parts, approvals: gatewayDesk({ ...parts, notices, logger }) };
   forgetting(hooks, { backend, notices, approvals: services.approvals });
   eraseFilesOf(hooks, loaded);
   const api = apiMount([...runRoutes(services), ...sessionRoutes(services)]);

@@ -1,11 +1,10 @@
 import { combineLatest, defer, finalize, mergeMap, retry, Subject, takeUntil, tap } from 'rxjs';
 import { throwError, timer, type Observable } from 'rxjs';
+import { FULL_ACCESS } from '../../agent/approvals/desk.js';
 import type { ApprovalRequest } from '../../guard/turn/events.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
 import { toolCallsOf } from '../../messages/messages.js';
-import { HttpError } from '../../http/body.js';
 import { retrying, termsOf } from './channels/refusal.js';
-import { approvalDesk } from '../http/operator/approvals.js';
 import type { Services } from '../http/operator/route.js';
 import type { ChatPress } from './channel.js';
 import type { ChatTurn } from './chat-turn.js';
@@ -63,24 +62,21 @@ export class Questions {
   /** Gives a few words for the one who pressed, if that had no effect. */
   async press(chat: Chat, { id, senderId, data, ...place }: ChatPress): Promise<string | undefined> {
     if (!chat.isOwner(senderId)) return 'Only an owner can answer this.';
-    const { jobs } = this.services;
-    const desk = approvalDesk(this.services);
+    const { jobs, approvals } = this.services;
     try {
-      for (const request of await jobs.ask(desk.list)) {
+      for (const request of await jobs.ask(() => approvals.list(FULL_ACCESS))) {
         const { decision } = buttonsFor(request).find((button) => button.data === data) ?? {};
         if (!decision) continue;
-        await jobs.ask(() => desk.answer(request.id, decision));
+        const { status } = await jobs.ask(() => approvals.answer({ id: request.id, decision }, FULL_ACCESS));
         // A turn that waits closes its own question.
-        if (!request.deferred) return undefined;
+        if (status !== 'started') return status === 'resumed' ? undefined : NOT_PENDING;
         const edit = (): Promise<void> => chat.channel.edit(place, id, closingText(chat.writer, request, decision));
         void chat.writer.attempt(NOT_CLOSED, defer(() => chat.writer.write(place.chat, edit)).pipe(retrying()));
         return undefined;
       }
       return NOT_PENDING;
-    } catch (error) {
-      return error instanceof HttpError && error.status === 404
-        ? NOT_PENDING
-        : 'That did not work. Please press again.';
+    } catch {
+      return 'That did not work. Please press again.';
     }
   }
 

@@ -1,10 +1,11 @@
 import type { Observable } from 'rxjs';
 import type { Fault } from '../../guard/turn/fault.js';
 import type { DeferredAnswer, Spawned } from '../../agent/turn/job.js';
-import type { AgentEvent, ApprovalRequest } from '../../guard/turn/events.js';
+import type { AgentEvent } from '../../guard/turn/events.js';
 import type { InboundMessage } from '../../messages/inbound.js';
 import type { Outcome } from '../../guard/turn/outcome.js';
-import type { ApprovalDecision } from '../../hooks/results.js';
+import type { ApprovalAnswer } from '../../agent/approvals/desk.js';
+import type { PendingApprovals } from '../../agent/approvals/waiting.js';
 import type { Counters } from '../../sessions/counters.js';
 import type { SystemEvents } from '../../sessions/system-events.js';
 import type { Store } from '../../sessions/store.js';
@@ -161,22 +162,13 @@ export interface InboxOptions {
 
 export const DEFAULT_MAX_JOBS = 100_000;
 
-/** The approvals that turns are waiting for. */
-export interface PendingApprovals {
-  add(request: ApprovalRequest): Promise<void>;
-  /** Oldest first, without those whose `timeoutMs` has passed. */
-  list(): Promise<readonly ApprovalRequest[]>;
-  /** True for exactly one caller, which makes an id single-use. */
-  remove(id: string): Promise<boolean>;
-}
-
 /** What gateways tell each other, as plain JSON of any size. */
 export type Notice =
   | AgentEvent<'reply_delta' | 'reply_end'>
   | { readonly type: 'approval'; readonly runId: string; readonly id: string; readonly toolName: string }
   | { readonly type: 'run_start'; readonly runId: string }
   | { readonly type: 'run_end'; readonly runId: string; readonly ending: Ending }
-  | { readonly type: 'answer'; readonly id: string; readonly decision: ApprovalDecision }
+  | ({ readonly type: 'answer' } & ApprovalAnswer)
   | { readonly type: 'stop'; readonly job: Job }
   | { readonly type: 'forgotten'; readonly sessionKeys: readonly string[] };
 

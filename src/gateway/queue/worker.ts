@@ -11,7 +11,7 @@ import {
   type Subscription,
 } from 'rxjs';
 import type { Logger } from '../../../operators/types.js';
-import type { Approvals } from '../approvals.js';
+import type { Desk } from '../../agent/approvals/desk.js';
 import { attempt, type AttemptOptions, type Fate } from './attempt.js';
 import { STORAGE_FAULT, type ClaimedJob, type Ending, type Inbox, type Job, type Wait } from './backend.js';
 import { Burst } from './burst.js';
@@ -29,7 +29,7 @@ const WAKE_MS = 500;
 export interface WorkerOptions {
   readonly inbox: Inbox;
   readonly runner: Runner;
-  readonly approvals: Approvals;
+  readonly approvals: Desk<string>;
   readonly waits: Waits;
   readonly suspects: Suspects;
   readonly logger: Logger;
@@ -123,7 +123,9 @@ export class Worker {
     const fates = claims.map((claim) => [claim, this.withoutRunning(claim)] as const);
     for (const claim of claims) this.held.set(claim, new AbortController());
     const resumed = claims.filter((claim) => claim.attempt > 1);
-    await Promise.all(resumed.map(({ job }) => approvals.expire(job.runId).catch(onFault)));
+    // Nobody is listening for the answers to what these asked before their gateway died.
+    const runIds = new Set(resumed.map(({ job }) => job.runId));
+    if (runIds.size > 0) await approvals.withdraw(({ runId }) => runIds.has(runId)).catch(onFault);
     const unrun = fates.flatMap(([claim, fate]) => (fate ? this.finish(claim, fate) : []));
     // Those that are not to run are out of the way first, or a crash would count against them too.
     if (resumed.length > 0) await Promise.all(unrun);

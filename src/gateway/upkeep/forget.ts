@@ -4,7 +4,7 @@ import { erase, onForget } from '../../hooks/forgetting.js';
 import { registryOf } from '../../hooks/registry.js';
 import { sessionCounts } from '../../plugins/budget/ledger.js';
 import type { Agent } from '../../agent/create-agent.js';
-import type { Approvals } from '../approvals.js';
+import type { Desk } from '../../agent/approvals/desk.js';
 import type { Backend } from '../queue/backend.js';
 import type { HeartbeatConfig } from '../config.js';
 import { childrenOf, isolatedRun } from './family.js';
@@ -43,7 +43,7 @@ const COUNTERS: Unreached = { kind: 'counters', where: "the budget's counts, sin
 /** What a gateway keeps of its sessions. */
 export interface Kept {
   readonly backend: Backend;
-  readonly approvals: Approvals;
+  readonly approvals: Desk<string>;
   readonly notices: Notices;
   readonly mounts?: () => readonly { forget?(sessionKeys: readonly string[]): unknown }[] | undefined;
   readonly heartbeat?: () => HeartbeatConfig;
@@ -74,7 +74,7 @@ export function forgetting(hooks: object, kept: Kept): Subscription {
         const ids = (await backend.systemEvents.waiting(key)).map(({ id }) => id);
         if (ids.length > 0) await backend.systemEvents.remove(key, ids);
       }
-      await approvals.forget(sessionKeys);
+      await approvals.withdraw(({ sessionKey }) => sessionKeys.includes(sessionKey));
       await backend.counters?.remove?.(sessionKeys.flatMap((key) => Object.values(sessionCounts(key))));
       backend.bus?.publish({ type: 'forgotten', sessionKeys });
     }),

@@ -1,5 +1,5 @@
 import type { ApprovalRequest } from '../../guard/turn/events.js';
-import type { PendingApprovals } from '../../gateway/queue/backend.js';
+import type { PendingApprovals } from '../../agent/approvals/waiting.js';
 import { idOf, json, type Database } from './database.js';
 
 export function postgresApprovals(db: Database): PendingApprovals {

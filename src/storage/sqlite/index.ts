@@ -1,12 +1,7 @@
 import { of } from 'rxjs';
 import * as z from 'zod';
-import type { ApprovalRequest } from '../../guard/turn/events.js';
-import {
-  DEFAULT_MAX_JOBS,
-  type Backend,
-  type InboxOptions,
-  type PendingApprovals,
-} from '../../gateway/queue/backend.js';
+import { memoryApprovals } from '../../agent/approvals/waiting.js';
+import { DEFAULT_MAX_JOBS, type Backend, type InboxOptions } from '../../gateway/queue/backend.js';
 import { checkOptions } from '../../messages/options.js';
 import { sqliteInbox } from './inbox.js';
 import { sqliteSystemEvents } from './system-events.js';
@@ -15,16 +10,6 @@ import { sqliteSystemEvents } from './system-events.js';
 export const INBOX_FILE = 'inbox.sqlite';
 
 const inboxOptions = z.strictObject({ maxJobs: z.int().positive().default(DEFAULT_MAX_JOBS) });
-
-/** An approval does not outlive the turn that waits for it, and no other process has the file. */
-function memoryApprovals(): PendingApprovals {
-  const requests = new Map<string, ApprovalRequest>();
-  return {
-    add: (request) => Promise.resolve(void requests.set(request.id, request)),
-    list: () => Promise.resolve([...requests.values()]),
-    remove: (id) => Promise.resolve(requests.delete(id)),
-  };
-}
 
 /**
  * Opens one gateway's inbox and system events in a SQLite file, which is made if it is missing.

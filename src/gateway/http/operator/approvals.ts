@@ -1,69 +1,32 @@
 import * as z from 'zod';
-import { unlessStoreLacks } from '../../../agent/sessions.js';
-import type { ApprovalRequest } from '../../../guard/turn/events.js';
-import { approvalDecision, type ApprovalDecision } from '../../../hooks/results.js';
-import type { DeferredApproval } from '../../../agent/approvals/deferred-call.js';
-import { queueAnswer, unanswered } from '../../queue/answers.js';
+import { FULL_ACCESS } from '../../../agent/approvals/desk.js';
+import { approvalDecision } from '../../../hooks/results.js';
 import { HttpError } from '../../../http/body.js';
-import { bodyOf, fromStore, startedOf, type Route, type Services } from './route.js';
+import { bodyOf, startedOf, type Route, type Services } from './route.js';
 
 const answerBody = z.strictObject({ decision: approvalDecision });
 
-const notPending = (): HttpError => new HttpError(404, 'no such approval is pending');
-
-/** A decision that is not on offer does not use up the id. */
-function checkOffered({ allowedDecisions }: ApprovalRequest, decision: ApprovalDecision): void {
-  if (allowedDecisions.includes(decision)) return;
-  throw new HttpError(400, `decision must be one of ${allowedDecisions.join(', ')}`);
-}
-
-/** Both kinds of approval, as one list. `answer` rejects with an `HttpError`. */
-export function approvalDesk(services: Services): {
-  readonly list: () => Promise<ApprovalRequest[]>;
-  readonly answer: (id: string, decision: ApprovalDecision) => Promise<{ runId?: string }>;
-} {
+export function approvalRoutes(services: Services): Route[] {
   const { jobs, approvals } = services;
-  const deferred = (sessionKey?: string): Promise<readonly DeferredApproval[]> =>
-    fromStore(async () => (await unlessStoreLacks(services.started()?.agent.approvals(sessionKey))) ?? []);
 
-  async function list(): Promise<ApprovalRequest[]> {
-    const waiting = await approvals.list();
-    return [...waiting, ...(await unanswered(jobs.backend.inbox, await deferred()))];
-  }
+  const list = async (): Promise<Response> =>
+    Response.json({ approvals: await jobs.ask(() => approvals.list(FULL_ACCESS)) });
 
-  async function answer(id: string, decision: ApprovalDecision): Promise<{ runId?: string }> {
-    const waiting = (await approvals.list()).find((one) => one.id === id);
-    if (waiting) {
-      checkOffered(waiting, decision);
-      if (await approvals.answer(id, decision)) return {};
-      throw notPending();
+  async function answer(request: Request, id: string): Promise<Response> {
+    const body = await bodyOf(request, answerBody);
+    const result = await jobs.ask(() => approvals.answer({ ...body, id }, FULL_ACCESS));
+    if (result.status === 'resumed') return Response.json({ ok: true });
+    if (result.status === 'started') return Response.json({ ok: true, runId: result.turn });
+    if (result.status === 'not_on_offer') {
+      throw new HttpError(400, `decision must be one of ${result.request.allowedDecisions.join(', ')}`);
     }
     // Before the start, a deferred one may be pending all the same.
     startedOf(services);
-    const approval = (await deferred()).find((one) => one.id === id);
-    if (!approval) throw notPending();
-    checkOffered(approval, decision);
-    const isPending = async (): Promise<boolean> => (await deferred(approval.sessionKey)).some((one) => one.id === id);
-    const runId = await queueAnswer(jobs, approval, decision, isPending);
-    if (runId === undefined) throw notPending();
-    return { runId };
+    throw new HttpError(404, 'no such approval is pending');
   }
 
-  return { list, answer };
-}
-
-export function approvalRoutes(services: Services): Route[] {
-  const { jobs } = services;
-  const { list, answer } = approvalDesk(services);
   return [
-    ['GET', /^\/api\/approvals$/, async () => Response.json({ approvals: await jobs.ask(list) })],
-    [
-      'POST',
-      /^\/api\/approvals\/([^/]+)$/,
-      async (request, id) => {
-        const { decision } = await bodyOf(request, answerBody);
-        return Response.json({ ok: true, ...(await jobs.ask(() => answer(id, decision))) });
-      },
-    ],
+    ['GET', /^\/api\/approvals$/, list],
+    ['POST', /^\/api\/approvals\/([^/]+)$/, answer],
   ];
 }

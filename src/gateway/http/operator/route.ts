@@ -4,7 +4,7 @@ import { storeLacks } from '../../../agent/sessions.js';
 import { problemsIn, suggestFix } from '../../../messages/options.js';
 import { describeIssues } from '../../../messages/schema.js';
 import type { Agent } from '../../../agent/create-agent.js';
-import type { Approvals } from '../../approvals.js';
+import type { Desk } from '../../../agent/approvals/desk.js';
 import { HttpError, readJson } from '../../../http/body.js';
 import type { Unreached } from '../../upkeep/forget.js';
 import { IntakeError, type Jobs } from '../../queue/jobs.js';
@@ -25,7 +25,7 @@ interface Started {
 /** What the routes work with. */
 export interface Services {
   readonly jobs: Jobs;
-  readonly approvals: Approvals;
+  readonly approvals: Desk<string>;
   /** Undefined until the gateway has started. */
   readonly started: () => Started | undefined;
 }
