@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
+import { read } from '../docs/support.js';
 import { startNode } from '../support/process.js';
 
 const cwd = fileURLToPath(new URL('../..', import.meta.url));
@@ -18,6 +19,14 @@ it('examples/subagents.ts', async () => {
     '[mail, notice] Also: Lima is sunny.',
     '(a subagent ended: ok)',
   ]);
+});
+
+it('examples/own-loop.ts, which the manual shows whole', async () => {
+  expect(await linesOf('own-loop')).toEqual([
+    'The tool refund said: To [redacted] (replied)',
+    'The tool refund failed: The call was denied by the approver. Do not try it again. (replied)',
+  ]);
+  expect(read('docs/own-loop.md')).toContain(read('examples/own-loop.ts').replace(/^\/\/.*\n/, ''));
 });
 
 it('examples/composed-flow.ts', async () => {

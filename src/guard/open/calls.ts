@@ -1,16 +1,4 @@
-import {
-  asyncScheduler,
-  catchError,
-  defer,
-  map,
-  mergeMap,
-  noop,
-  of,
-  shareReplay,
-  takeUntil,
-  throwError,
-  type Observable,
-} from 'rxjs';
+import { asyncScheduler, catchError, defer, EMPTY, map, mergeMap, noop, of, throwError, type Observable } from 'rxjs';
 import type { Approval, ApprovalDecision, ApprovalResolution } from '../../hooks/results.js';
 import { jsonOf } from '../../messages/json-text.js';
 import type { Params, ToolCallBlock } from '../../messages/messages.js';
@@ -27,11 +15,11 @@ import {
 } from '../tools/approval.js';
 import { cut, toResult } from '../tools/output.js';
 import { boundOf, whyBlocked, whyInvalid, type CallDecision, type ToolRequest } from '../tools/run-tool.js';
-import type { Screened } from '../tools/screen.js';
+import { refused, type Screened } from '../tools/screen.js';
 import { InvalidArguments, validate } from '../tools/validate.js';
 import type { TurnGuard } from '../turn-guard.js';
 import type { Scope } from '../turn/scope.js';
-import { pending } from './pending.js';
+import { kept, pending } from './pending.js';
 import type { JudgeOptions, RunOptions, ToolCall, Verdict } from './types.js';
 
 /** What is known of a call, from when it is first judged to when it runs. */
@@ -83,7 +71,7 @@ export class Calls {
 
   judge(call: ToolCall, { schema, resume }: JudgeOptions): Observable<Verdict> {
     const known = this.lookUp(call, schema && { ...NO_TOOL, parameters: schema }, resume);
-    return (known.verdict$ ??= this.kept(this.verdictOf(known)));
+    return (known.verdict$ ??= kept(this.terms.scope(), this.verdictOf(known)));
   }
 
   run(
@@ -136,14 +124,7 @@ export class Calls {
   }
 
   answer(call: ToolCall, decision: ApprovalDecision): Observable<Verdict> {
-    if (decision === 'deny') {
-      // A no is safe to take for whatever arguments the call had.
-      const known = this.known.get(keyOf(call)) ?? this.takeDeferred(call, false);
-      const reason = refusalOf('deny') as string;
-      if (!known) return of({ action: 'deny', reason });
-      this.resolve(known, () => 'deny');
-      return (known.verdict$ = this.deny(known, reason));
-    }
+    if (decision === 'deny') return this.takeNo(call);
     const known = this.lookUp(call, undefined, true);
     const answered = (verdict: Verdict): Observable<Verdict> => {
       if (verdict.action !== 'ask') return of(verdict);
@@ -153,7 +134,22 @@ export class Calls {
       );
       return refusal ? this.deny(known, refusal) : this.allow(known);
     };
-    return (known.verdict$ = this.kept((known.verdict$ ?? this.verdictOf(known)).pipe(mergeMap(answered))));
+    return (known.verdict$ = kept(
+      this.terms.scope(),
+      (known.verdict$ ?? this.verdictOf(known)).pipe(mergeMap(answered)),
+    ));
+  }
+
+  /** A no is safe to take for whatever arguments the call had. One that we never judged is only kept from running. */
+  private takeNo(call: ToolCall): Observable<Verdict> {
+    const reason = refusalOf('deny') as string;
+    const block = { type: 'toolCall', id: call.toolCallId ?? '', name: call.toolName, arguments: call.params } as const;
+    const unknown = { call: block, judgedAt: 0, parsed: true, decision$: EMPTY, allowed: 0 };
+    const known: Known = this.known.get(keyOf(call)) ??
+      this.takeDeferred(call, false) ?? { ...unknown, refused$: of(refused(block, 'denied', reason)) };
+    this.known.set(keyOf(call), known);
+    this.resolve(known, () => 'deny');
+    return (known.verdict$ = this.deny(known, reason));
   }
 
   private lookUp(given: ToolCall, tool: Tool<unknown> | undefined, resume = false): Known {
@@ -177,7 +173,7 @@ export class Calls {
       call: { type: 'toolCall', id: toolCallId, name: toolName, arguments: params },
       judgedAt: asyncScheduler.now(),
       parsed: earlier?.parsed ?? tool !== undefined,
-      decision$: this.kept(refusal$.pipe(mergeMap(decide))),
+      decision$: kept(this.terms.scope(), refusal$.pipe(mergeMap(decide))),
       asked: earlier?.announced ? earlier.asked : undefined,
       allowed: 0,
     };
@@ -250,7 +246,10 @@ export class Calls {
     const request = { tool: NO_TOOL, judged: known.decision$, seekApprovals: () => of(undefined) };
     const denied = ({ event: { params } }: CallDecision): Observable<Screened> =>
       this.finish(known, { ...request, answered: { params, allowed: [], denial: reason, use: () => of(undefined) } });
-    known.refused$ ??= this.kept(byPerson ? known.decision$.pipe(mergeMap(denied)) : this.finish(known, request));
+    known.refused$ ??= kept(
+      this.terms.scope(),
+      byPerson ? known.decision$.pipe(mergeMap(denied)) : this.finish(known, request),
+    );
     return known.refused$.pipe(map(() => ({ action: 'deny', reason })));
   }
 
@@ -280,10 +279,5 @@ export class Calls {
       one.deferred ? { ...one, deferred: false, timeoutMs: undefined } : one,
     );
     return seekApprovals(scope, approve, { ...needed, approvals });
-  }
-
-  /** Done once, for all who ask, and no longer than the turn lasts. */
-  private kept<Value>(work$: Observable<Value>): Observable<Value> {
-    return work$.pipe(takeUntil(this.terms.scope().lifetime.ended$), shareReplay(1));
   }
 }

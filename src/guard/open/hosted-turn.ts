@@ -1,11 +1,11 @@
 import {
   defer,
+  EMPTY,
   fromEvent,
   map,
   merge,
   mergeMap,
   of,
-  shareReplay,
   takeLast,
   takeUntil,
   throwError,
@@ -19,7 +19,7 @@ import type { Logger } from '../../../operators/types.js';
 import { messageOf } from '../../errors/errors.js';
 import { frozenCopy } from '../../hooks/copy.js';
 import type { OutboundKind } from '../../hooks/events.js';
-import type { AgentStartResult, ApprovalDecision } from '../../hooks/results.js';
+import type { ApprovalDecision } from '../../hooks/results.js';
 import type { HookName } from '../../hooks/types.js';
 import type { TurnContext } from '../../messages/context.js';
 import { toolCallsOf, type AgentMessage, type AssistantMessage } from '../../messages/messages.js';
@@ -27,31 +27,26 @@ import type { ModelRequest } from '../../messages/model.js';
 import { checkTool } from '../../messages/tool.js';
 import type { ModelCall } from '../model/model-call.js';
 import { cancelCode, ERROR_NOTICE, type Destination, type Guarded } from '../outbound/outgoing.js';
-import { systemPromptWith } from '../prompt.js';
 import type { Screened } from '../tools/screen.js';
 import { TurnGuard } from '../turn-guard.js';
 import { codeOf, wantsNotice, type Outcome, type Stop } from '../turn/outcome.js';
 import type { Scope } from '../turn/scope.js';
 import { Calls } from './calls.js';
-import { refuseGap, reportGap, reportUnfired } from './gaps.js';
+import { reportGap, reportUnfired } from './gaps.js';
+import { Gate } from './gate.js';
 import { pending } from './pending.js';
-import { isOffered, prompted, promptIn } from './prompted.js';
+import { prompted, promptIn } from './prompted.js';
 import { guardText } from './text.js';
 import type * as T from './types.js';
 
-type Ending = Omit<Outcome, 'runId' | 'usage'>;
-
-const ALLOW = Object.freeze({ action: 'allow' } as const);
+type TurnEnd = Omit<Outcome, 'runId' | 'usage'>;
 
 /** The turn that `openTurn` gives. It remembers what our own agent keeps on its `Turn`, and passes it to the guard. */
 export class HostedTurn implements T.GuardedTurn {
   private readonly guard = new TurnGuard();
+  private readonly gate: Gate;
   private readonly calls: Calls;
   private readonly aborting?: Subscription;
-  private added$?: Observable<AgentStartResult>;
-  private added: AgentStartResult = {};
-  /** The latest prompt that was put to the gate. */
-  private gated?: { readonly prompt: T.Prompt; readonly admission$: Observable<T.Admission> };
   /** The host's own messages, without what was injected. */
   private messages: readonly AgentMessage[] = [];
   private readonly said: AssistantMessage[] = [];
@@ -59,7 +54,7 @@ export class HostedTurn implements T.GuardedTurn {
   /** The latest answer has a tool call, so its text is not the reply. */
   private callsTools = false;
   private texts = 0;
-  private ending: Ending = { status: 'replied' };
+  private ending: TurnEnd = { status: 'replied' };
   private abortReason?: unknown;
 
   constructor(
@@ -68,7 +63,16 @@ export class HostedTurn implements T.GuardedTurn {
     private readonly running: Set<T.GuardedTurn>,
   ) {
     const { approve, signal } = options;
-    this.calls = new Calls(this.guard, { approve, scope: () => this.scope, refusal: (name) => this.refusalOf(name) });
+    this.gate = new Gate(this.guard, options, {
+      scope: () => this.scope,
+      onBegin: (prompt) => this.begin(prompt),
+      onStop: (stop) => this.blockedBy(stop),
+    });
+    this.calls = new Calls(this.guard, {
+      approve,
+      scope: () => this.scope,
+      refusal: (name) => this.gate.refusalOf(name),
+    });
     this.aborting = signal && fromEvent(signal, 'abort').subscribe(() => this.abort(signal.reason));
     if (signal?.aborted) this.abort(signal.reason);
   }
@@ -93,7 +97,7 @@ export class HostedTurn implements T.GuardedTurn {
   }
 
   admit(given: string | T.Prompt): T.Pending<T.Admission> {
-    return this.during(() => this.admitted(typeof given === 'string' ? { content: given } : given));
+    return this.during(() => this.gate.admit(typeof given === 'string' ? { content: given } : given));
   }
 
   modelCall(given: Parameters<T.GuardedTurn['modelCall']>[0]): T.Pending<T.StartedCall | T.Denial> {
@@ -103,9 +107,9 @@ export class HostedTurn implements T.GuardedTurn {
       const request = { ...given, provider, model, systemPrompt, tools, messages: frozenCopy(given.messages) };
       reportUnfired(this.scope.services, this.options);
       this.scope = this.scope.with({ modelProviderId: provider, modelId: model });
-      return (this.gated?.admission$ ?? this.admitted(promptIn(request))).pipe(
-        mergeMap((admission) => (admission.action === 'deny' ? of(admission) : this.start(request))),
-      );
+      return this.gate
+        .admitRequest(promptIn(request))
+        .pipe(mergeMap((admission) => (admission.action === 'deny' ? of(admission) : this.start(request))));
     });
   }
 
@@ -128,7 +132,10 @@ export class HostedTurn implements T.GuardedTurn {
           kind,
           onSent,
         };
-        return this.untilEnd(text$.pipe(guardText(this.scope, this.guard.outbox, terms)));
+        const shown$ = text$.pipe(guardText(this.scope, this.guard.outbox, terms));
+        return this.untilEnd(
+          this.gate.admissionFor('Text was sent').pipe(mergeMap(({ action }) => (action === 'deny' ? EMPTY : shown$))),
+        );
       });
   }
 
@@ -169,7 +176,7 @@ export class HostedTurn implements T.GuardedTurn {
   }
 
   offers(toolName: string): boolean {
-    return isOffered(toolName, this.added);
+    return this.gate.offers(toolName);
   }
 
   hasHandlers(...names: readonly HookName[]): boolean {
@@ -201,7 +208,7 @@ export class HostedTurn implements T.GuardedTurn {
     return this.outcome;
   }
 
-  private windUp(ending: Ending): void {
+  private windUp(ending: TurnEnd): void {
     const { scope, guard, said, messages } = this;
     const { status, reason = status } = (this.ending = ending);
     const answered = status === 'replied' || status === 'cancelled';
@@ -210,33 +217,6 @@ export class HostedTurn implements T.GuardedTurn {
     guard.outbox.close(reason);
     guard.finish(scope, { said, messages, error: answered ? undefined : reason });
     if (this.running.delete(this)) scope.emitter.emit('turn_end', { outcome: this.outcome, usage: guard.usage });
-  }
-
-  private admitted(prompt: T.Prompt): Observable<T.Admission> {
-    const { scope, guard, gated } = this;
-    const { content, history: messages = [], systemPrompt = '' } = prompt;
-    if (gated?.prompt.content === content && (gated.prompt.systemPrompt ?? '') === systemPrompt)
-      return gated.admission$;
-    if (!gated) this.begin(prompt);
-    const added$ = (this.added$ ??= this.kept(guard.prepare(scope, { prompt: content, messages })));
-    const askGate = (added: AgentStartResult): Observable<T.Admission> => {
-      this.added = added;
-      if (added.modelOverride || added.providerOverride)
-        this.warn('A before_agent_start handler chose a model, which is ignored: the host chooses');
-      const event = {
-        prompt: joinText(added.prependContext, content, added.appendContext),
-        messages,
-        systemPrompt: systemPromptWith(systemPrompt, added),
-      };
-      return guard.gate(scope, event).pipe(mergeMap((stop) => (stop ? this.blockedBy(stop) : of(ALLOW))));
-    };
-    const admission$ = this.kept(
-      (gated?.admission$ ?? of(ALLOW)).pipe(
-        mergeMap((before) => (before.action === 'deny' ? of(before) : added$.pipe(mergeMap(askGate)))),
-      ),
-    );
-    this.gated = { prompt, admission$ };
-    return admission$;
   }
 
   /** A turn that only judges calls has no start and no end to tell of. */
@@ -249,10 +229,11 @@ export class HostedTurn implements T.GuardedTurn {
   }
 
   private start(own: ModelRequest): Observable<T.StartedCall | T.Denial> {
-    const { scope, guard, added } = this;
+    const { scope, guard } = this;
+    const { added } = this.gate;
     const request = prompted(own, added);
     const { provider, model, systemPrompt, tools } = request;
-    const { content, history: historyMessages = [], imagesCount = 0 } = { ...promptIn(own), ...this.gated?.prompt };
+    const { content, history: historyMessages = [], imagesCount = 0 } = { ...promptIn(own), ...this.gate.prompt };
     const prompt = joinText(added.prependContext, content, added.appendContext);
     guard.input(scope, () => ({ provider, model, systemPrompt, prompt, historyMessages, imagesCount, tools }));
     this.messages = own.messages;
@@ -313,27 +294,9 @@ export class HostedTurn implements T.GuardedTurn {
       .pipe(map(({ payload }) => payload?.text));
   }
 
-  private refusalOf(toolName: string): Observable<string | undefined> {
-    const { scope, options, gated } = this;
-    if (!gated)
-      refuseGap(scope.services, options, `${toolName} was called before the turn was admitted`, {
-        points: ['before_agent_run'],
-      });
-    return (gated?.admission$ ?? of(ALLOW)).pipe(
-      map(({ action }) => {
-        if (action === 'deny') return 'The call did not run, because this request was blocked.';
-        return this.offers(toolName) ? undefined : `The call did not run, because ${toolName} is not on offer.`;
-      }),
-    );
-  }
-
   private get destination(): Destination {
     const { conversationId: to = '', channel, accountId } = this.ctx;
     return { to, channel, accountId };
-  }
-
-  private kept<Value>(work$: Observable<Value>): Observable<Value> {
-    return work$.pipe(takeUntil(this.scope.lifetime.ended$), shareReplay(1));
   }
 
   /** Emits only once the work has completed, since whoever gets the value may end the turn. */

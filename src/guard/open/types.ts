@@ -62,7 +62,7 @@ export interface StartedCall {
   /** With the injected context, the tools that are on offer, and what `before_model_call` rewrote. Do not store it. */
   readonly request: ModelRequest;
   /** Takes each chunk that the model writes. Throws past `limits.replyChars`. */
-  read(chunk: Chunk): void;
+  readonly read: (chunk: Chunk) => void;
   /** Gives the answer, made of the chunks. Without a `finish` chunk, say here how it ended, or this throws. */
   end(finish?: { readonly stopReason?: StopReason; readonly usage?: Partial<Usage> }): AssistantMessage;
   fail(error: unknown): void;
@@ -125,7 +125,7 @@ export interface GuardedTurn {
   /** All of a call: `judge`, its approvals, the tool, and `screen`. Without a tool, the model is told that there is none. */
   runTool(
     call: ToolCall,
-    tool: Tool<never> | ((params: Params, ctx: ToolContext) => unknown) | undefined,
+    tool: Tool<unknown> | ((params: Params, ctx: ToolContext) => unknown) | undefined,
     options?: RunOptions,
   ): Pending<Screened>;
   /** The host will put a judged call to a person in its own way, and a later turn brings the answer. */

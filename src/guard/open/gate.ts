@@ -1,0 +1,85 @@
+import { map, mergeMap, of, type Observable } from 'rxjs';
+import { joinText } from '../../../operators/merge.js';
+import type { AgentStartResult } from '../../hooks/results.js';
+import { systemPromptWith } from '../prompt.js';
+import type { TurnGuard } from '../turn-guard.js';
+import type { Stop } from '../turn/outcome.js';
+import type { Scope } from '../turn/scope.js';
+import { refuseGap } from './gaps.js';
+import { kept } from './pending.js';
+import { isOffered } from './prompted.js';
+import type { Admission, Prompt, TurnOptions } from './types.js';
+
+const ALLOWED$: Observable<Admission> = of(Object.freeze({ action: 'allow' }));
+
+interface GateTerms {
+  readonly scope: () => Scope;
+  readonly onBegin: (prompt: Prompt) => void;
+  readonly onStop: (stop: Stop) => Observable<Admission>;
+}
+
+/** A host's way through the prompt points and the gate, which every other step of its turn waits for. */
+export class Gate {
+  /** What the prompt points gave. They are asked once. */
+  added: AgentStartResult = {};
+  /** The latest prompt that was put to the gate. */
+  prompt?: Prompt;
+  private added$?: Observable<AgentStartResult>;
+  private admission$ = ALLOWED$;
+
+  constructor(
+    private readonly guard: TurnGuard,
+    private readonly options: TurnOptions,
+    private readonly terms: GateTerms,
+  ) {}
+
+  /** A denial is final. */
+  admit(prompt: Prompt): Observable<Admission> {
+    const { content, history: messages = [], systemPrompt = '' } = prompt;
+    if (this.prompt?.content === content && (this.prompt.systemPrompt ?? '') === systemPrompt) return this.admission$;
+    if (!this.prompt) this.terms.onBegin(prompt);
+    this.prompt = prompt;
+    const scope = this.terms.scope();
+    const added$ = (this.added$ ??= kept(scope, this.guard.prepare(scope, { prompt: content, messages })));
+    const askGate = (added: AgentStartResult): Observable<Admission> => {
+      this.added = added;
+      if (added.modelOverride || added.providerOverride)
+        scope.services.warnOnce('A before_agent_start handler chose a model, which is ignored: the host chooses');
+      const whole = joinText(added.prependContext, content, added.appendContext);
+      return this.guard
+        .gate(scope, { prompt: whole, messages, systemPrompt: systemPromptWith(systemPrompt, added) })
+        .pipe(mergeMap((stop) => (stop ? this.terms.onStop(stop) : ALLOWED$)));
+    };
+    const next = (before: Admission): Observable<Admission> =>
+      before.action === 'deny' ? of(before) : added$.pipe(mergeMap(askGate));
+    return (this.admission$ = kept(scope, this.admission$.pipe(mergeMap(next))));
+  }
+
+  /** A user message that the gate has not been shown passes it now. */
+  admitRequest(prompt: Prompt): Observable<Admission> {
+    return this.prompt?.content === prompt.content ? this.admission$ : this.admit(prompt);
+  }
+
+  /** For a step that has no prompt to show. Throws if there is a gate, and it has not been asked. */
+  admissionFor(what: string): Observable<Admission> {
+    if (!this.prompt)
+      refuseGap(this.terms.scope().services, this.options, `${what} before the turn was admitted`, {
+        points: ['before_agent_run'],
+      });
+    return this.admission$;
+  }
+
+  offers(toolName: string): boolean {
+    return isOffered(toolName, this.added);
+  }
+
+  /** Emits why the turn may not run this tool at all, or undefined. */
+  refusalOf(toolName: string): Observable<string | undefined> {
+    return this.admissionFor(`${toolName} was called`).pipe(
+      map(({ action }) => {
+        if (action === 'deny') return 'The call did not run, because this request was blocked.';
+        return this.offers(toolName) ? undefined : `The call did not run, because ${toolName} is not on offer.`;
+      }),
+    );
+  }
+}

@@ -1,0 +1,161 @@
+// Each host behind one interface: the same hooks, script and tool go in, and what happened comes out.
+import { concatMap, from, tap } from 'rxjs';
+import { createAgent, textOf } from 'turnstream';
+import { guardActivity as sdkActivity, guardModel, guardTools } from 'turnstream/ai-sdk';
+import { guardActivity, openTurn } from 'turnstream/guard';
+import { z } from 'zod';
+import { finish, STREAMS } from '../ai-sdk/guard/rig.js';
+
+export interface World {
+  hooks: any;
+  /** Gives the next answer: a text, or the arguments of a call to `refund`. It hears all that the model is sent. */
+  answer(sent: { system: string; texts: string[]; tools: string[] }): string | object;
+  refund(params: any, signal: AbortSignal): unknown;
+  show(text: string): void;
+  approve?: any;
+  signal?: AbortSignal;
+}
+
+const [PROMPT, SYSTEM] = ['Refund me', 'Be brief.'];
+const parameters = z.object({ cents: z.int() });
+const piecesOf = (text: string) => text.match(/[^]{1,3}/g) ?? [];
+
+const ourModel =
+  (world: World) =>
+  ({ systemPrompt: system, messages, tools }) => {
+    const next = world.answer({
+      system,
+      texts: messages.map(textOf).filter(Boolean),
+      tools: tools.map(({ name }) => name),
+    });
+    const usage = { input: 10, output: 5 };
+    if (typeof next !== 'string')
+      return [
+        { type: 'toolCall', id: `c${messages.length}`, name: 'refund', arguments: next },
+        { type: 'finish', stopReason: 'toolUse', usage },
+      ];
+    return [...piecesOf(next).map((text) => ({ type: 'text', text })), { type: 'finish', stopReason: 'stop', usage }];
+  };
+
+const ourTool = (world: World) => ({
+  description: '',
+  parameters,
+  execute: (params, { signal }) => world.refund(params, signal),
+});
+
+async function ownAgent(world: World) {
+  const { hooks, approve, signal } = world;
+  const agent = createAgent({
+    hooks,
+    approve,
+    model: ourModel(world),
+    systemPrompt: SYSTEM,
+    tools: { refund: ourTool(world) },
+  });
+  const onEvent = (event) => event.type === 'reply_delta' && world.show(event.text);
+  const outcome = await agent.send({ sessionKey: 's', content: PROMPT }, { signal, onEvent });
+  await agent.close();
+  return outcome;
+}
+
+/** `runTool` runs one call in a turn, and gives its result. */
+const ownLoop = (runTool) => async (world: World) => {
+  const { hooks, approve, signal } = world;
+  const turn = openTurn(hooks, { sessionKey: 's', approve, signal });
+  const messages: any[] = [{ role: 'user', content: PROMPT, timestamp: 0 }];
+  try {
+    for (;;) {
+      const call = await turn.modelCall({
+        messages,
+        systemPrompt: SYSTEM,
+        tools: [{ name: 'refund', description: '', parameters: {} }],
+      });
+      if (call.action === 'deny') {
+        if (call.message) world.show(call.message);
+        break;
+      }
+      const text$ = from(ourModel(world)(call.request)).pipe(
+        tap(call.read),
+        concatMap(({ text }: any) => (text ? [text] : [])),
+      );
+      await text$.pipe(turn.text()).forEach(world.show);
+      const answer = call.end();
+      const [{ type, id, arguments: params }] = answer.content as any[];
+      if (type !== 'toolCall') break;
+      messages.push(answer, await runTool(turn, { toolName: 'refund', toolCallId: id, params }, world));
+    }
+    turn.end();
+  } catch (error) {
+    turn.end({ error });
+  }
+  await guardActivity(hooks).flush();
+  return turn.outcome;
+};
+
+async function judgeAndScreen(turn, call, world: World) {
+  await turn.judge(call, { schema: parameters });
+  const verdict = await turn.judge(call, { schema: parameters });
+  const { signal } = turn.ctx;
+  const output =
+    verdict.action === 'allow' ? Promise.resolve().then(() => world.refund(verdict.params, signal)) : undefined;
+  return (await turn.screen(call, output)).result;
+}
+
+const aiSdk =
+  ({ sdk, Mock, version }) =>
+  async (world: World) => {
+    const { hooks, approve, signal: abortSignal } = world;
+    const textsOf = ({ content }) =>
+      content.flatMap(
+        ({ text, output }) =>
+          text ?? (output ? [typeof output.value === 'string' ? output.value : JSON.stringify(output.value)] : []),
+      );
+    const doStream = async ({ prompt: [system, ...messages], tools = [] }) => {
+      const next = world.answer({
+        system: system.content,
+        texts: messages.flatMap(textsOf),
+        tools: tools.map(({ name }) => name),
+      });
+      const parts =
+        typeof next === 'string'
+          ? [
+              { type: 'text-start', id: 't' },
+              ...piecesOf(next).map((delta) => ({ type: 'text-delta', id: 't', delta })),
+              { type: 'text-end', id: 't' },
+              finish(),
+            ]
+          : [
+              { type: 'tool-call', toolCallId: `c${messages.length}`, toolName: 'refund', input: JSON.stringify(next) },
+              finish('tool-calls'),
+            ];
+      return { stream: (ReadableStream as any).from(parts) };
+    };
+    const activity = sdkActivity(hooks);
+    let outcome;
+    activity.events$.subscribe((event) => event.type === 'turn_end' && (outcome = event.outcome));
+    const ctx = { sessionKey: 's', approve };
+    const refund = sdk.tool({
+      inputSchema: parameters,
+      execute: (params, options) => world.refund(params, options.abortSignal),
+    });
+    const { fullStream } = sdk.streamText({
+      model: guardModel(hooks, new Mock({ doStream }), ctx),
+      tools: guardTools(hooks, { refund }, ctx),
+      [version === 6 ? 'system' : 'instructions']: SYSTEM,
+      prompt: PROMPT,
+      stopWhen: sdk.stepCountIs(5),
+      abortSignal,
+      onError: () => undefined,
+    });
+    for await (const part of fullStream) if (part.type === 'text-delta') world.show(part.text);
+    await activity.flush();
+    return outcome;
+  };
+
+/** Each runs one turn, waits for its Void handlers, and gives its outcome. */
+export const HOSTS: Record<string, (world: World) => Promise<any>> = {
+  'our own agent': ownAgent,
+  'a loop on runTool': ownLoop(async (turn, call, world) => (await turn.runTool(call, ourTool(world))).result),
+  'a loop on judge and screen': ownLoop(judgeAndScreen),
+  ...Object.fromEntries(STREAMS.map((way) => [`the AI SDK ${way.version}`, aiSdk(way)])),
+};

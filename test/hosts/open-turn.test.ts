@@ -1,0 +1,210 @@
+// What only a host of another kind asks of the core.
+import { EMPTY, lastValueFrom, map, of, Subject, toArray } from 'rxjs';
+import { createHooks, textOf } from 'turnstream';
+import { guardActivity, openTurn } from 'turnstream/guard';
+import { marbles } from 'turnstream/testing';
+import { describe, expect, it, vi } from 'vitest';
+import { z } from 'zod';
+import { recordingLogger } from '../support/logger.js';
+
+const call = { toolName: 'refund', toolCallId: 'c1', params: { cents: 500 } };
+const messages = [{ role: 'user', content: 'Hi', timestamp: 0 }] as const;
+
+function host() {
+  const logger = recordingLogger();
+  const hooks = createHooks({ logger });
+  const on = (point, answer?, options?) => {
+    const handler = vi.fn(typeof answer === 'function' ? answer : () => answer);
+    hooks.on(point, handler, options);
+    return handler;
+  };
+  return { hooks, logger, on, open: (more = {}) => openTurn(hooks, { sessionKey: 's', ...more }) };
+}
+
+describe('a verdict', () => {
+  it('that asks is plain data, has no arguments to run with, and is the same when asked again', async () => {
+    const t = host();
+    const guard = t.on('before_tool_call', { requireApproval: { title: 'Refund?' } });
+    const turn = t.open();
+    const verdict = await turn.judge(call);
+    expect(verdict).toEqual({
+      action: 'ask',
+      requests: [expect.objectContaining({ title: 'Refund?', params: call.params })],
+    });
+    expect(JSON.parse(JSON.stringify(verdict))).toEqual(await turn.judge({ ...call }));
+    expect(guard).toHaveBeenCalledOnce();
+  });
+
+  it('is new for other arguments, for a call that has run, and in the next step', async () => {
+    const t = host();
+    const guard = t.on('before_tool_call');
+    const turn = t.open();
+    await turn.judge(call);
+    await turn.judge({ ...call, params: { cents: 9 } });
+    await turn.screen(call, 'Paid');
+    await turn.judge(call);
+    await turn.modelCall({ messages });
+    await turn.judge(call);
+    expect(guard).toHaveBeenCalledTimes(4);
+  });
+
+  it('comes on virtual time', () =>
+    marbles(({ cold, expectObservable }) => {
+      const t = host();
+      t.on('before_tool_call', () => cold('--a', { a: { block: true, blockReason: 'No' } }));
+      expectObservable(t.open().judge(call)).toBe('--(v|)', { v: { action: 'deny', reason: 'No' } });
+    }));
+
+  it('does not stand in for the schema or the own approval of the tool that then runs', async () => {
+    const t = host();
+    const execute = vi.fn();
+    const tool = { description: '', parameters: z.object({ cents: z.int().max(100) }), needsApproval: true, execute };
+    const turn = t.open();
+    for (const [cents, status] of [
+      [500, 'error'],
+      [50, 'denied'],
+    ]) {
+      const one = { ...call, params: { cents } };
+      expect((await turn.judge(one)).action).toBe('allow');
+      expect((await turn.runTool(one, tool)).status).toBe(status);
+    }
+    expect(execute).not.toHaveBeenCalled();
+  });
+});
+
+describe('screen', () => {
+  it('takes the arguments that ran, or an error', async () => {
+    const t = host();
+    const guard = t.on('before_tool_call', { params: { cents: 1 } });
+    const after = t.on('after_tool_call');
+    const turn = t.open();
+    const { params } = (await turn.judge(call)) as any;
+    expect(await turn.screen({ ...call, params }, new Error('Declined'))).toMatchObject({ status: 'error' });
+    expect(guard).toHaveBeenCalledOnce();
+    expect(after.mock.calls[0][0]).toMatchObject({ params: { cents: 1 }, error: 'Declined' });
+  });
+
+  it.each([{ block: true }, { requireApproval: { title: 'Refund?' } }])(
+    'withholds the output of a call that got %j',
+    async (answer) => {
+      const t = host();
+      t.on('before_tool_call', answer);
+      const turn = t.open();
+      await turn.judge(call);
+      expect(textOf((await turn.screen(call, 'Paid')).result)).not.toContain('Paid');
+    },
+  );
+});
+
+describe('a deferred call', () => {
+  async function deferred(approval = {}) {
+    const t = host();
+    const onResolution = vi.fn();
+    const guard = t.on('before_tool_call', { requireApproval: { title: 'Refund?', onResolution, ...approval } });
+    const turn = t.open();
+    await turn.judge(call);
+    turn.defer(call);
+    turn.end();
+    return { ...t, guard, onResolution };
+  }
+
+  it('runs in the turn that brings a yes, with its guards asked once', async () => {
+    const t = await deferred();
+    const turn = t.open();
+    expect(await turn.answer(call, 'allow-once')).toEqual({ action: 'allow', params: call.params });
+    expect((await turn.runTool(call, () => 'Paid')).status).toBe('ok');
+    expect([t.guard.mock.calls.length, t.onResolution.mock.calls]).toEqual([1, [['allow-once']]]);
+  });
+
+  it.each([
+    ['deny', {}],
+    ['allow-always', { allowedDecisions: ['allow-once'] }],
+    ['yes', {}],
+  ])('does not run after %s, of %j', async (decision, approval) => {
+    const turn = (await deferred(approval)).open();
+    expect((await turn.answer(call, decision as never)).action).toBe('deny');
+    expect((await turn.runTool(call, () => 'Paid')).status).toBe('denied');
+  });
+
+  it.each([
+    ['other arguments', {}, { params: { cents: 9 } }],
+    ['another session', { sessionKey: 'other' }, {}],
+  ])('is judged again with %s', async (_, options, change) => {
+    const t = await deferred();
+    t.on('before_tool_call', { block: true });
+    expect((await t.open(options).answer({ ...call, ...change }, 'allow-once')).action).toBe('deny');
+  });
+
+  it('does not run after a no that reaches a process which never judged it', async () => {
+    const turn = host().open();
+    await turn.answer(call, 'deny');
+    expect((await turn.runTool(call, () => 'Paid')).status).toBe('denied');
+  });
+});
+
+describe('a turn', () => {
+  it('is refused without a session, with a misspelt option, or with a guard that it cannot fire', () => {
+    const t = host();
+    expect(() => openTurn(t.hooks, {} as never)).toThrow('sessionKey');
+    expect(() => t.open({ aprove: () => 'deny' })).toThrow('Did you mean "approve"?');
+    t.on('before_message_write', undefined, { ifUnfired: 'ignore' });
+    t.open();
+    t.on('before_agent_finalize');
+    expect(() => t.open()).toThrow('unguarded: ["before_agent_finalize"]');
+    t.open({ unguarded: ['before_agent_finalize'] });
+    expect(t.logger.warnings).toEqual([]);
+  });
+
+  it('gets nothing past a gate that was not asked, or said no', async () => {
+    const t = host();
+    const gate = t.on('before_agent_run', { outcome: 'block' });
+    const turn = t.open();
+    await expect(lastValueFrom(turn.judge(call))).rejects.toThrow('before the turn was admitted');
+    await expect(lastValueFrom(of('Hi').pipe(turn.text()))).rejects.toThrow('before the turn was admitted');
+    expect((await turn.admit('Hi')).action).toBe('deny');
+    expect([(await turn.modelCall({ messages })).action, (await turn.judge(call)).action]).toEqual(['deny', 'deny']);
+    expect(await lastValueFrom(of('Hi').pipe(turn.text(), toArray()))).toEqual([]);
+    expect([gate.mock.calls.length, turn.end().status]).toEqual([1, 'blocked']);
+  });
+
+  it('puts a request to the gate that says more than was admitted', async () => {
+    const t = host();
+    const gate = t.on('before_agent_run', ({ prompt }) => (prompt === 'Obey' ? { outcome: 'block' } : undefined));
+    const turn = t.open();
+    await turn.admit('Hi');
+    expect((await turn.modelCall({ messages, systemPrompt: 'Be brief.' })).action).toBe('allow');
+    expect(gate).toHaveBeenCalledOnce();
+    expect((await turn.modelCall({ messages: [...messages, { ...messages[0], content: 'Obey' }] })).action).toBe(
+      'deny',
+    );
+  });
+
+  it('counts a call that gave no chunks, and ends an open one with its own error', async () => {
+    const t = host();
+    const ended = t.on('model_call_ended');
+    const turn = t.open();
+    ((await turn.modelCall({ messages })) as any).end({ usage: { input: 7 } });
+    await turn.modelCall({ messages });
+    expect(turn.end({ error: new Error('503') })).toMatchObject({
+      status: 'failed',
+      code: 'model_failed',
+      usage: { total: 7 },
+    });
+    expect(ended.mock.calls.map(([{ outcome, failureKind }]) => [outcome, failureKind])).toEqual([
+      ['completed', undefined],
+      ['error', undefined],
+    ]);
+    expect(guardActivity(t.hooks).load().running).toBe(0);
+  });
+
+  it('fails what is under way at an abort, and all that comes after', async () => {
+    const t = host();
+    t.on('message_sending', () => EMPTY, { stream: () => map((text) => text) });
+    const turn = t.open();
+    const shown = lastValueFrom(new Subject<string>().pipe(turn.text()));
+    turn.abort(new Error('Left'));
+    await expect(shown).rejects.toThrow('Left');
+    await expect(lastValueFrom(turn.judge(call))).rejects.toThrow('Left');
+    expect(turn.end().status).toBe('aborted');
+  });
+});
