@@ -1,16 +1,12 @@
 import { retry, throwError, timer, type MonoTypeOperatorFunction } from 'rxjs';
+import { backoff, jitter } from '../async/backoff.js';
 import { runDetached } from '../async/detached.js';
 import type { ModelError } from './answer/failure.js';
 import type { Outlet } from './pings.js';
 import type { LanguageModelOptions } from './types.js';
 
-const FIRST_DELAY_MS = 500;
-/** A server that asks for longer is better reported than waited for, with the session's lane held. */
-const LONGEST_DELAY_MS = 60_000;
-
-/** Doubles, less up to a quarter, so that turns which failed together do not come back together. */
-const backoff = (attempt: number): number =>
-  Math.round(Math.min(FIRST_DELAY_MS * 2 ** (attempt - 1), LONGEST_DELAY_MS) * (1 - Math.random() / 4));
+/** A server that asks for longer than `most` is better reported than waited for, with the session's lane held. */
+const PAUSE_MS = { first: 500, most: 60_000 };
 
 /** Tries again after a passing failure, but never once a chunk is out: it could not be taken back. */
 export function retryUnheard(
@@ -21,8 +17,8 @@ export function retryUnheard(
   return retry({
     count: maxRetries,
     delay: (error: ModelError, attempt) => {
-      const delayMs = error.retryAfterMs ?? backoff(attempt);
-      if (outlet.heard || !error.passing || delayMs > LONGEST_DELAY_MS) return throwError(() => error);
+      const delayMs = error.retryAfterMs ?? jitter(backoff(PAUSE_MS, attempt));
+      if (outlet.heard || !error.passing || delayMs > PAUSE_MS.most) return throwError(() => error);
       runDetached('onRetry', { warn, error: warn }, () => onRetry?.({ error, attempt, delayMs }));
       return timer(delayMs);
     },

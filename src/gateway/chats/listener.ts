@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { firstValueFrom, race, timer, type Observable, type Subscription } from 'rxjs';
+import { backoff } from '../../async/backoff.js';
 import { messageOf } from '../../errors/errors.js';
 import type { Logger } from '../../../operators/types.js';
 import { needsOperator, termsOf } from './channels/refusal.js';
@@ -38,24 +39,23 @@ export class Listener {
 
   private async listen(signal: AbortSignal): Promise<void> {
     const { name, channel } = this.chat;
-    let pauseMs = PAUSE_MS.first;
     let logged: string | undefined;
     this.logger.info?.(`Listening to the channel ${name}`);
-    for (;;) {
+    for (let failures = 1; ; failures++) {
       const startedAt = performance.now();
       const fault = await connectTo(channel)
         .then(() => (signal.aborted ? undefined : channel.listen(this.receiver, signal)))
         .catch((error: unknown) => ({ error, message: messageOf(error), ...termsOf(error) }));
       if (signal.aborted) return;
-      if (performance.now() - startedAt > GOOD_MS) [pauseMs, logged] = [PAUSE_MS.first, undefined];
+      if (performance.now() - startedAt > GOOD_MS) [failures, logged] = [1, undefined];
       if (fault && fault.message !== logged) {
         logged = fault.message;
         this.logger[needsOperator(fault.error) ? 'error' : 'warn'](
           `The channel ${name} is not heard, and is tried again: ${logged}`,
         );
       }
-      if (await sleep(Math.max(pauseMs, fault?.retryAfterMs ?? 0), false, { signal }).catch(() => true)) return;
-      pauseMs = Math.min(pauseMs * 2, PAUSE_MS.most);
+      const pauseMs = Math.max(backoff(PAUSE_MS, failures), fault?.retryAfterMs ?? 0);
+      if (await sleep(pauseMs, false, { signal }).catch(() => true)) return;
     }
   }
 }

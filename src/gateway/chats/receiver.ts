@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { defer, firstValueFrom, mergeMap, retry, takeUntil, tap, timer, type Observable } from 'rxjs';
+import { backoff } from '../../async/backoff.js';
 import { messageOf } from '../../errors/errors.js';
 import { Lanes } from '../../async/queue.js';
 import type { Logger } from '../../../operators/types.js';
@@ -96,7 +97,7 @@ export class Receiver implements ChatReceiver {
     const pause = (error: unknown, count: number): Observable<unknown> => {
       if (count === 1)
         logger.warn(`A message on the channel ${this.chat.name} waits for the inbox: ${messageOf(error)}`);
-      return timer(Math.min(STORE_AGAIN_MS.first * 2 ** (count - 1), STORE_AGAIN_MS.most));
+      return timer(backoff(STORE_AGAIN_MS, count));
     };
     // Past the intake, which is closed during a drain.
     const add = (job: Job): Promise<unknown> => jobs.ask(() => jobs.backend.inbox.add([job]));

@@ -1,4 +1,5 @@
 import { defer, ignoreElements, repeat, takeWhile, type Observable } from 'rxjs';
+import { Lock } from '../../async/lock.js';
 import { pieces } from './channels/formats.js';
 import { retrying, termsOf } from './channels/refusal.js';
 import type { ChatButton, ChatPlace } from './channel.js';
@@ -16,7 +17,7 @@ export class ShownText {
   private readonly parts: Part[] = [];
   /** Messages that are to go. */
   private readonly stale = new Set<string>();
-  private writing: Promise<unknown> = Promise.resolve();
+  private readonly steps = new Lock();
 
   constructor(
     private readonly writer: Writer,
@@ -27,13 +28,11 @@ export class ShownText {
   /** Makes one write. Gives false if none was needed. */
   step(): Promise<boolean> {
     // After the last step, whose message may be one to remove.
-    const stepped = this.writing.then(async () => {
+    return this.steps.run(async () => {
       if (!this.nextWrite()) return false;
       await this.writer.write(this.place.chat, () => this.nextWrite()?.());
       return true;
     });
-    this.writing = stepped.catch(() => undefined);
-    return stepped;
   }
 
   /** Sets the text. What it gives is cold, and completes once the chat shows it. With `brief`, a write is tried only a few times. */

@@ -1,4 +1,5 @@
 import { messageOf } from '../../errors/errors.js';
+import { retryAfterMs } from '../../http/retry-after.js';
 import type { ModelErrorCode } from '../../messages/model.js';
 import { fieldsOf, listOf, parsed } from '../json.js';
 import * as words from './wordings.js';
@@ -25,17 +26,6 @@ function chainOf(error: unknown): Thrown[] {
   const chain: Thrown[] = [];
   for (let link = error; link && chain.length < 5; link = (link as Thrown).cause) chain.push(link);
   return chain;
-}
-
-function retryAfterIn({ responseHeaders: headers = {} }: Thrown): number | undefined {
-  const after = headers['retry-after'] ?? '';
-  const readings = [
-    parseFloat(headers['retry-after-ms'] ?? ''),
-    Number(after || NaN) * 1000,
-    Date.parse(after) - Date.now(),
-  ];
-  const ms = readings.find((reading) => !Number.isNaN(reading));
-  return ms === undefined ? undefined : Math.max(0, ms);
 }
 
 /**
@@ -112,7 +102,7 @@ export class ModelError extends Error {
     const { detail = '', codes } = readBody(thrown);
     const told = said.includes(detail) ? said : [said, detail].filter(Boolean).join(': ');
     super(`${model}: ${status ? `HTTP ${status}: ` : ''}${told}`, { cause });
-    this.retryAfterMs = retryAfterIn(thrown);
+    this.retryAfterMs = retryAfterMs((name) => thrown.responseHeaders?.[name]);
     const texts = [told, thrown.name, thrown.code, thrown.type, ...codes].map(String);
     const verdict = cause instanceof BadEnding ? cause.verdict : verdictOn(chain, status, texts);
     this.passing = verdict === 'passing';

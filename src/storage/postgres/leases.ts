@@ -1,5 +1,6 @@
 import type { Job as Fetched, PgBoss } from 'pg-boss';
 import { exhaustMap, interval, tap, type Subscription } from 'rxjs';
+import { Lock } from '../../async/lock.js';
 import type { ClaimedJob, Ending, Job, Postponement, Wait } from '../../gateway/queue/backend.js';
 import { keptJob } from '../stored-job.js';
 import { batched } from './batched.js';
@@ -66,7 +67,8 @@ async function fenced(sql: Sql, text: string, leases: readonly Lease[], ...value
 export class Leases {
   private readonly held = new Map<string, Lease>();
   private readonly pulse: Subscription;
-  private last: Promise<unknown> = Promise.resolve();
+  /** Two statements that each lock many of the same jobs could deadlock. */
+  private readonly statements = new Lock();
   /** The one whose row says that this gateway has no other. */
   private alone?: Lease;
 
@@ -79,7 +81,7 @@ export class Leases {
     this.pulse = interval(PULSE_MS)
       .pipe(
         tap(() => this.held.forEach((lease) => lease.pulses++)),
-        exhaustMap(() => this.inTurn(() => this.renew()).catch(onFault)),
+        exhaustMap(() => this.statements.run(() => this.renew()).catch(onFault)),
       )
       .subscribe();
   }
@@ -91,7 +93,7 @@ export class Leases {
   async take(most: number): Promise<Lease[]> {
     const askedAt = performance.now();
     const jobs = await this.boss.fetch<Payload>(QUEUE, { batchSize: most, db: this.queue.once });
-    return jobs.length === 0 ? [] : this.inTurn(() => this.lease(jobs, askedAt));
+    return jobs.length === 0 ? [] : this.statements.run(() => this.lease(jobs, askedAt));
   }
 
   settle(claim: ClaimedJob, ending: Ending, keepFailed?: boolean): Promise<boolean> {
@@ -180,7 +182,7 @@ export class Leases {
   /** Ends leases with one transaction. If that fails, they still stand. */
   private end<Value>(ends: readonly Release[], work: (sql: Sql, leases: Lease[]) => Promise<Value>): Promise<Value> {
     const leases = ends.map(({ lease }) => lease);
-    return this.inTurn(async () => {
+    return this.statements.run(async () => {
       const value = await this.db.transaction((sql) => work(sql, leases));
       for (const lease of leases) lease.end();
       await this.markAlone();
@@ -221,10 +223,5 @@ export class Leases {
       if (renewed.has(lease.id)) lease.renewed(askedAt);
       else lease.expire();
     }
-  }
-
-  /** Two statements that each lock many of the same jobs could deadlock. */
-  private inTurn<Value>(work: () => Promise<Value>): Promise<Value> {
-    return (this.last = this.last.then(work, work));
   }
 }

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backoff } from '../../async/backoff.js';
 import { oldestFirst } from '../../sessions/listing.js';
 import type { ReadOptions, Store } from '../../sessions/store.js';
 import { idOf, SILENCE_MS, type Database } from './database.js';
 import type { Lease, Leases } from './leases.js';
 import type { Presence } from './presence.js';
 import { callsIn } from './sessions/columns.js';
-import { HeldSession, LONGEST_PAUSE_MS } from './sessions/held-session.js';
+import { HeldSession, PAUSE_MS } from './sessions/held-session.js';
 import { listSessions } from './sessions/list.js';
 import { readEntries } from './sessions/read.js';
 
@@ -19,12 +20,12 @@ export function postgresStore(db: Database, presence: Presence, leases: Leases):
     options: ReadOptions,
   ): Promise<void> {
     const since = performance.now();
-    for (let pause = 5; !(await session.take(options)); pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+    for (let failures = 1; !(await session.take(options)); failures++) {
       // A turn that no job started may take long. The job goes back to the queue, before `limits.storeMs` can fail it.
       if (lease && performance.now() - since > SILENCE_MS / 2) {
         await leases.release(lease).finally(() => lease.lose());
       }
-      await sleep(pause);
+      await sleep(backoff(PAUSE_MS, failures));
       signal.throwIfAborted();
     }
   }

@@ -2,14 +2,10 @@ import { concat, defer, ignoreElements, type Observable } from 'rxjs';
 import { messageOf } from '../../../errors/errors.js';
 import { within } from '../../../async/wait.js';
 import type { Delivery } from '../../../guard/outbound/deliver.js';
+import { retryAfterMs } from '../../../http/retry-after.js';
 import type { ChannelConfig } from './config.js';
 import { FORMATS } from './formats.js';
 import { ANSWER_MS, KeyRefusal, mayPass, Refusal, retrying } from './refusal.js';
-
-function retryAfterIn(headers: Headers): number {
-  const after = headers.get('retry-after') ?? '';
-  return Math.max(Number(after) * 1000 || Date.parse(after) - Date.now() || 0, 0);
-}
 
 /** A Slack or Discord URL is itself the secret, so no error here holds the URL or the answer's body. */
 async function postOnce(who: string, url: URL, init: RequestInit): Promise<void> {
@@ -21,7 +17,11 @@ async function postOnce(who: string, url: URL, init: RequestInit): Promise<void>
   const { ok, status, headers } = response;
   if (ok) return;
   if (status === 401 || status === 403) throw new KeyRefusal(`${who} answered ${status}`);
-  throw new Refusal(`${who} answered ${status}`, mayPass(status), retryAfterIn(headers));
+  throw new Refusal(
+    `${who} answered ${status}`,
+    mayPass(status),
+    retryAfterMs((name) => headers.get(name)),
+  );
 }
 
 /** Cold: posts a message to a channel, and completes once all of it was taken. Unsubscribing ends the tries. */

@@ -1,11 +1,11 @@
 import { retry, throwError, timer, type MonoTypeOperatorFunction, type Observable } from 'rxjs';
+import { backoff } from '../../../async/backoff.js';
 
 /** With the pause doubling each time, these span about half a minute, which fits the default `limits.deliverMs`. */
 const RETRIES = 7;
 /** A job that can wait in the inbox gives up its worker's place after these, or if it is asked to pause for longer. */
 const BRIEF = { retries: 2, longestPauseMs: 2000 };
-const FIRST_PAUSE_MS = 250;
-const LONGEST_PAUSE_MS = 60_000;
+const PAUSE_MS = { first: 250, most: 60_000 };
 /** How long a channel has to answer one call. */
 export const ANSWER_MS = 15_000;
 
@@ -42,7 +42,7 @@ function pause(error: unknown, count: number, brief: boolean): Observable<unknow
   const { retryAfterMs } = termsOf(error);
   if (needsOperator(error) || (brief && (count > BRIEF.retries || retryAfterMs > BRIEF.longestPauseMs)))
     return throwError(() => error);
-  return timer(Math.min(Math.max(retryAfterMs, FIRST_PAUSE_MS * 2 ** (count - 1)), LONGEST_PAUSE_MS));
+  return timer(Math.min(Math.max(retryAfterMs, backoff(PAUSE_MS, count)), PAUSE_MS.most));
 }
 
 /** Tries a call to a channel again while its failure may pass. */

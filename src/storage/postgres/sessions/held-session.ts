@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { Lock } from '../../../async/lock.js';
 import type { DeferredCall, Entry, OpenSession, ReadOptions } from '../../../sessions/store.js';
 import { idOf, json, type Database, type Sql } from '../database.js';
 import type { Lease } from '../leases.js';
@@ -6,7 +7,7 @@ import type { Presence } from '../presence.js';
 import { BLANK, callsIn, deferredAs, parentIn, readFrom } from './columns.js';
 import { readEntries } from './read.js';
 
-export const LONGEST_PAUSE_MS = 250;
+export const PAUSE_MS = { first: 5, most: 250 };
 
 // Each of these statements starts with the values $1 session, $2 hold, $3 run and $4 lease.
 /** A turn that a job started may go on only while the job is in this gateway's hands. */
@@ -72,8 +73,9 @@ export class HeldSession implements OpenSession {
   /** What was read, and what has been appended since. */
   private known: Entry[] = [];
   private forgotten = false;
-  /** Stays rejected after a failure, so the stored transcript is a prefix of the true one. */
-  private writes: Promise<unknown> = Promise.resolve();
+  private readonly writes = new Lock();
+  /** Nothing is written after a failure, so the stored transcript is a prefix of the true one. */
+  private failure?: { error: unknown };
 
   constructor(
     private readonly db: Database,
@@ -127,27 +129,29 @@ export class HeldSession implements OpenSession {
 
   /** What was appended is committed already, so a fault here does not fail the turn. */
   async release(): Promise<void> {
-    const landed = await this.writes.then(
-      () => true,
-      () => false,
-    );
+    await this.writes.idle;
+    const landed = !this.failure;
     const from = landed && this.length > 0 ? readFrom(this.known, this.length) : null;
     // A write that failed here may yet land, and then needs its row.
     const statement = landed && this.length === 0 ? FREE_OR_DROP : FREE;
     const free = (): Promise<unknown> =>
       this.db
         .rows(statement, this.id, this.hold, from)
-        .catch(() => this.presence.closed || setTimeout(() => void free(), LONGEST_PAUSE_MS).unref());
+        .catch(() => this.presence.closed || setTimeout(() => void free(), PAUSE_MS.most).unref());
     await free();
   }
 
   private write(text: string, values: unknown[] = [], sql?: Sql): Promise<unknown> {
     if (this.forgotten) throw new Error('The session has been forgotten, and takes no more writes');
-    return (this.writes = this.writes.then(async () => {
+    const attempt = async (): Promise<void> => {
       if ((await this.fenced(text, values, sql)).length > 0) return;
       this.lease?.lose();
       throw new Error('The session is no longer held by this turn, and takes no more of its writes');
-    }));
+    };
+    return this.writes.run(async () => {
+      if (!this.failure) await attempt().catch((error: unknown) => (this.failure = { error }));
+      if (this.failure) throw this.failure.error;
+    });
   }
 
   private fenced<Row>(text: string, values: unknown[], sql?: Sql): Promise<Row[]> {
