@@ -74,6 +74,9 @@ function noticeOf(dir: string): string {
   );
 }
 
+/** The inspector's page is built apart, so esbuild does not list these among the inputs. */
+const PAGE_PACKAGES = ['node_modules/diff', 'node_modules/eventsource-parser'];
+
 /** Adds the licence of each package that was bundled. */
 const notices = (who: string, file: string): Plugin => ({
   name: 'third-party-notices',
@@ -81,7 +84,7 @@ const notices = (who: string, file: string): Plugin => ({
     build.onEnd(({ metafile, outputFiles }) => {
       const inputs = Object.values(metafile?.outputs ?? {}).flatMap((output) => Object.keys(output.inputs));
       const dirs = new Set(inputs.flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []));
-      const texts = new Set([...dirs].sort().map(noticeOf));
+      const texts = new Set([...dirs, ...PAGE_PACKAGES].sort().map(noticeOf));
       const text = [`${who} includes these packages.`, ...texts].join(`\n\n${'-'.repeat(80)}\n\n`);
       const path = resolve(build.initialOptions.outdir ?? '', file);
       outputFiles?.push({ path, text, contents: Buffer.from(text), hash: '' });
@@ -123,7 +126,7 @@ const command: Options = {
   // Less to parse. Names stay, for stack traces.
   minifyWhitespace: true,
   minifySyntax: true,
-  noExternal: [/^(rxjs|zod|json5|@exodus\/bytes)($|\/)/],
+  noExternal: [/^(rxjs|zod|json5|entities|@exodus\/bytes)($|\/)/],
   esbuildPlugins: [
     inspectorPage,
     lazyLocales,

@@ -8,6 +8,7 @@ import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
+import { pageFiles } from '../../src/inspector/page-files.js';
 import { browserTest, visit } from '../inspector/support.js';
 import { built, runCli, scratch, startNode } from '../support/process.js';
 
@@ -88,6 +89,15 @@ test('the licences of the packages in the command ship with it', () => {
 test('the licences of the packages in the library ship with it', () => {
   const notices = readFileSync(join(dirname(built('node')), 'THIRD-PARTY-NOTICES.txt'), 'utf8');
   for (const name of ['ajv', '@modelcontextprotocol/client']) expect(notices).toContain(`\n${name} `);
+});
+
+test('the licences of the packages in the inspector’s page ship with the library and the command', async () => {
+  const names = (await pageFiles())['page.js'].match(/(?<=^\/\/ .*node_modules\/)(@[^/]+\/)?[^/]+/gm);
+  expect(names).toContain('diff');
+  for (const file of ['THIRD-PARTY-NOTICES.txt', 'cli/THIRD-PARTY-NOTICES.txt']) {
+    const notices = readFileSync(join(dirname(built('node')), file), 'utf8');
+    for (const name of new Set(names)) expect(notices).toContain(`\n${name} `);
+  }
 });
 
 test.each([

@@ -28,6 +28,8 @@ describe('the shipped patterns, whole and streamed', () => {
     ['a Bearer token in a URL', `h=Bearer%20${KEY.slice(3)}&i=Bearer+${KEY.slice(3)}`, 'h=#&i=#'],
     ['an address in a URL', '?to=ada%40example.com&x', '?to=#&x'],
     ['an address in HTML', '<b>ada&#64;example&#x2e;com</b>', '<b>#</b>'],
+    ['an address in HTML’s rarer names', 'ada&plus;news&commat;example&period;com', '#'],
+    ['a key in HTML’s rarer names', `sk&hyphen;${KEY.slice(3)}`, '#'],
     ['after a written line break', `keys:\\n${KEY}\\tend`, 'keys:\\n#\\tend'],
     ['after a line break in JSON in JSON', `keys:\\\\n${KEY}`, 'keys:\\\\n#'],
     ['in Markdown', `ghp\\_${'a'.repeat(36)}.`, '#.'],
@@ -46,7 +48,7 @@ describe('the shipped patterns, whole and streamed', () => {
   ])('%s', (_name, text, expected) => expectEveryWay({}, text, expected));
 
   test.each([
-    '100% a\u0308 %zz %C3 \\q \\u12 &#9999999; &x; \x1b[1m ﬃ\u00a0\\',
+    '100% a\u0308 %zz %C3 \\q \\u12 &#9999999; &x; &notaname; AT&T \x1b[1m ﬃ\u00a0\\',
     'a%20task-oriented-and-very-long-name',
     '?q=ring+bearer+outfits+for+2+year+olds',
     'icon%402x.png icon@2x.png react%4018.2.0.tgz',

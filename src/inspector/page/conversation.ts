@@ -1,4 +1,5 @@
 // The message box's session: its shown history, and then what is sent from here, as it streams.
+import { EventSourceParserStream } from 'eventsource-parser/stream';
 import type { RunRecord } from '../../gateway/queue/backend.js';
 import type { AssistantMessage, UserMessage } from '../../messages/messages.js';
 import { ask, call, messageOf } from './api.js';
@@ -106,15 +107,12 @@ function listener(): (frame: Frame) => void {
   };
 }
 
-async function follow(events: ReadableStream<BufferSource>, signal: AbortSignal): Promise<void> {
+function follow(events: ReadableStream<BufferSource>, signal: AbortSignal): Promise<void> {
   const hear = listener();
-  const reader = events.pipeThrough(new TextDecoderStream(), { signal }).getReader();
-  let unended = '';
-  for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const lines = (unended + read.value).split('\n');
-    unended = lines.pop() ?? '';
-    for (const line of lines) if (line.startsWith('data:')) hear(JSON.parse(line.slice('data:'.length)) as Frame);
-  }
+  return events
+    .pipeThrough(new TextDecoderStream(), { signal })
+    .pipeThrough(new EventSourceParserStream())
+    .pipeTo(new WritableStream({ write: ({ data }) => hear(JSON.parse(data) as Frame) }));
 }
 
 /** Gives false if the message was not taken. */

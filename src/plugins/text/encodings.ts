@@ -1,4 +1,5 @@
 /* eslint-disable no-control-regex -- such characters are the subject here */
+import { decodeHTMLStrict } from 'entities/decode';
 
 /** One way in which text hides what it says. */
 export interface Encoding {
@@ -12,19 +13,6 @@ export interface Encoding {
 }
 
 const LETTERS: Record<string, string> = { n: '\n', r: '\r', t: '\t', b: '\b', f: '\f', v: '\v', e: '\x1b' };
-// prettier-ignore
-const ENTITIES: Record<string, string> = {
-  amp: '&', lt: '<', gt: '>', quot: '"', apos: "'", nbsp: ' ', thinsp: ' ', shy: '', commat: '@', period: '.', lowbar: '_',
-};
-const ACCENTS: Record<string, string> = {
-  grave: '\u0300',
-  acute: '\u0301',
-  circ: '\u0302',
-  tilde: '\u0303',
-  uml: '\u0308',
-  ring: '\u030a',
-  cedil: '\u0327',
-};
 
 const ESCAPES = [
   // The bytes of one character in UTF-8, and then any single byte.
@@ -34,7 +22,7 @@ const ESCAPES = [
   /\\u(?:[\da-fA-F]{4}|\{[\da-fA-F]{1,6}\})/,
   /\\[nrtbfve -/:-@[-`{-~]/,
   /&#(?:\d{1,7}|[xX][\da-fA-F]{1,6});/,
-  new RegExp(`&(?:${Object.keys(ENTITIES).join('|')}|[A-Za-z](?:${Object.keys(ACCENTS).join('|')}));`),
+  /&[A-Za-z][A-Za-z\d]{1,30};/,
 ];
 
 const utf8 = new TextDecoder();
@@ -49,9 +37,9 @@ function unescaped(token: string): string {
   const character = (code: number): string => (code <= 0x10ffff ? String.fromCodePoint(code) : token);
   if (token.length === 2) return LETTERS[token.charAt(1)] ?? token.charAt(1);
   if (token.startsWith('\\u')) return character(parseInt(token.replace(/^\\u\{?/, ''), 16));
+  // Not by HTML's rules, which would refuse a character that is written as its two surrogates.
   if (token.startsWith('&#')) return character(Number(`0${token.slice(2, -1)}`));
-  if (!token.startsWith('&')) return fromBytes(token);
-  return ENTITIES[token.slice(1, -1)] ?? token.charAt(1) + (ACCENTS[token.slice(2, -1)] ?? '');
+  return token.startsWith('&') ? decodeHTMLStrict(token) : fromBytes(token);
 }
 
 /** Those of JSON, source code, shells and Markdown; of URLs; and of HTML. */
