@@ -3,7 +3,7 @@ import { Journal, type InspectorOptions } from './journal.js';
 import { inspectorMounts, type PageFiles } from './mounts.js';
 import { checkOptions } from '../messages/options.js';
 import { watchedSchema } from '../taps/watched.js';
-import { inspectorConfig } from '../app/config/inspector.js';
+import { inspectorConfig } from './config.js';
 
 export interface Inspector {
   /** For the gateway, which serves the page at `/inspector` and its data under the operator's token. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { httpHeaders, httpUrl } from '../app/config/http.js';
+import { httpHeaders, httpUrl } from '../http/options.js';
 
 /** A program to start, or the address of a streamable HTTP server. */
 export interface McpServerOptions {

@@ -5,7 +5,7 @@ import { webhooksConfig } from '../../gateway/webhooks/config.js';
 import { agentsConfig } from '../agents/config.js';
 import { createHooks } from '../../hooks/create-hooks.js';
 import { directoryHooksConfig } from '../../openclaw/directory-hooks/config.js';
-import { inspectorConfig } from './inspector.js';
+import { inspectorConfig } from '../../inspector/config.js';
 import { mcpServersConfig } from '../../mcp/config.js';
 import { modelsConfig } from '../models/config.js';
 import { pluginsConfig } from '../../openclaw/loader/config.js';

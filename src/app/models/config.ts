@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { headerValue, httpHeaders, httpUrl } from '../config/http.js';
+import { headerValue, httpHeaders, httpUrl } from '../../http/options.js';
 
 const baseUrl = httpUrl('http://127.0.0.1:8080/v1');
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { httpHeaders, httpUrl } from '../../config/http.js';
+import { httpHeaders, httpUrl } from '../../../http/options.js';
 
 const includeText = z.boolean().optional();
 
