@@ -4,7 +4,7 @@ import { agentIdsIn } from '../app/agents/config.js';
 import { openApp } from '../app/app.js';
 import type { LoadedConfig } from '../app/config/load.js';
 import { suggest } from '../errors/spelling.js';
-import { makeStateFolder } from '../storage/private-folder.js';
+import { makeStateFolder } from '../storage/files.js';
 import { outliveStrayErrors } from '../app/process-log.js';
 import { UserError } from '../errors/user-error.js';
 import { TERMINAL } from '../openclaw/workspace/owner.js';

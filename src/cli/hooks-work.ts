@@ -1,11 +1,11 @@
 import { loadConfig } from '../app/config/load.js';
 import { suggest } from '../errors/spelling.js';
+import { UserError } from '../errors/user-error.js';
 import { discover, managedDir, type Hook } from '../openclaw/directory-hooks/discover.js';
 import { keyOf } from '../openclaw/directory-hooks/hook.js';
 import { installHooks } from '../openclaw/directory-hooks/install.js';
 import { switchHooks } from '../openclaw/directory-hooks/switch.js';
-import { makeStateFolder } from '../storage/private-folder.js';
-import { UserError } from '../errors/user-error.js';
+import { makeStateFolder } from '../storage/files.js';
 
 export interface HooksFlags {
   readonly config?: string;

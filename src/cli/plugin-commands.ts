@@ -1,14 +1,14 @@
 import { parseArgs } from 'node:util';
 import { Command } from 'commander';
-import { messageOf } from '../errors/errors.js';
-import { createHooks } from '../hooks/create-hooks.js';
 import { loadConfig } from '../app/config/load.js';
-import { PluginSet } from '../openclaw/loader/plugin-set.js';
-import { makeStateFolder } from '../storage/private-folder.js';
 import { stderrLogger } from '../app/process-log.js';
+import { messageOf } from '../errors/errors.js';
 import { UserError } from '../errors/user-error.js';
+import { createHooks } from '../hooks/create-hooks.js';
 import { Activity } from '../openclaw/host/activity.js';
+import { PluginSet } from '../openclaw/loader/plugin-set.js';
 import { memorySystemEvents } from '../sessions/system-events.js';
+import { makeStateFolder } from '../storage/files.js';
 
 /** For work that the command started and did not wait for. After it, a plugin's timer no longer holds the process. */
 const GRACE_MS = 2000;

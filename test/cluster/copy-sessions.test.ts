@@ -2,7 +2,7 @@ import { utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { jsonlStore } from '../../src/storage/jsonl/store.js';
-import { nameFor } from '../../src/storage/jsonl/files.js';
+import { nameFor } from '../../src/storage/jsonl/folder.js';
 import { copyState } from '../../src/storage/postgres/copy/copy-state.js';
 import { aged } from '../store/support.js';
 import { scratch } from '../support/process.js';

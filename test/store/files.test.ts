@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { createAgent, textOf } from 'turnstream';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { jsonlStore } from '../../src/storage/jsonl/store.js';
-import { nameFor } from '../../src/storage/jsonl/files.js';
+import { nameFor } from '../../src/storage/jsonl/folder.js';
 import { scriptedModel } from '../../src/testing/scripted-model.js';
 import { header, hold, said, write } from '../support/store-suite.js';
 import { lines, locksIn, sampleOf, stored } from './support.js';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { OpenSession } from 'turnstream';
 import { expect, it, vi } from 'vitest';
 import { jsonlStore } from '../../src/storage/jsonl/store.js';
-import { nameFor } from '../../src/storage/jsonl/files.js';
+import { nameFor } from '../../src/storage/jsonl/folder.js';
 import { scratch } from '../support/process.js';
 import { call, defer, header, holding, keysIn, said, write } from '../support/store-suite.js';
 import { filesIn, lines, sampleOf, stored } from './support.js';

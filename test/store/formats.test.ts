@@ -3,7 +3,7 @@ import { createAgent, textOf } from 'turnstream';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { z } from 'zod';
 import { jsonlStore } from '../../src/storage/jsonl/store.js';
-import { nameFor } from '../../src/storage/jsonl/files.js';
+import { nameFor } from '../../src/storage/jsonl/folder.js';
 import { scriptedModel } from '../../src/testing/scripted-model.js';
 import { scratch } from '../support/process.js';
 import { sampleOf, stored, turnIn } from './support.js';

@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { jsonlStore, openPostgres } from 'turnstream/node';
 import { expect, it, vi } from 'vitest';
-import { nameFor } from '../../src/storage/jsonl/files.js';
+import { nameFor } from '../../src/storage/jsonl/folder.js';
 import { scratch } from '../support/process.js';
 import { header, keysIn, said, write } from '../support/store-suite.js';
 

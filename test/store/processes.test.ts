@@ -5,7 +5,7 @@ import { build } from 'esbuild';
 import { createAgent, textOf } from 'turnstream';
 import { beforeAll, expect, inject, it } from 'vitest';
 import { jsonlStore } from '../../src/storage/jsonl/store.js';
-import { hashOf } from '../../src/storage/jsonl/files.js';
+import { hashOf } from '../../src/storage/jsonl/folder.js';
 import { scriptedModel } from '../../src/testing/scripted-model.js';
 import { scratch, startNode } from '../support/process.js';
 import { hold, said, write } from '../support/store-suite.js';

@@ -3,7 +3,7 @@ import { join, relative } from 'node:path';
 import { createAgent, textOf, type Entry, type Store } from 'turnstream';
 import { isFiller } from '../../src/agent/model/request/turns.js';
 import { jsonlStore } from '../../src/storage/jsonl/store.js';
-import { nameFor } from '../../src/storage/jsonl/files.js';
+import { nameFor } from '../../src/storage/jsonl/folder.js';
 import { scriptedModel } from '../../src/testing/scripted-model.js';
 import { recordingLogger } from '../support/logger.js';
 import { scratch } from '../support/process.js';

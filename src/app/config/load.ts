@@ -1,11 +1,10 @@
 import { dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { UserError } from '../../errors/user-error.js';
-import { withEnvironment } from './environment.js';
-import { withWayIn } from './of-openclaw.js';
 import { problemsIn, suggestFix, type Problem } from '../../messages/options.js';
+import { readJson5, withEnvironment } from '../../storage/config-file.js';
+import { withWayIn } from './of-openclaw.js';
 import { configError } from './problems.js';
-import { readJson5 } from './read-json5.js';
 import { configSchema, type Config } from './schema.js';
 
 export interface LoadedConfig {

@@ -1,11 +1,11 @@
 // What forgetting takes out of each kind of file that we write.
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { COMMAND_LOG_VERSION } from '../../openclaw/directory-hooks/bundled/command-logger.js';
+import { headingOf, originOf } from '../../openclaw/workspace/notes.js';
 import { AUDIT_VERSION } from '../../plugins/audit.js';
 import { RECORDING_VERSION, type RecordedTurn } from '../../replay/recording.js';
-import { COMMAND_LOG_VERSION } from '../../openclaw/directory-hooks/bundled/command-logger.js';
-import { namesIn } from '../../storage/jsonl/folder.js';
-import { headingOf, originOf } from '../../openclaw/workspace/notes.js';
+import { namesIn } from '../../storage/files.js';
 import { editLines, type Fields } from './edit-lines.js';
 
 export type EraseIn = (path: string, sessionKeys: ReadonlySet<string>) => Promise<void>;

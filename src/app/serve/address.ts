@@ -1,10 +1,10 @@
 // A gateway locks the inbox in its state folder, so it leaves its address there for the commands that need the inbox.
 import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf } from '../../errors/errors.js';
 import type { Logger } from '../../../operators/types.js';
+import { messageOf } from '../../errors/errors.js';
+import { codeOf, PRIVATE_FILE } from '../../storage/files.js';
 import type { LoadedConfig } from '../config/load.js';
-import { codeOf, PRIVATE_FILE } from '../../storage/jsonl/files.js';
 
 /** A server that listens on every address is reached on loopback. */
 const LOOPBACK: Readonly<Record<string, string>> = { '0.0.0.0': '127.0.0.1', '[::]': '[::1]' };

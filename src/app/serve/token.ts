@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { decodeText } from '../../http/decode-text.js';
-import { makePrivateFolder } from '../../storage/private-folder.js';
 import { UserError } from '../../errors/user-error.js';
+import { decodeText } from '../../http/decode-text.js';
+import { makePrivateFolder } from '../../storage/files.js';
 
 export const tokenFile = (stateDir: string): string => join(stateDir, 'gateway-token');
 

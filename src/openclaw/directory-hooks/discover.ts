@@ -1,7 +1,7 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import type { LoadedConfig } from '../../app/config/load.js';
-import { resolvePath } from '../../app/config/paths.js';
+import { resolvePath } from '../../storage/files.js';
 import { workspaceDirOf } from '../workspace/dir.js';
 import { commandLogger } from './bundled/command-logger.js';
 import { sessionMemory } from './bundled/session-memory.js';

@@ -3,8 +3,8 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, realpathSync, renameSync, r
 import { basename, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf } from '../../errors/errors.js';
-import { PRIVATE_FOLDER } from '../../storage/jsonl/files.js';
 import { UserError } from '../../errors/user-error.js';
+import { PRIVATE_FOLDER } from '../../storage/files.js';
 import { isFolder, readPackage, scan } from './scan.js';
 
 /** A registry name with a version, range or tag. Git and URL sources are left out: npm builds those with scripts. */

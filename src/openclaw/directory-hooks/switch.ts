@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { chmodSync, existsSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import type { LoadedConfig } from '../../app/config/load.js';
 import { UserError } from '../../errors/user-error.js';
-import { PRIVATE_FILE } from '../../storage/jsonl/files.js';
+import { PRIVATE_FILE } from '../../storage/files.js';
 import type { Hook } from './discover.js';
 import { setFlag } from './edit-json5.js';
 import { keyOf } from './hook.js';

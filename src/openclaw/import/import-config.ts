@@ -2,12 +2,11 @@ import { cpSync, existsSync, mkdirSync, realpathSync, rmSync, writeFileSync } fr
 import { dirname, join, resolve } from 'node:path';
 import JSON5 from 'json5';
 import * as z from 'zod';
-import { withEnvironment } from '../../app/config/environment.js';
-import { resolvePath } from '../../app/config/paths.js';
-import { problemsIn, suggestFix, type Problem } from '../../messages/options.js';
 import { configSchema, type Config } from '../../app/config/schema.js';
-import { PRIVATE_FILE } from '../../storage/jsonl/files.js';
 import { UserError } from '../../errors/user-error.js';
+import { problemsIn, suggestFix, type Problem } from '../../messages/options.js';
+import { withEnvironment } from '../../storage/config-file.js';
+import { PRIVATE_FILE, resolvePath } from '../../storage/files.js';
 import { convert } from './convert.js';
 import { readWithIncludes } from './read.js';
 import type { LeftBehind } from './section.js';

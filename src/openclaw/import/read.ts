@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { isPlain } from '../../async/context.js';
-import { readJson5 } from '../../app/config/read-json5.js';
 import { UserError } from '../../errors/user-error.js';
+import { readJson5 } from '../../storage/config-file.js';
 
 export const isRecord = (value: unknown): value is Record<string, unknown> => isPlain(value) && !Array.isArray(value);
 

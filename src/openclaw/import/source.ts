@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { resolvePath } from '../../app/config/paths.js';
+import { resolvePath } from '../../storage/files.js';
 import { Section, type LeftBehind } from './section.js';
 import { inOurSyntax, reference, Variables } from './variables.js';
 

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { decodeText } from '../../http/decode-text.js';
-import { REFERENCE } from '../../app/config/environment.js';
+import { REFERENCE } from '../../storage/config-file.js';
 import { isRecord } from './read.js';
 import { UNUSED_VARIABLE } from './reasons.js';
 import { Section, type LeftBehind } from './section.js';

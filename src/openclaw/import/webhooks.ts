@@ -9,7 +9,7 @@ import {
   type WebhooksConfig,
 } from '../../gateway/webhooks/config.js';
 import { createWebhooks, type LoadTransform } from '../../gateway/webhooks/index.js';
-import { resolvePath } from '../../app/config/paths.js';
+import { resolvePath } from '../../storage/files.js';
 import type { Agents } from './agents.js';
 import { destinationFrom, type Channels } from './channels.js';
 import type { Models } from './models.js';

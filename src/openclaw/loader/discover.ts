@@ -3,7 +3,7 @@ import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, dirname, join, parse, resolve, sep } from 'node:path';
 import { messageOf } from '../../errors/errors.js';
-import { resolvePath } from '../../app/config/paths.js';
+import { resolvePath } from '../../storage/files.js';
 import { MANIFEST, readManifest, readPackage, type Manifest, type PackageJson } from './manifest.js';
 
 export interface Found extends Manifest {

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import own from '../../../package.json' with { type: 'json' };
+import type { Setup } from '../../app/feature.js';
 import { copy } from '../../hooks/copy.js';
+import { resolvePath } from '../../storage/files.js';
+import { nameFor } from '../../storage/jsonl/folder.js';
 import type { Activity } from '../host/activity.js';
 import type { Host } from '../host/host.js';
-import { resolvePath } from '../../app/config/paths.js';
-import type { Setup } from '../../app/feature.js';
-import { nameFor } from '../../storage/jsonl/files.js';
 import { workspaceDirOf } from '../workspace/dir.js';
 import { runCommandWithTimeout } from './run-command.js';
 

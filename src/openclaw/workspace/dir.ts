@@ -1,5 +1,5 @@
 import type { LoadedConfig } from '../../app/config/load.js';
-import { resolvePath } from '../../app/config/paths.js';
+import { resolvePath } from '../../storage/files.js';
 
 /** The workspace that the config gives an agent: its own, or else the top-level one. */
 export function workspaceOf({ config, baseDir }: LoadedConfig, agentId = ''): string | undefined {

@@ -3,7 +3,8 @@ import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSyn
 import { dirname } from 'node:path';
 import { decodeText } from '../../http/decode-text.js';
 import type { DeferredCall } from '../../sessions/store.js';
-import { codeOf, flushFile, flushFolder, PRIVATE_FILE, PRIVATE_FOLDER, remove } from './files.js';
+import { codeOf, PRIVATE_FILE, PRIVATE_FOLDER, remove } from '../files.js';
+import { flushFile, flushFolder } from './flush.js';
 
 export const DRAFT = '.draft';
 

@@ -1,15 +1,19 @@
-import { readdir } from 'node:fs/promises';
+import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { codeOf, hashOf } from './files.js';
+import { namesIn } from '../files.js';
 
-/** The names in a folder, which may not have been made yet. */
-export async function namesIn(dir: string): Promise<string[]> {
-  try {
-    return await readdir(dir);
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT') return [];
-    throw error;
-  }
+/** Of UTF-16, since UTF-8 would merge lone surrogates. */
+export const hashOf = (sessionKey: string): string =>
+  createHash('sha256').update(sessionKey, 'utf16le').digest('hex').slice(0, 32);
+
+/** A readable start, then the hash that tells keys apart. */
+export function nameFor(sessionKey: string): string {
+  const words =
+    sessionKey
+      .slice(0, 48)
+      .toLowerCase()
+      .match(/[a-z\d]+/g) ?? [];
+  return [...words, hashOf(sessionKey)].join('-');
 }
 
 /** The hash of the key, from what `nameFor` gave. */

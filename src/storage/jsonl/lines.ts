@@ -1,6 +1,6 @@
 // A file is read in pieces, since it may be longer than a buffer can be, and most of it may not be needed.
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
-import { codeOf } from './files.js';
+import { codeOf } from '../files.js';
 
 export const NEWLINE = 0x0a;
 

@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { checkCursor, pageOf, type Listed } from '../../sessions/listing.js';
 import type { SessionPage, SessionQuery } from '../../sessions/store.js';
-import { nameFor } from './files.js';
-import { hashIn, namesIn, type Folder } from './folder.js';
+import { namesIn } from '../files.js';
+import { hashIn, nameFor, type Folder } from './folder.js';
 import { readFirstEntry } from './read.js';
 
 const NAME = /^([a-z\d]+-)*[a-f\d]{32}$/;

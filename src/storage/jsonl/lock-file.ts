@@ -3,7 +3,7 @@
 import { closeSync, mkdirSync, openSync, readdirSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PRIVATE_FILE, PRIVATE_FOLDER, remove } from './files.js';
+import { PRIVATE_FILE, PRIVATE_FOLDER, remove } from '../files.js';
 import type { Presence } from './presence.js';
 
 let count = 0;

@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { codeOf, remove } from './files.js';
+import { codeOf, remove } from '../files.js';
 
 /** macOS's limit, the lowest. Node cuts a longer path short without a word. */
 const SOCKET_PATH_BYTES = 103;

@@ -1,22 +1,21 @@
 import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
+import type { Logger } from '../../../operators/types.js';
 import { safeLogger } from '../../async/detached.js';
 import { messageOf } from '../../errors/errors.js';
-import type { Logger } from '../../../operators/types.js';
 import { callback, checked, checkOptions } from '../../messages/options.js';
 import { oldestFirst } from '../../sessions/listing.js';
 import type { DeferredCall, Store } from '../../sessions/store.js';
+import { codeOf, makePrivateFolder, namesIn } from '../files.js';
 import { DRAFT, dropDraft, readCalls } from './deferred-file.js';
-import { codeOf, hashOf, nameFor } from './files.js';
-import { Folder, hashIn, namesIn } from './folder.js';
+import { Folder, hashIn, hashOf, nameFor } from './folder.js';
 import { listSessions } from './list.js';
 import { lockFile } from './lock-file.js';
 import { Presence } from './presence.js';
 import { readTranscript } from './read.js';
 import { Recent } from './recent.js';
 import { openFile } from './session-file.js';
-import { makePrivateFolder } from '../private-folder.js';
 
 /** Long enough to find that a holder is dead. One that lives removes its own draft. */
 const SWEEP_MS = 100;

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import type Database from 'libsql';
 import { messageOf } from '../../errors/errors.js';
 import type { Counters } from '../../sessions/counters.js';
-import { makePrivateFolder } from '../private-folder.js';
+import { makePrivateFolder } from '../files.js';
 
 const VERSION = 1;
 

@@ -4,7 +4,7 @@ import Libsql from 'libsql';
 import { messageOf } from '../../errors/errors.js';
 import { FullError } from '../../sessions/system-events.js';
 import { UserError } from '../../errors/user-error.js';
-import { makePrivateFolder } from '../private-folder.js';
+import { makePrivateFolder } from '../files.js';
 import { migrate, VERSION } from './migrations.js';
 
 /** How long an erased message may stay in the write-ahead log. */

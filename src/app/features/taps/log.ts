@@ -2,12 +2,12 @@ import { createWriteStream, openSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { pino } from 'pino';
 import { messageOf } from '../../../errors/errors.js';
+import { UserError } from '../../../errors/user-error.js';
+import { makePrivateFolder } from '../../../storage/files.js';
 import { logTo } from '../../../taps/logs.js';
 import type { Watched } from '../../../taps/watched.js';
 import type { Config } from '../../config/schema.js';
 import type { Setup } from '../../feature.js';
-import { makePrivateFolder } from '../../../storage/private-folder.js';
-import { UserError } from '../../../errors/user-error.js';
 
 /** What may wait for a slow disk or a full pipe. Past it, lines are dropped and counted. */
 const BUFFER_BYTES = 16 * 1024 * 1024;

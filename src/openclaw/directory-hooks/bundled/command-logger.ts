@@ -1,8 +1,7 @@
 import { appendFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { makePrivateFolder, PRIVATE_FILE } from '../../../storage/files.js';
 import type { InternalEvent } from '../../host/internal-events.js';
-import { PRIVATE_FILE } from '../../../storage/jsonl/files.js';
-import { makePrivateFolder } from '../../../storage/private-folder.js';
 import type { FoundHook } from '../hook.js';
 import { manifestOf } from '../manifest.js';
 

@@ -1,10 +1,10 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Config } from '../../../app/config/schema.js';
 import type { InboundEvent } from '../../../hooks/events.js';
 import type { HookContext } from '../../../messages/context.js';
+import { codeOf, PRIVATE_FILE, PRIVATE_FOLDER } from '../../../storage/files.js';
 import type { InternalEvent } from '../../host/internal-events.js';
-import type { Config } from '../../../app/config/schema.js';
-import { codeOf, PRIVATE_FILE, PRIVATE_FOLDER } from '../../../storage/jsonl/files.js';
 import { headOf, notesIn } from '../../workspace/notes.js';
 import { isOwnersOwn, senderOf, type Sender } from '../../workspace/owner.js';
 import type { FoundHook } from '../hook.js';

@@ -1,6 +1,37 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, unlinkSync, writeFileSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { dirname, join, resolve, sep } from 'node:path';
-import { codeOf, PRIVATE_FOLDER } from './jsonl/files.js';
+
+export const PRIVATE_FILE = { mode: 0o600 } as const;
+export const PRIVATE_FOLDER = { mode: 0o700, recursive: true } as const;
+
+export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
+
+export function remove(file: string): void {
+  try {
+    unlinkSync(file);
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT') throw error;
+  }
+}
+
+/** The names in a folder, which may not have been made yet. */
+export async function namesIn(dir: string): Promise<string[]> {
+  try {
+    return await readdir(dir);
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return [];
+    throw error;
+  }
+}
+
+/** A path as a config has it, where `~` is the home folder. */
+export const resolvePath = (path: string, from: string): string =>
+  resolve(
+    from,
+    path.replace(/^~(?=$|[\\/])/, () => homedir()),
+  );
 
 const IGNORE_ALL = '# turnstream keeps conversations and secrets here.\n*\n';
 
