@@ -1,15 +1,9 @@
-import { messageOf } from '../errors/errors.js';
 import type { Logger } from '../../operators/types.js';
+import { messageOf, placeOf } from '../errors/errors.js';
 
 const toStderr = (message: string): void => void process.stderr.write(`${message}\n`);
 
 export const stderrLogger = { info: toStderr, warn: toStderr, error: toStderr };
-
-/** The first line of the stack that is in a file, which says whose code it was. */
-export function placeOf(error: unknown): string {
-  const place = /^ +at (?!.*\bnode:)(.*:\d+:\d+\)?)$/m.exec(String((error as Error | undefined)?.stack))?.[1];
-  return place ? `, at ${place}` : '';
-}
 
 /** Logs what a plugin's timer, listener or dropped promise throws, which would otherwise end every session's turn. */
 export function outliveStrayErrors(logger: Logger): void {

@@ -16,3 +16,9 @@ export function messageOf(error: unknown): string {
 /** Handlers' failures, as one thing to throw. */
 export const oneError = (errors: readonly unknown[]): unknown =>
   errors.length > 1 ? new AggregateError(errors, `${errors.length} handlers failed`) : errors[0];
+
+/** The first line of the stack that is in a file, which says whose code it was. */
+export function placeOf(error: unknown): string {
+  const place = /^ +at (?!.*\bnode:)(.*:\d+:\d+\)?)$/m.exec(String((error as Error | undefined)?.stack))?.[1];
+  return place ? `, at ${place}` : '';
+}

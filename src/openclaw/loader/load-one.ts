@@ -1,15 +1,14 @@
 import { firstValueFrom } from 'rxjs';
-import { messageOf } from '../../errors/errors.js';
+import { BUILT_IN_PLUGINS } from '../../app/built-in-plugins.js';
+import type { Setup } from '../../app/feature.js';
 import { isThenable, within } from '../../async/wait.js';
+import { messageOf, placeOf } from '../../errors/errors.js';
 import { copy } from '../../hooks/copy.js';
+import type { compileSchema } from '../../mcp/json-schema.js';
 import type { Params } from '../../messages/messages.js';
 import type { HostedPlugin } from '../host/hosted-plugin.js';
 import type { HostedPluginApi } from '../host/types.js';
-import { BUILT_IN_PLUGINS } from '../../app/built-in-plugins.js';
-import type { Setup } from '../../app/feature.js';
 import { importModule } from './import-module.js';
-import type { compileSchema } from '../../mcp/json-schema.js';
-import { placeOf } from '../../app/process-log.js';
 import { BUILT_IN, type Selected } from './select.js';
 import { declaredKind, explainFailure, lacksFromSdk, notSupported } from './unsupported.js';
 
