@@ -1,5 +1,5 @@
 import { firstValueFrom } from 'rxjs';
-import { BUILT_IN_PLUGINS } from '../../app/built-in-plugins.js';
+import { BUILT_IN_PLUGINS } from './built-in.js';
 import type { Setup } from '../../app/feature.js';
 import { isThenable, within } from '../../async/wait.js';
 import { messageOf, placeOf } from '../../errors/errors.js';

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { Logger } from '../../../operators/types.js';
-import { BUILT_IN_PLUGINS } from '../../app/built-in-plugins.js';
+import { BUILT_IN_PLUGINS } from './built-in.js';
 import type { LoadedConfig } from '../../app/config/load.js';
 import { entryLine } from '../host/permissions.js';
 import { nearMiss, suggest } from '../../errors/spelling.js';

@@ -1,29 +1,29 @@
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
-import { messageOf } from '../errors/errors.js';
-import type { Plugin } from '../hooks/plugin.js';
-import { checkOptions } from '../messages/options.js';
-import { COUNTERS_FILE, fileCounters } from '../storage/sqlite/counters.js';
-import { jsonlFile, refuseNewer } from '../storage/jsonl-file.js';
-import { readMarkdown } from '../storage/read-markdown.js';
-import type { Setup } from './feature.js';
+import { messageOf } from '../../errors/errors.js';
+import type { Plugin } from '../../hooks/plugin.js';
+import { checkOptions } from '../../messages/options.js';
+import { COUNTERS_FILE, fileCounters } from '../../storage/sqlite/counters.js';
+import { jsonlFile, refuseNewer } from '../../storage/jsonl-file.js';
+import { readMarkdown } from '../../storage/read-markdown.js';
+import type { Setup } from '../../app/feature.js';
 
 const path = z.string().min(1);
 
 /** The plugins that `plugins.entries` can name by id. Files are seen to here; each plugin checks its other options. */
 export const BUILT_IN_PLUGINS: Record<string, (config: unknown, setup: Setup) => Promise<Plugin>> = {
   async redact(config) {
-    const { redact } = await import('../plugins/redact/redact.js');
+    const { redact } = await import('../../plugins/redact/redact.js');
     return redact(config as object);
   },
 
   async 'tool-policy'(config) {
-    const { toolPolicy } = await import('../plugins/tool-policy/tool-policy.js');
+    const { toolPolicy } = await import('../../plugins/tool-policy/tool-policy.js');
     return toolPolicy(config as object);
   },
 
   async audit(config, { baseDir, stateDir }) {
-    const { audit, AUDIT_VERSION } = await import('../plugins/audit.js');
+    const { audit, AUDIT_VERSION } = await import('../../plugins/audit.js');
     const { file: given, ...rest } = checkOptions('audit', z.looseObject({ file: path.optional() }), config);
     const file = given ? resolve(baseDir, given) : join(stateDir, 'audit.jsonl');
     refuseNewer(file, AUDIT_VERSION);
@@ -31,7 +31,7 @@ export const BUILT_IN_PLUGINS: Record<string, (config: unknown, setup: Setup) =>
   },
 
   async budget(config, { stateDir, logger, abort, counters = fileCounters(join(stateDir, COUNTERS_FILE)) }) {
-    const { budget } = await import('../plugins/budget/budget.js');
+    const { budget } = await import('../../plugins/budget/budget.js');
     // An abort carries no reason, so nothing else would say why the turn ended.
     const stop = (sessionKey: string): void => {
       if (abort?.(sessionKey))
@@ -44,7 +44,7 @@ export const BUILT_IN_PLUGINS: Record<string, (config: unknown, setup: Setup) =>
   },
 
   async knowledge(config, { baseDir, logger }) {
-    const { knowledge } = await import('../plugins/knowledge/knowledge.js');
+    const { knowledge } = await import('../../plugins/knowledge/knowledge.js');
     const { dir: given, ...rest } = checkOptions('knowledge', z.looseObject({ dir: path }), config);
     const dir = resolve(baseDir, given);
     const documents = await readMarkdown(dir).catch((error: unknown) => {
