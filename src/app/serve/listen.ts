@@ -4,10 +4,10 @@ import type { AddressInfo } from 'node:net';
 import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { messageOf } from '../../errors/errors.js';
+import { UserError } from '../../errors/user-error.js';
 import type { Gateway } from '../../gateway/create-gateway.js';
 import { writeReceiptWith } from '../../gateway/http/receipt.js';
-import { UserError } from '../../errors/user-error.js';
-import { keepExchange } from './exchange.js';
+import { keepExchange } from '../features/plugin-routes.js';
 
 export const DEFAULT_HOST = '127.0.0.1';
 export const DEFAULT_PORT = 18789;

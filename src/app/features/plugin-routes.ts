@@ -1,8 +1,22 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { messageOf } from '../../errors/errors.js';
 import type { Mount } from '../../gateway/http/mount.js';
-import type { HttpRoute } from '../host/types.js';
-import { exchangeOf } from '../../app/serve/exchange.js';
-import type { Member } from './plugin-set.js';
+import type { HttpRoute } from '../../openclaw/host/types.js';
+import type { Member } from '../../openclaw/loader/plugin-set.js';
+
+/** A request as Node's server has it, for a handler that writes its own answer. */
+export interface Exchange {
+  readonly incoming: IncomingMessage;
+  readonly outgoing: ServerResponse;
+  /** What such a handler's mount answers with, so that the server writes nothing more. */
+  readonly answered: Response;
+}
+
+const exchanges = new WeakMap<Request, Exchange>();
+
+export const keepExchange = (request: Request, exchange: Exchange): void => void exchanges.set(request, exchange);
+
+export const exchangeOf = (request: Request): Exchange | undefined => exchanges.get(request);
 
 function mountOf({ path, auth, match, handler }: HttpRoute, pluginId: string): Mount {
   return {
