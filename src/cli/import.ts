@@ -10,7 +10,7 @@ export function declare(program: Command): void {
     .option('--force', 'replace that file if it is there')
     .option('--json', 'print JSON')
     .action(async (from: string, { config, force, json }: { config?: string; force?: boolean; json?: boolean }) => {
-      const { importConfig } = await import('../openclaw/import/import-config.js');
+      const { importConfig } = await import('../app/import/import-config.js');
       const report = await importConfig(from, config ?? 'turnstream.json5', { force });
       const list = (title: string, items: readonly string[]): string[] =>
         items.length > 0 ? ['', title, ...items.map((item) => `  ${item}`)] : [];

@@ -2,7 +2,7 @@ import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../src/app/config/load.js';
-import { importConfig } from '../../src/openclaw/import/import-config.js';
+import { importConfig } from '../../src/app/import/import-config.js';
 import { bytesIn, runCli, scratch } from '../support/process.js';
 
 const original = {

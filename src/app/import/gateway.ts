@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { heartbeatConfig } from '../../gateway/config.js';
-import type { Config } from '../../app/config/schema.js';
+import type { Config } from '../config/schema.js';
 import { destinationFrom, type Channels } from './channels.js';
-import type { Source } from './source.js';
+import type { Source } from '../../openclaw/import/source.js';
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const DURATION = /([\d.]+)(ms|[smhd])?/g;

@@ -3,13 +3,13 @@ import * as z from 'zod';
 import { messageOf } from '../../errors/errors.js';
 import { decodeText } from '../../http/decode-text.js';
 import type { ChatConfig } from '../../gateway/chats/channels/config.js';
-import { MAIN } from '../../app/agents/config.js';
+import { MAIN } from '../agents/config.js';
 import type { Agents } from './agents.js';
 import { isPlatform, peopleFrom, type Platform } from './people.js';
 import { isSwitchedOff } from './plugins.js';
-import type { Section } from './section.js';
-import type { Source } from './source.js';
-import { literal, reference } from './variables.js';
+import type { Section } from '../../openclaw/import/section.js';
+import type { Source } from '../../openclaw/import/source.js';
+import { literal, reference } from '../../openclaw/import/variables.js';
 
 export type Channels = Record<string, ChatConfig>;
 

@@ -13,8 +13,8 @@ import { resolvePath } from '../../storage/files.js';
 import type { Agents } from './agents.js';
 import { destinationFrom, type Channels } from './channels.js';
 import type { Models } from './models.js';
-import type { Section } from './section.js';
-import type { Source } from './source.js';
+import type { Section } from '../../openclaw/import/section.js';
+import type { Source } from '../../openclaw/import/source.js';
 
 /** Both programs load transforms only from this folder beside their config. */
 export const TRANSFORMS = join('hooks', 'transforms');

@@ -1,7 +1,7 @@
-import type { ProviderConfig } from '../../app/models/config.js';
-import type { Section } from './section.js';
-import type { Source } from './source.js';
-import { reference } from './variables.js';
+import type { ProviderConfig } from '../models/config.js';
+import type { Section } from '../../openclaw/import/section.js';
+import type { Source } from '../../openclaw/import/source.js';
+import { reference } from '../../openclaw/import/variables.js';
 
 type Api = ProviderConfig['api'];
 

@@ -1,11 +1,11 @@
 import { dirname } from 'node:path';
-import type { Config } from '../../app/config/schema.js';
-import { directoryHooksConfig } from '../directory-hooks/config.js';
-import { discover } from '../directory-hooks/discover.js';
-import { keyOf } from '../directory-hooks/hook.js';
-import { isFolder } from '../directory-hooks/scan.js';
-import type { Source } from './source.js';
-import { literal } from './variables.js';
+import type { Config } from '../config/schema.js';
+import { directoryHooksConfig } from '../../openclaw/directory-hooks/config.js';
+import { discover } from '../../openclaw/directory-hooks/discover.js';
+import { keyOf } from '../../openclaw/directory-hooks/hook.js';
+import { isFolder } from '../../openclaw/directory-hooks/scan.js';
+import type { Source } from '../../openclaw/import/source.js';
+import { literal } from '../../openclaw/import/variables.js';
 
 type Internal = NonNullable<Config['hooks']>['internal'];
 

@@ -2,15 +2,15 @@ import { cpSync, existsSync, mkdirSync, realpathSync, rmSync, writeFileSync } fr
 import { dirname, join, resolve } from 'node:path';
 import JSON5 from 'json5';
 import * as z from 'zod';
-import { configSchema, type Config } from '../../app/config/schema.js';
+import { configSchema, type Config } from '../config/schema.js';
 import { UserError } from '../../errors/user-error.js';
 import { problemsIn, suggestFix, type Problem } from '../../messages/options.js';
 import { withEnvironment } from '../../storage/config-file.js';
 import { PRIVATE_FILE, resolvePath } from '../../storage/files.js';
 import { convert } from './convert.js';
-import { readWithIncludes } from './read.js';
-import type { LeftBehind } from './section.js';
-import { Source } from './source.js';
+import { readWithIncludes } from '../../openclaw/import/read.js';
+import type { LeftBehind } from '../../openclaw/import/section.js';
+import { Source } from '../../openclaw/import/source.js';
 import { TRANSFORMS } from './webhooks.js';
 
 export interface ImportReport {

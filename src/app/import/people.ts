@@ -1,7 +1,7 @@
 // Who a bot hears, and who its owners are. In doubt, nobody is added.
 import * as z from 'zod';
-import type { Section } from './section.js';
-import type { Source } from './source.js';
+import type { Section } from '../../openclaw/import/section.js';
+import type { Source } from '../../openclaw/import/source.js';
 
 const PLATFORMS = {
   telegram: { prefix: /^(telegram|tg):/i, id: /^\d+$/ },

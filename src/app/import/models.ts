@@ -1,8 +1,8 @@
-import type { ProviderConfig } from '../../app/models/config.js';
-import { split } from '../../app/models/names.js';
+import type { ProviderConfig } from '../models/config.js';
+import { split } from '../models/names.js';
 import { providerFrom } from './providers.js';
-import type { Section } from './section.js';
-import type { Source } from './source.js';
+import type { Section } from '../../openclaw/import/section.js';
+import type { Source } from '../../openclaw/import/source.js';
 
 /** Turns names of models into ours, and gathers the providers that they need. */
 export class Models {

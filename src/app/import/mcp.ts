@@ -1,9 +1,9 @@
 import { fitsAny } from '../../hooks/names.js';
 import type { McpServerOptions } from '../../mcp/config.js';
 import { offeredName } from '../../mcp/convert.js';
-import type { Section } from './section.js';
-import type { Source } from './source.js';
-import { literal } from './variables.js';
+import type { Section } from '../../openclaw/import/section.js';
+import type { Source } from '../../openclaw/import/source.js';
+import { literal } from '../../openclaw/import/variables.js';
 
 export interface ToolRule {
   readonly tool: readonly string[];

@@ -1,4 +1,4 @@
-import type { Config } from '../../app/config/schema.js';
+import type { Config } from '../config/schema.js';
 import { Agents } from './agents.js';
 import { channelsFrom } from './channels.js';
 import { directoryHooksFrom } from './directory-hooks.js';
@@ -6,8 +6,8 @@ import { gatewayFrom, heartbeatFrom, idleResetFrom } from './gateway.js';
 import { mcpFrom, type ToolRule } from './mcp.js';
 import { Models } from './models.js';
 import { pluginsFrom } from './plugins.js';
-import { isRecord } from './read.js';
-import type { Source } from './source.js';
+import { isRecord } from '../../openclaw/import/read.js';
+import type { Source } from '../../openclaw/import/source.js';
 import { webhooksFrom } from './webhooks.js';
 
 /** Where it means something to be empty: a list of what is allowed, an agent, and whatever a plugin or a hook is given. */

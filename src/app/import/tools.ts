@@ -1,8 +1,8 @@
 import { narrow } from '../../hooks/names.js';
 import { serverName } from './mcp.js';
 import { pluginIdsIn } from './plugins.js';
-import type { Section } from './section.js';
-import type { Source } from './source.js';
+import type { Section } from '../../openclaw/import/section.js';
+import type { Source } from '../../openclaw/import/source.js';
 
 /** Those of OpenClaw's groups whose tools a plugin or an MCP server may offer here. */
 const GROUPS = new Map([
