@@ -1,22 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from '../../operators/types.js';
 import { createAgent, type Agent } from '../agent/create-agent.js';
-import type { Model } from '../messages/model.js';
 import type { AgentOptions } from '../agent/options.js';
 import type { Mount } from '../gateway/http/mount.js';
 import { createHooks, type Hooks } from '../hooks/create-hooks.js';
-import type { Counters } from '../sessions/counters.js';
-import { memorySystemEvents, systemEventsPlugin, type SystemEvents } from '../sessions/system-events.js';
-import type { Store } from '../sessions/store.js';
-import { AGENT_KEYS } from './agents/config.js';
-import { agentsFrom } from './agents/from-config.js';
-import { narrowTools, withoutToolLists } from './agents/narrow-tools.js';
-import { sessionsDir, type LoadedConfig } from './config/load.js';
-import { Parts, type PartName } from './config/parts.js';
-import type { Setup } from './feature.js';
-import { jsonlStore } from '../storage/jsonl/store.js';
-import { chooseModel } from './models/choose.js';
+import type { Model } from '../messages/model.js';
 import { insistOnMatchers } from '../openclaw/loader/unmatched.js';
+import type { Counters } from '../sessions/counters.js';
+import type { Store } from '../sessions/store.js';
+import { memorySystemEvents, systemEventsPlugin, type SystemEvents } from '../sessions/system-events.js';
+import { jsonlStore } from '../storage/jsonl/store.js';
+import { chooseModel } from './agent/choose-model.js';
+import { narrowTools, withoutToolLists } from './agent/narrow-tools.js';
+import { agentsFrom } from './agent/profiles.js';
+import { AGENT_KEYS } from './config/agents.js';
+import { sessionsDir, type LoadedConfig } from './config/load.js';
+import type { Setup } from './features/feature.js';
+import { Parts, type PartName } from './features/parts.js';
 import { stderrLogger } from './process-log.js';
 
 export interface AppOptions extends Pick<AgentOptions, 'deliver' | 'approve'> {

@@ -3,11 +3,11 @@ import * as z from 'zod';
 import type { Agent } from '../agent/create-agent.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import { registryOf } from '../hooks/registry.js';
-import { memorySystemEvents, systemEventsPlugin } from '../sessions/system-events.js';
 import { checked, checkOptions } from '../messages/options.js';
-import { open as openHooks } from './features/directory-hooks.js';
-import type { Setup } from './feature.js';
 import { pluginsConfig, type PluginsConfig } from '../openclaw/loader/config.js';
+import { memorySystemEvents, systemEventsPlugin } from '../sessions/system-events.js';
+import { open as openHooks } from './features/directory-hooks.js';
+import type { Setup } from './features/feature.js';
 import { open } from './features/plugins.js';
 
 export interface LoadedPlugins {

@@ -1,6 +1,6 @@
 import type { Logger } from '../../operators/types.js';
 import type { Outcome, TurnStatus } from '../guard/turn/outcome.js';
-import { agentIdsIn } from '../app/agents/config.js';
+import { agentIdsIn } from '../app/config/agents.js';
 import { openApp } from '../app/app.js';
 import type { LoadedConfig } from '../app/config/load.js';
 import { suggest } from '../errors/spelling.js';

@@ -14,7 +14,7 @@ export function declare(program: Command): void {
     .command('init')
     .description('write a commented config, and a first plugin with its test')
     .action(async () => {
-      const { writeStarter } = await import('../app/init/write-starter.js');
+      const { writeStarter } = await import('../app/init.js');
       console.log(`Wrote ${writeStarter().join(', ')}.\n\n${NEXT}`);
     });
 }

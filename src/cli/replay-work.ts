@@ -1,6 +1,6 @@
 import { loadConfig } from '../app/config/load.js';
 import { outliveStrayErrors, stderrLogger } from '../app/process-log.js';
-import { readRecording, replayWith } from '../app/features/recording/replay-file.js';
+import { readRecording, replayWith } from '../app/replay.js';
 import { UserError } from '../errors/user-error.js';
 import { describeReport } from './replay-report.js';
 import { Screen } from './screen.js';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { connect } from '../../src/app/models/connect.js';
+import { connect } from '../../src/app/agent/connect.js';
 import { recordingLogger } from '../support/logger.js';
 import { openAiMock } from '../support/openai-mock.js';
 import { SERVICES } from '../support/services.js';

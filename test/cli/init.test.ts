@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { loadConfig } from '../../src/app/config/load.js';
-import { STARTER } from '../../src/app/init/starter.js';
+import { STARTER } from '../../src/app/init.js';
 import { bytesIn, runCli, scratch } from '../support/process.js';
 
 it('writes a project that runs with no warning, and leaves other plugins in its folder unloaded', async () => {

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { chooseModel } from '../../src/app/models/choose.js';
+import { chooseModel } from '../../src/app/agent/choose-model.js';
 import { using } from '../cli/plugin.js';
 import { recordingLogger } from '../support/logger.js';
 import { runCli, scratch } from '../support/process.js';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import ts from 'typescript';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { loadConfig } from '../../src/app/config/load.js';
-import { STARTER } from '../../src/app/init/starter.js';
+import { STARTER } from '../../src/app/init.js';
 import { scratch } from '../support/process.js';
 import { compile, fileOf, pages, root, samplesIn } from '../docs/support.js';
 

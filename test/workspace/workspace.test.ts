@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { openApp } from '../../src/app/app.js';
 import { loadConfig } from '../../src/app/config/load.js';
-import { readRecording, replayWith } from '../../src/app/features/recording/replay-file.js';
+import { readRecording, replayWith } from '../../src/app/replay.js';
 import { scriptedModel, type ScriptStep } from '../../src/testing/scripted-model.js';
 import { hook } from '../directory-hooks/support.js';
 import { plugin } from '../plugin-host/support.js';

@@ -3,10 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { channelProblems } from '../../gateway/chats/open.js';
 import { createGateway } from '../../gateway/create-gateway.js';
-import { agentIdsIn } from '../agents/config.js';
+import { INBOX_FILE, openSqlite } from '../../storage/sqlite/index.js';
+import { agentIdsIn } from '../config/agents.js';
 import type { LoadedConfig } from '../config/load.js';
 import { routesOf } from '../serve/serve.js';
-import { INBOX_FILE, openSqlite } from '../../storage/sqlite/index.js';
 import type { Findings } from './findings.js';
 
 /** Stands for a bot where only its name matters. Nothing is posted to it. */

@@ -1,11 +1,44 @@
-import { dirname, resolve } from 'node:path';
+import { basename, dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
 import { UserError } from '../../errors/user-error.js';
 import { problemsIn, suggestFix, type Problem } from '../../messages/options.js';
 import { readJson5, withEnvironment } from '../../storage/config-file.js';
-import { withWayIn } from './of-openclaw.js';
-import { configError } from './problems.js';
 import { configSchema, type Config } from './schema.js';
+
+/** One error for all that is wrong with a config: a line each, with the file, the key's path and the fix. */
+export const configError = (file: string, problems: readonly Problem[]): UserError =>
+  new UserError(
+    problems.map(({ path, message }) => [file, z.core.toDotPath(path), message].filter(Boolean).join(': ')).join('\n'),
+  );
+
+/** Keys that OpenClaw's config has, and ours has not. */
+const MARKS = [
+  'meta.lastTouchedVersion',
+  'wizard',
+  'auth.profiles',
+  'models.providers',
+  'agents.defaults',
+  'agents.entries',
+  'agents.list',
+  'mcp.servers',
+  'gateway.auth',
+  'channels.telegram.botToken',
+  'channels.slack.botToken',
+];
+
+/** More than this is a whole config, and not a section that was pasted into ours. */
+const FEW = 3;
+
+const has = (config: unknown, path: string): boolean =>
+  path.split('.').reduce((value, key) => (Object(value) as Record<string, unknown>)[key], config) !== undefined;
+
+/** The problems of a config, and the command that solves them if it is OpenClaw's. */
+export function withWayIn(file: string, config: unknown, problems: readonly Problem[]): readonly Problem[] {
+  if (basename(file) !== 'openclaw.json' && !MARKS.some((path) => has(config, path))) return problems;
+  const message = 'This looks like a config of OpenClaw. To make one for turnstream from it, run: turnstream import';
+  return [...(problems.length > FEW ? [] : problems), { path: [], message: `${message} ${JSON.stringify(file)}` }];
+}
 
 export interface LoadedConfig {
   readonly config: Config;

@@ -1,17 +1,69 @@
 import * as z from 'zod';
 import { messageOf } from '../../errors/errors.js';
-import { DEFAULT_LIMITS, limitsFrom, type Limits } from '../../messages/limits.js';
+import { channelsConfig } from '../../gateway/chats/channels/config.js';
+import { heartbeatConfig, retentionConfig, workerConfig } from '../../gateway/config.js';
 import { webhooksConfig } from '../../gateway/webhooks/config.js';
-import { agentsConfig } from '../agents/config.js';
 import { createHooks } from '../../hooks/create-hooks.js';
-import { directoryHooksConfig } from '../../openclaw/directory-hooks/config.js';
+import { httpHeaders, httpUrl } from '../../http/options.js';
 import { inspectorConfig } from '../../inspector/config.js';
 import { mcpServersConfig } from '../../mcp/config.js';
-import { modelsConfig } from '../models/config.js';
+import { DEFAULT_LIMITS, limitsFrom, type Limits } from '../../messages/limits.js';
+import { directoryHooksConfig } from '../../openclaw/directory-hooks/config.js';
 import { pluginsConfig } from '../../openclaw/loader/config.js';
-import { recordingConfig } from '../features/recording/config.js';
-import { serveConfig } from '../serve/config.js';
-import { tapsConfig } from '../features/taps/config.js';
+import { agentsConfig } from './agents.js';
+import { modelsConfig } from './models.js';
+
+export const recordingConfig = z.strictObject({
+  enabled: z.boolean().optional(),
+  /** Default: a file per UTC day, under `recordings` in the state folder. */
+  file: z.string().min(1).optional(),
+});
+
+const includeText = z.boolean().optional();
+
+/** The top-level keys that say who watches the agent. */
+export const tapsConfig = {
+  log: z
+    .strictObject({
+      level: z.enum(['debug', 'info', 'warn', 'error']).optional(),
+      /** Default: stderr. */
+      file: z.string().optional(),
+      includeText,
+    })
+    .optional(),
+  telemetry: z
+    .strictObject({
+      otlpEndpoint: httpUrl('http://127.0.0.1:4318'),
+      headers: httpHeaders.optional(),
+      serviceName: z.string().optional(),
+    })
+    .optional(),
+};
+
+/** `${PORT}` is read from the environment as text. */
+const port = z.preprocess(
+  (value) => (typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value),
+  z.int().min(0).max(65_535),
+);
+
+/** The top-level keys that only `serve` reads. */
+export const serveConfig = {
+  gateway: workerConfig
+    .extend({
+      host: z.string().min(1).optional(),
+      port: port.optional(),
+      token: z.string().trim().min(1, 'must not be blank').optional(),
+      maxJobs: z.int().positive().optional(),
+    })
+    .optional(),
+  channels: channelsConfig.optional(),
+  heartbeat: heartbeatConfig.optional(),
+  retention: retentionConfig.optional(),
+  databaseUrl: z
+    .string()
+    .regex(/^postgres(ql)?:\/\//, 'must start with postgres://')
+    .optional(),
+};
 
 /** The agent is the judge of a limit's value. JSON5 can spell `Infinity`, which `z.number()` refuses. */
 const limit = (name: string): z.ZodType<number | undefined> =>

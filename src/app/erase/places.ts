@@ -4,11 +4,11 @@ import { messageOf } from '../../errors/errors.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { onForget, type Eraser } from '../../hooks/forgetting.js';
 import { checkOptions } from '../../messages/options.js';
-import { agentIdsIn } from '../agents/config.js';
-import type { LoadedConfig } from '../config/load.js';
 import { commandLogIn } from '../../openclaw/directory-hooks/bundled/command-logger.js';
 import { workspaceDirOf } from '../../openclaw/workspace/dir.js';
 import { notesIn } from '../../openclaw/workspace/notes.js';
+import { agentIdsIn } from '../config/agents.js';
+import type { LoadedConfig } from '../config/load.js';
 import { inAudit, inCommandLog, inLog, inNotes, inRecording, inRecordings, type EraseIn } from './formats.js';
 
 type Place = readonly [path: string, eraseIn: EraseIn];

@@ -1,9 +1,9 @@
 import { messageOf } from '../../errors/errors.js';
-import type { Plugin } from '../../hooks/plugin.js';
-import type { Feature, Setup } from '../feature.js';
-import { declaringPlugins } from '../../openclaw/loader/select.js';
 import { UserError } from '../../errors/user-error.js';
+import type { Plugin } from '../../hooks/plugin.js';
 import { mayBeGuard } from '../../openclaw/directory-hooks/faults.js';
+import { declaringPlugins } from '../../openclaw/loader/select.js';
+import type { Feature, Setup } from './feature.js';
 
 /**
  * Imports the hooks that the config selects, and throws unless all that may be guards can be put in force. A reload,

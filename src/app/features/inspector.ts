@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Agent } from '../../agent/create-agent.js';
-import type { OpenFeature } from '../feature.js';
 import { createInspector, type Inspector } from '../../inspector/create-inspector.js';
+import type { OpenFeature } from './feature.js';
 
 export const open: OpenFeature = ({ hooks, config }) => {
   let settings = config.inspector;

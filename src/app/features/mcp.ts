@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import type { LoadedConfig } from '../config/load.js';
-import type { OpenFeature } from '../feature.js';
 import type { McpServerOptions } from '../../mcp/config.js';
 import { closeServers, pluginFor, startServers } from '../../mcp/connect.js';
 import type { Server } from '../../mcp/server.js';
+import type { LoadedConfig } from '../config/load.js';
+import type { OpenFeature } from './feature.js';
 
 /** Programs run in the config file's folder, so that paths in `command` and `args` are relative to it. */
 export const serversOf = ({ config, baseDir }: LoadedConfig): Record<string, McpServerOptions> =>

@@ -2,7 +2,7 @@ import { firstValueFrom, race, timer } from 'rxjs';
 import { Activity } from '../../openclaw/host/activity.js';
 import { matchersPlugin } from '../../openclaw/host/matchers.js';
 import { PluginSet } from '../../openclaw/loader/plugin-set.js';
-import type { Feature, Setup } from '../feature.js';
+import type { Feature, Setup } from './feature.js';
 import { mountsOf } from './plugin-routes.js';
 
 /** How long a reload leaves the old services running for the turns that began before it. */

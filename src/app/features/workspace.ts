@@ -1,16 +1,16 @@
 import { statSync } from 'node:fs';
 import { filter, type Subscription } from 'rxjs';
 import { messageOf } from '../../errors/errors.js';
+import { UserError } from '../../errors/user-error.js';
 import type { Plugin } from '../../hooks/plugin.js';
 import type { HookContext } from '../../messages/context.js';
 import { provideBootstrap, type BootstrapFile } from '../../openclaw/host/internal-events.js';
-import { agentIdsIn } from '../agents/config.js';
-import type { OpenFeature, Setup } from '../feature.js';
-import { UserError } from '../../errors/user-error.js';
 import { workspaceOf } from '../../openclaw/workspace/dir.js';
 import { isOwnersOwn, senderOf } from '../../openclaw/workspace/owner.js';
 import { promptFrom } from '../../openclaw/workspace/prompt.js';
 import { FOR_ANYONE, FOR_OWNERS, latestNotes, readWorkspaceFile } from '../../openclaw/workspace/read.js';
+import { agentIdsIn } from '../config/agents.js';
+import type { OpenFeature, Setup } from './feature.js';
 
 type Tell = (message: string) => void;
 

@@ -1,12 +1,12 @@
 import { fitsAny } from '../../hooks/names.js';
-import { MAIN } from '../agents/config.js';
-import type { Config } from '../config/schema.js';
-import type { Models } from './models.js';
 import type { Section } from '../../openclaw/import/section.js';
 import type { Source } from '../../openclaw/import/source.js';
-import { allowedTools, toolNames } from './tools.js';
 import { literal } from '../../openclaw/import/variables.js';
 import { workspaceFrom } from '../../openclaw/import/workspace.js';
+import { MAIN } from '../config/agents.js';
+import type { Config } from '../config/schema.js';
+import type { Models } from './models.js';
+import { allowedTools, toolNames } from './tools.js';
 
 interface Entry {
   readonly id: string;

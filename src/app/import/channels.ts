@@ -1,15 +1,15 @@
 import { readFileSync } from 'node:fs';
 import * as z from 'zod';
 import { messageOf } from '../../errors/errors.js';
-import { decodeText } from '../../http/decode-text.js';
 import type { ChatConfig } from '../../gateway/chats/channels/config.js';
-import { MAIN } from '../agents/config.js';
-import type { Agents } from './agents.js';
-import { isPlatform, peopleFrom, type Platform } from './people.js';
-import { isSwitchedOff } from './plugins.js';
+import { decodeText } from '../../http/decode-text.js';
 import type { Section } from '../../openclaw/import/section.js';
 import type { Source } from '../../openclaw/import/source.js';
 import { literal, reference } from '../../openclaw/import/variables.js';
+import { MAIN } from '../config/agents.js';
+import type { Agents } from './agents.js';
+import { isPlatform, peopleFrom, type Platform } from './people.js';
+import { isSwitchedOff } from './plugins.js';
 
 export type Channels = Record<string, ChatConfig>;
 

@@ -1,8 +1,7 @@
-import type { ProviderConfig } from '../models/config.js';
-import { split } from '../models/names.js';
-import { providerFrom } from './providers.js';
 import type { Section } from '../../openclaw/import/section.js';
 import type { Source } from '../../openclaw/import/source.js';
+import { split, type ProviderConfig } from '../config/models.js';
+import { providerFrom } from './providers.js';
 
 /** Turns names of models into ours, and gathers the providers that they need. */
 export class Models {

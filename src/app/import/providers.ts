@@ -1,7 +1,7 @@
-import type { ProviderConfig } from '../models/config.js';
 import type { Section } from '../../openclaw/import/section.js';
 import type { Source } from '../../openclaw/import/source.js';
 import { reference } from '../../openclaw/import/variables.js';
+import type { ProviderConfig } from '../config/models.js';
 
 type Api = ProviderConfig['api'];
 

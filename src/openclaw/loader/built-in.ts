@@ -1,12 +1,12 @@
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
+import type { Setup } from '../../app/features/feature.js';
 import { messageOf } from '../../errors/errors.js';
 import type { Plugin } from '../../hooks/plugin.js';
 import { checkOptions } from '../../messages/options.js';
-import { COUNTERS_FILE, fileCounters } from '../../storage/sqlite/counters.js';
 import { jsonlFile, refuseNewer } from '../../storage/jsonl-file.js';
 import { readMarkdown } from '../../storage/read-markdown.js';
-import type { Setup } from '../../app/feature.js';
+import { COUNTERS_FILE, fileCounters } from '../../storage/sqlite/counters.js';
 
 const path = z.string().min(1);
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import own from '../../../package.json' with { type: 'json' };
-import type { Setup } from '../../app/feature.js';
+import type { Setup } from '../../app/features/feature.js';
 import { copy } from '../../hooks/copy.js';
 import { resolvePath } from '../../storage/files.js';
 import { nameFor } from '../../storage/jsonl/folder.js';

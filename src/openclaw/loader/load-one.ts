@@ -1,6 +1,5 @@
 import { firstValueFrom } from 'rxjs';
-import { BUILT_IN_PLUGINS } from './built-in.js';
-import type { Setup } from '../../app/feature.js';
+import type { Setup } from '../../app/features/feature.js';
 import { isThenable, within } from '../../async/wait.js';
 import { messageOf, placeOf } from '../../errors/errors.js';
 import { copy } from '../../hooks/copy.js';
@@ -8,6 +7,7 @@ import type { compileSchema } from '../../mcp/json-schema.js';
 import type { Params } from '../../messages/messages.js';
 import type { HostedPlugin } from '../host/hosted-plugin.js';
 import type { HostedPluginApi } from '../host/types.js';
+import { BUILT_IN_PLUGINS } from './built-in.js';
 import { importModule } from './import-module.js';
 import { BUILT_IN, type Selected } from './select.js';
 import { declaredKind, explainFailure, lacksFromSdk, notSupported } from './unsupported.js';

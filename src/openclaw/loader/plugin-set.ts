@@ -1,9 +1,9 @@
+import type { Setup } from '../../app/features/feature.js';
 import { messageOf } from '../../errors/errors.js';
+import { UserError } from '../../errors/user-error.js';
 import type { Activity } from '../host/activity.js';
 import { HostedPlugin } from '../host/hosted-plugin.js';
 import { entryLine } from '../host/permissions.js';
-import type { Setup } from '../../app/feature.js';
-import { UserError } from '../../errors/user-error.js';
 import { hostFor } from './host.js';
 import { loadOne } from './load-one.js';
 import { BUILT_IN, select, type Selected } from './select.js';

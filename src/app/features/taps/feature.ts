@@ -1,5 +1,5 @@
 import type { Mount } from '../../../gateway/http/mount.js';
-import type { OpenFeature } from '../../feature.js';
+import type { OpenFeature } from '../feature.js';
 
 /** Logs and telemetry as the config says, and metrics for `serve`. Each library is loaded only if it is used. */
 export const open: OpenFeature = (setup) => {

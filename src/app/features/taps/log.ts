@@ -7,7 +7,7 @@ import { makePrivateFolder } from '../../../storage/files.js';
 import { logTo } from '../../../taps/logs.js';
 import type { Watched } from '../../../taps/watched.js';
 import type { Config } from '../../config/schema.js';
-import type { Setup } from '../../feature.js';
+import type { Setup } from '../feature.js';
 
 /** What may wait for a slow disk or a full pipe. Past it, lines are dropped and counted. */
 const BUFFER_BYTES = 16 * 1024 * 1024;

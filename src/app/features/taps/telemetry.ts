@@ -5,7 +5,7 @@ import { messageOf } from '../../../errors/errors.js';
 import { traceTo } from '../../../taps/spans.js';
 import type { Watched } from '../../../taps/watched.js';
 import type { Config } from '../../config/schema.js';
-import type { Setup } from '../../feature.js';
+import type { Setup } from '../feature.js';
 
 /** How long a collector that is down may delay the exit. */
 const EXPORT_MS = 5_000;

@@ -1,13 +1,12 @@
 import type { AgentOptions } from '../../agent/options.js';
 import type { AgentProfile } from '../../agent/profiles.js';
-import type { Model } from '../../messages/model.js';
-import type { LoadedConfig } from '../config/load.js';
-import type { Problem } from '../../messages/options.js';
-import { configError } from '../config/problems.js';
-import type { Config } from '../config/schema.js';
 import { suggest } from '../../errors/spelling.js';
-import { DEMO, split } from '../models/names.js';
-import { agentIdsIn, MAIN } from './config.js';
+import type { Model } from '../../messages/model.js';
+import type { Problem } from '../../messages/options.js';
+import { agentIdsIn, MAIN } from '../config/agents.js';
+import { configError, type LoadedConfig } from '../config/load.js';
+import { DEMO, split } from '../config/models.js';
+import type { Config } from '../config/schema.js';
 
 function problemWithId(id: string, earlier: readonly string[]): string | undefined {
   if (!/^[\w.-]+$/.test(id)) return 'Name an agent with letters, digits, dots, dashes or underscores';

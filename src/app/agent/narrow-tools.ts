@@ -1,7 +1,7 @@
 import { HANDOFF } from '../../agent/run/agents.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
+import { MAIN } from '../config/agents.js';
 import type { Config } from '../config/schema.js';
-import { MAIN } from './config.js';
 
 const agentsIn = (config: Config): Record<string, Pick<Config, 'toolsAllow' | 'handoffs'>> => ({
   ...config.agents,

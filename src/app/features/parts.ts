@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf } from '../../errors/errors.js';
 import type { Agent } from '../../agent/create-agent.js';
+import { messageOf } from '../../errors/errors.js';
 import type { Mount } from '../../gateway/http/mount.js';
-import type { Feature, OpenFeature, Setup } from '../feature.js';
-import type { Config } from './schema.js';
+import type { Config } from '../config/schema.js';
+import type { Feature, OpenFeature, Setup } from './feature.js';
 
 export type PartName = 'taps' | 'recording' | 'inspector' | 'workspace' | 'plugins' | 'directory-hooks' | 'mcp';
 
@@ -19,26 +19,26 @@ const PARTS: readonly Part[] = [
   {
     name: 'taps',
     section: ({ log, telemetry }, serving) => (log ?? telemetry ?? serving) && { log, telemetry },
-    load: () => import('../features/taps/feature.js'),
+    load: () => import('./taps/feature.js'),
   },
-  { name: 'recording', section: ({ recording }) => recording, load: () => import('../features/recording/feature.js') },
+  { name: 'recording', section: ({ recording }) => recording, load: () => import('./recording.js') },
   {
     name: 'inspector',
     section: ({ inspector }, serving) => serving && { inspector },
-    load: () => import('../features/inspector.js'),
+    load: () => import('./inspector.js'),
   },
   {
     name: 'workspace',
     section: (config) => config.workspace ?? Object.values(config.agents ?? {}).find((agent) => agent.workspace),
-    load: () => import('../features/workspace.js'),
+    load: () => import('./workspace.js'),
   },
-  { name: 'plugins', section: ({ plugins }) => plugins, load: () => import('../features/plugins.js') },
+  { name: 'plugins', section: ({ plugins }) => plugins, load: () => import('./plugins.js') },
   {
     name: 'directory-hooks',
     section: ({ hooks, plugins }) => hooks?.internal ?? plugins,
-    load: () => import('../features/directory-hooks.js'),
+    load: () => import('./directory-hooks.js'),
   },
-  { name: 'mcp', section: ({ mcpServers }) => mcpServers, load: () => import('../features/mcp.js') },
+  { name: 'mcp', section: ({ mcpServers }) => mcpServers, load: () => import('./mcp.js') },
 ];
 
 type Change = Awaited<ReturnType<NonNullable<Feature['prepareReload']>>>;

@@ -1,12 +1,11 @@
 import { defer, mergeMap } from 'rxjs';
 import type { Logger } from '../../../operators/types.js';
-import type { Model, ModelInfo, ModelName } from '../../messages/model.js';
 import type { AgentOptions } from '../../agent/options.js';
+import { UserError } from '../../errors/user-error.js';
+import type { Model, ModelInfo, ModelName } from '../../messages/model.js';
 import { demoModel } from '../../models/demo-model.js';
 import type { LoadedConfig } from '../config/load.js';
-import { UserError } from '../../errors/user-error.js';
-import type { ProviderConfig } from './config.js';
-import { DEMO, split } from './names.js';
+import { DEMO, split, type ProviderConfig } from '../config/models.js';
 
 type Providers = ReadonlyMap<string, ProviderConfig>;
 

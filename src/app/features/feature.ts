@@ -1,10 +1,10 @@
-import type { Logger } from '../../operators/types.js';
-import type { Agent } from '../agent/create-agent.js';
-import type { Mount } from '../gateway/http/mount.js';
-import type { Hooks } from '../hooks/create-hooks.js';
-import type { Counters } from '../sessions/counters.js';
-import type { SystemEvents } from '../sessions/system-events.js';
-import type { LoadedConfig } from './config/load.js';
+import type { Logger } from '../../../operators/types.js';
+import type { Agent } from '../../agent/create-agent.js';
+import type { Mount } from '../../gateway/http/mount.js';
+import type { Hooks } from '../../hooks/create-hooks.js';
+import type { Counters } from '../../sessions/counters.js';
+import type { SystemEvents } from '../../sessions/system-events.js';
+import type { LoadedConfig } from '../config/load.js';
 
 /** What each part of the command is set up with. */
 export interface Setup extends LoadedConfig {

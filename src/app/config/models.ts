@@ -1,5 +1,14 @@
 import * as z from 'zod';
 import { headerValue, httpHeaders, httpUrl } from '../../http/options.js';
+import type { ModelName } from '../../messages/model.js';
+
+export const DEMO = 'demo';
+
+export function split(name: string): ModelName {
+  // A model's own id may hold slashes, as `org/model` does.
+  const [provider = '', ...rest] = name.split('/');
+  return { provider, model: name === DEMO ? DEMO : rest.join('/') };
+}
 
 const baseUrl = httpUrl('http://127.0.0.1:8080/v1');
 

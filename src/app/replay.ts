@@ -2,17 +2,17 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, readFile, rm, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf } from '../../../errors/errors.js';
-import { memoryCounters } from '../../../sessions/counters.js';
-import { memoryStore } from '../../../sessions/memory-store.js';
-import { parseRecording, type Recording } from '../../../replay/recording.js';
-import { replay, type ReplayReport } from '../../../replay/replay.js';
-import { openApp } from '../../app.js';
-import type { LoadedConfig } from '../../config/load.js';
-import type { Config } from '../../config/schema.js';
-import { managedDir } from '../../../openclaw/directory-hooks/discover.js';
-import { stderrLogger } from '../../process-log.js';
-import { UserError } from '../../../errors/user-error.js';
+import { messageOf } from '../errors/errors.js';
+import { UserError } from '../errors/user-error.js';
+import { managedDir } from '../openclaw/directory-hooks/discover.js';
+import { parseRecording, type Recording } from '../replay/recording.js';
+import { replay, type ReplayReport } from '../replay/replay.js';
+import { memoryCounters } from '../sessions/counters.js';
+import { memoryStore } from '../sessions/memory-store.js';
+import { openApp } from './app.js';
+import type { LoadedConfig } from './config/load.js';
+import type { Config } from './config/schema.js';
+import { stderrLogger } from './process-log.js';
 
 export async function readRecording(file: string): Promise<Recording> {
   try {

@@ -1,12 +1,12 @@
 import { join, resolve } from 'node:path';
 import type { Subscription } from 'rxjs';
-import { messageOf } from '../../../errors/errors.js';
-import type { Agent } from '../../../agent/create-agent.js';
-import { record } from '../../../replay/record.js';
-import { RECORDING_VERSION, type RecordedTurn } from '../../../replay/recording.js';
-import { jsonlFile, refuseNewer } from '../../../storage/jsonl-file.js';
-import type { OpenFeature, Setup } from '../../feature.js';
-import { UserError } from '../../../errors/user-error.js';
+import type { Agent } from '../../agent/create-agent.js';
+import { messageOf } from '../../errors/errors.js';
+import { UserError } from '../../errors/user-error.js';
+import { record } from '../../replay/record.js';
+import { RECORDING_VERSION, type RecordedTurn } from '../../replay/recording.js';
+import { jsonlFile, refuseNewer } from '../../storage/jsonl-file.js';
+import type { OpenFeature, Setup } from './feature.js';
 
 type FileOf = () => string;
 
