@@ -17,6 +17,6 @@ export type { Inspector } from './inspector/create-inspector.js';
 export type { JsonlStoreOptions } from './storage/jsonl/store.js';
 export type { McpServerOptions } from './mcp/config.js';
 export type { McpTools } from './mcp/connect.js';
-export type { PluginsConfig } from './openclaw/loader/config.js';
+export type { PluginsConfig } from './openclaw/config.js';
 export type { LoadedPlugins } from './app/load-plugins.js';
 export type { PostgresOptions } from './storage/postgres/index.js';

@@ -4,7 +4,7 @@ import type { Agent } from '../agent/create-agent.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import { registryOf } from '../hooks/registry.js';
 import { checked, checkOptions } from '../messages/options.js';
-import { pluginsConfig, type PluginsConfig } from '../openclaw/loader/config.js';
+import { pluginsConfig, type PluginsConfig } from '../openclaw/config.js';
 import { memorySystemEvents, systemEventsPlugin } from '../sessions/system-events.js';
 import { open as openHooks } from './features/directory-hooks.js';
 import type { Setup } from './features/feature.js';

@@ -4,10 +4,8 @@ import { loadConfig } from '../app/config/load.js';
 import { stderrLogger } from '../app/process-log.js';
 import { messageOf } from '../errors/errors.js';
 import { UserError } from '../errors/user-error.js';
-import { createHooks } from '../hooks/create-hooks.js';
-import { Activity } from '../openclaw/host/activity.js';
+import { setupApart } from '../openclaw/host/host.js';
 import { PluginSet } from '../openclaw/loader/plugin-set.js';
-import { memorySystemEvents } from '../sessions/system-events.js';
 import { makeStateFolder } from '../storage/files.js';
 
 /** For work that the command started and did not wait for. After it, a plugin's timer no longer holds the process. */
@@ -23,8 +21,7 @@ export async function runPluginCommand(name: string): Promise<boolean> {
   const loaded = await loadConfig(typeof config === 'string' ? config : undefined).catch(unasked);
   // What plugins say as they load is for `plugins list`.
   const logger = { ...stderrLogger, info: (): void => undefined, warn: (): void => undefined };
-  const setup = { ...loaded, hooks: createHooks({ logger }), logger, systemEvents: memorySystemEvents() };
-  const set = await PluginSet.load(setup, new Activity());
+  const set = await PluginSet.load({ ...loaded, ...setupApart(logger) });
   Object.assign(logger, stderrLogger);
 
   try {

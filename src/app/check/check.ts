@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { createHooks } from '../../hooks/create-hooks.js';
-import { memorySystemEvents } from '../../sessions/system-events.js';
+import { setupApart } from '../../openclaw/host/host.js';
 import { chooseModel } from '../agent/choose-model.js';
 import { agentsFrom } from '../agent/profiles.js';
 import { loadConfig, type LoadedConfig } from '../config/load.js';
@@ -16,8 +15,7 @@ import { checkState, checkWritable } from './state.js';
 const PARTS = ['recording', 'workspace', 'directory-hooks'] as const;
 
 async function checkParts(loaded: LoadedConfig, found: Findings): Promise<void> {
-  const { logger } = found;
-  const setup = { ...loaded, logger, hooks: createHooks({ logger }), systemEvents: memorySystemEvents() };
+  const setup = { ...loaded, ...setupApart(found.logger) };
   for (const name of PARTS) {
     const parts = new Parts(setup, { serving: true, only: [name] });
     await found.attempt(() => parts.open());

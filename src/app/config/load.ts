@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { UserError } from '../../errors/user-error.js';
 import { problemsIn, suggestFix, type Problem } from '../../messages/options.js';
+import type { Installation } from '../../openclaw/config.js';
 import { readJson5, withEnvironment } from '../../storage/config-file.js';
 import { configSchema, type Config } from './schema.js';
 
@@ -40,17 +41,11 @@ export function withWayIn(file: string, config: unknown, problems: readonly Prob
   return [...(problems.length > FEW ? [] : problems), { path: [], message: `${message} ${JSON.stringify(file)}` }];
 }
 
-export interface LoadedConfig {
+export interface LoadedConfig extends Installation {
   readonly config: Config;
   /** Absolute. The file need not exist, if it is the default one. */
   readonly configFile: string;
-  /** The config file's folder, which its paths are relative to. */
-  readonly baseDir: string;
-  /** Absolute. It is made only when something is written. */
-  readonly stateDir: string;
 }
-
-export const sessionsDir = ({ stateDir }: LoadedConfig): string => resolve(stateDir, 'sessions');
 
 /** Reads and checks a config. With no file named it reads `turnstream.json5`, which may be absent. */
 export async function loadConfig(file?: string): Promise<LoadedConfig> {

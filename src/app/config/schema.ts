@@ -8,8 +8,7 @@ import { httpHeaders, httpUrl } from '../../http/options.js';
 import { inspectorConfig } from '../../inspector/config.js';
 import { mcpServersConfig } from '../../mcp/config.js';
 import { DEFAULT_LIMITS, limitsFrom, type Limits } from '../../messages/limits.js';
-import { directoryHooksConfig } from '../../openclaw/directory-hooks/config.js';
-import { pluginsConfig } from '../../openclaw/loader/config.js';
+import { directoryHooksConfig, pluginsConfig } from '../../openclaw/config.js';
 import { agentsConfig } from './agents.js';
 import { modelsConfig } from './models.js';
 

@@ -1,22 +1,12 @@
-import type { Logger } from '../../../operators/types.js';
 import type { Agent } from '../../agent/create-agent.js';
 import type { Mount } from '../../gateway/http/mount.js';
-import type { Hooks } from '../../hooks/create-hooks.js';
-import type { Counters } from '../../sessions/counters.js';
-import type { SystemEvents } from '../../sessions/system-events.js';
+import type { HostSetup } from '../../openclaw/host/host.js';
 import type { LoadedConfig } from '../config/load.js';
 
-/** What each part of the command is set up with. */
-export interface Setup extends LoadedConfig {
-  readonly hooks: Hooks;
-  readonly logger: Logger;
+/** What each feature is set up with. */
+export interface Setup extends LoadedConfig, Omit<HostSetup, 'config'> {
   /** The command is `serve`. */
   readonly serving?: boolean;
-  readonly systemEvents: SystemEvents;
-  /** Aborts a session's running turn. */
-  readonly abort?: (sessionKey: string) => unknown;
-  /** Set where gateways share a database. Otherwise counts are kept in the state folder. */
-  readonly counters?: Counters;
 }
 
 /** A part of the command that the config switches on: plugins, directory hooks, MCP servers, taps, the inspector. */

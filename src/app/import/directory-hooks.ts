@@ -1,11 +1,11 @@
 import { dirname } from 'node:path';
-import type { Config } from '../config/schema.js';
-import { directoryHooksConfig } from '../../openclaw/directory-hooks/config.js';
+import { directoryHooksConfig } from '../../openclaw/config.js';
 import { discover } from '../../openclaw/directory-hooks/discover.js';
 import { keyOf } from '../../openclaw/directory-hooks/hook.js';
 import { isFolder } from '../../openclaw/directory-hooks/scan.js';
 import type { Source } from '../../openclaw/import/source.js';
 import { literal } from '../../openclaw/import/variables.js';
+import type { Config } from '../config/schema.js';
 
 type Internal = NonNullable<Config['hooks']>['internal'];
 
@@ -28,7 +28,7 @@ export function directoryHooksFrom(source: Source, rest: Config): Internal {
   // OpenClaw's installed hooks lie where ours do, in `hooks` in the state folder.
   const { dir } = source;
   const config = { ...rest, hooks: { internal: { enabled, entries, load: { extraDirs } } } };
-  const { hooks } = discover({ config, configFile: dir, baseDir: dir, stateDir: dir });
+  const { hooks } = discover({ config, baseDir: dir, stateDir: dir });
   const chosen = new Map<string, (typeof entries)[string]>();
   for (const hook of hooks) {
     const { entry, error, file } = hook;

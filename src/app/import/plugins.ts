@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import { pluginEntry, type PluginsConfig } from '../../openclaw/loader/config.js';
-import { discover, type Found } from '../../openclaw/loader/discover.js';
-import { declaredKind, notSupported } from '../../openclaw/loader/unsupported.js';
+import { pluginEntry, type PluginsConfig } from '../../openclaw/config.js';
 import { extensionsIn, installedIn } from '../../openclaw/import/installed.js';
-import { policyOf, type ToolRule } from './mcp.js';
 import type { Section } from '../../openclaw/import/section.js';
 import type { Source } from '../../openclaw/import/source.js';
 import { literal } from '../../openclaw/import/variables.js';
+import { discover, type Found } from '../../openclaw/loader/discover.js';
+import { declaredKind, notSupported } from '../../openclaw/loader/unsupported.js';
+import { policyOf, type ToolRule } from './mcp.js';
 
 const POLICY = 'tool-policy';
 /** Accepted in our config, where they do nothing. */

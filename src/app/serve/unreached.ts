@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Unreached } from '../../gateway/upkeep/forget.js';
-import { sessionsDir, type LoadedConfig } from '../config/load.js';
 import { discover } from '../../openclaw/directory-hooks/discover.js';
 import { BUILT_IN, select } from '../../openclaw/loader/select.js';
+import { sessionsDir } from '../../storage/jsonl/folder.js';
+import type { LoadedConfig } from '../config/load.js';
 
 type Places = (readonly [kind: string, where: string | false | undefined])[];
 
@@ -11,7 +12,7 @@ const named = (label: string, names: readonly string[]): string | false =>
   names.length > 0 && `${label} ${names.join(', ')}`;
 
 function ofPlugins(loaded: LoadedConfig): Places {
-  const plugins = select({ ...loaded, logger: { warn: () => undefined } }).filter(({ disabled }) => !disabled);
+  const plugins = select(loaded).filter(({ disabled }) => !disabled);
   const audit = plugins.find(({ id, source }) => id === 'audit' && source === BUILT_IN);
   const file = audit?.entry.config?.file;
   const others = plugins.filter(({ source }) => source !== BUILT_IN).map(({ id }) => id);

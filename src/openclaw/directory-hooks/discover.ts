@@ -1,11 +1,9 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import type { LoadedConfig } from '../../app/config/load.js';
 import { resolvePath } from '../../storage/files.js';
-import { workspaceDirOf } from '../workspace/dir.js';
+import { workspaceDirOf, type HookEntry, type Installation } from '../config.js';
 import { commandLogger } from './bundled/command-logger.js';
 import { sessionMemory } from './bundled/session-memory.js';
-import type { HookEntry } from './config.js';
 import { guardedBy, hookLine, mayBeGuard, slipsIn, strayEntry, strayPoints } from './faults.js';
 import { keyOf, type FoundHook } from './hook.js';
 import { hooksOfPlugins } from './of-plugins.js';
@@ -24,7 +22,7 @@ export interface Hook extends FoundHook {
 
 const TRUE_WHEN_ABSENT = ['workspace.dir', 'browser.enabled', 'browser.evaluateEnabled'];
 
-export const managedDir = ({ stateDir }: LoadedConfig): string => join(stateDir, 'hooks');
+export const managedDir = ({ stateDir }: Installation): string => join(stateDir, 'hooks');
 
 function isProgram(file: string): boolean {
   try {
@@ -87,7 +85,7 @@ export interface Discovery {
 }
 
 /** Every hook, and what is odd or wrong about the config. It imports no handler. */
-export function discover(loaded: LoadedConfig): Discovery {
+export function discover(loaded: Installation): Discovery {
   const { config, baseDir } = loaded;
   const { enabled: master, entries = {}, load } = config.hooks?.internal ?? {};
   const extraDirs = (load?.extraDirs ?? []).map((dir) => resolvePath(dir, baseDir));

@@ -1,8 +1,8 @@
 // Which hooks the agent must not start without.
 import { nearMiss, suggest } from '../../errors/spelling.js';
+import { hookEntry, type HookEntry } from '../config.js';
 import { misspeltKeys } from '../host/misspelt.js';
 import { mayGuard } from '../host/permissions.js';
-import { hookEntry, type HookEntry } from './config.js';
 import { keyOf, rulesOf, type FoundHook } from './hook.js';
 
 /** Its events that it may guard. */

@@ -1,7 +1,7 @@
 import { catalog } from '../../hooks/catalog.js';
 import type { Rules } from '../../hooks/point.js';
+import type { HookEntry } from '../config.js';
 import type { Refusal } from '../host/permissions.js';
-import type { HookEntry } from './config.js';
 import type { Manifest } from './manifest.js';
 
 export type Source = 'bundled' | 'plugin' | 'extra' | 'managed' | 'workspace';

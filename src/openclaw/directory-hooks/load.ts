@@ -1,12 +1,11 @@
 import { firstValueFrom } from 'rxjs';
-import { messageOf } from '../../errors/errors.js';
 import { within } from '../../async/wait.js';
+import { messageOf } from '../../errors/errors.js';
 import type { Plugin, PluginApi } from '../../hooks/plugin.js';
 import type { HookName } from '../../hooks/types.js';
-import { onErrorFor } from '../host/permissions.js';
+import { workspaceDirOf, type Installation } from '../config.js';
 import { onInternalEvent, type InternalHandler } from '../host/internal-events.js';
-import type { LoadedConfig } from '../../app/config/load.js';
-import { workspaceDirOf } from '../workspace/dir.js';
+import { onErrorFor } from '../host/permissions.js';
 import type { Hook } from './discover.js';
 import { rulesOf } from './hook.js';
 
@@ -29,7 +28,7 @@ async function handlerOf({ handler, handlerFile, manifest, error }: Hook): Promi
 }
 
 /** Imports a hook's handler, and gives the plugin that registers it. */
-export async function loadHook(hook: Hook, loaded: LoadedConfig): Promise<Plugin> {
+export async function loadHook(hook: Hook, loaded: Installation): Promise<Plugin> {
   const { config, stateDir } = loaded;
   const handler = await handlerOf(hook);
   const { manifest, entry } = hook;

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
+import type { Installation } from '../config.js';
 import { entryLine, lacking, refusal } from '../host/permissions.js';
-import type { LoadedConfig } from '../../app/config/load.js';
 import { declaringPlugins, type Selected } from '../loader/select.js';
 import { rulesOf, type FoundHook } from './hook.js';
 import { isFolder, scanDeclared } from './scan.js';
@@ -20,7 +20,7 @@ function underEntry(hook: FoundHook, { id, entry }: Selected): FoundHook {
 const namesEvent = (path: string): boolean => /^[a-z]+([_:][a-z-]+)+$/.test(path);
 
 /** The hooks that plugins declare, in the plugins' order. */
-export function hooksOfPlugins(loaded: LoadedConfig, said: Record<'warnings' | 'problems', string[]>): FoundHook[] {
+export function hooksOfPlugins(loaded: Installation, said: Record<'warnings' | 'problems', string[]>): FoundHook[] {
   return declaringPlugins(loaded).flatMap((plugin) => {
     const { id, rootDir, entry, hooks: paths = [] } = plugin;
     return paths.flatMap((path) => {

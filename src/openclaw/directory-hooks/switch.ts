@@ -1,14 +1,19 @@
 import { isUtf8 } from 'node:buffer';
 import { chmodSync, existsSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs';
-import type { LoadedConfig } from '../../app/config/load.js';
 import { UserError } from '../../errors/user-error.js';
 import { PRIVATE_FILE } from '../../storage/files.js';
+import type { Installation } from '../config.js';
 import type { Hook } from './discover.js';
 import { setFlag } from './edit-json5.js';
 import { keyOf } from './hook.js';
 
 /** Switches hooks on or off in the config file. The others, out of `all`, stay as they are. */
-export function switchHooks(loaded: LoadedConfig, all: readonly Hook[], keys: readonly string[], on: boolean): void {
+export function switchHooks(
+  loaded: Installation & { readonly configFile: string },
+  all: readonly Hook[],
+  keys: readonly string[],
+  on: boolean,
+): void {
   const { entries = {}, load } = loaded.config.hooks?.internal ?? {};
   // The first entry turns "every hook" into "only those named", so those that run now have to be named too.
   const isFirst = Object.keys(entries).length === 0 && !load?.extraDirs?.length;

@@ -1,11 +1,14 @@
+import manifest from '../../../package.json' with { type: 'json' };
 import { runDetached } from '../../async/detached.js';
 import type { Params } from '../../messages/messages.js';
+import { resolvePath } from '../../storage/files.js';
 import { registerCommand } from './commands.js';
 import { registerCli, registerHttpRoute, type Extensions } from './extensions.js';
 import type { Registering } from './host.js';
 import { pluginLogger } from './logger.js';
 import { hostedOn } from './on.js';
 import { registerHook } from './register-hook.js';
+import { runCommandWithTimeout } from './run-command.js';
 import type { Services } from './services.js';
 import { sessionState } from './session-state.js';
 import { registerTool, type CompileSchema } from './tools.js';
@@ -32,7 +35,7 @@ interface Parts {
 export function createApi(plugin: Registering, parts: Parts): HostedPluginApi {
   const { pluginConfig, compileSchema, services, extensions, onAgentEvent } = parts;
   const { host, core, id, name = id, version, description, source, rootDir, inert } = plugin;
-  const { config } = host;
+  const config = host.configForPlugins;
   const logger = pluginLogger(host.logger, id);
   const on = hostedOn(plugin);
   const accepted = Object.entries(INERT).map(
@@ -60,7 +63,7 @@ export function createApi(plugin: Registering, parts: Parts): HostedPluginApi {
     config,
     pluginConfig,
     on: on as HostedPluginApi['on'],
-    resolvePath: (path) => host.resolvePath(path, rootDir),
+    resolvePath: (path) => resolvePath(path, rootDir),
     sessionState: (initial) => sessionState(core, initial),
     registerTool: registerTool(plugin, compileSchema),
     registerCommand: registerCommand(plugin),
@@ -69,11 +72,11 @@ export function createApi(plugin: Registering, parts: Parts): HostedPluginApi {
     registerCli: registerCli(extensions),
     registerHttpRoute: registerHttpRoute(extensions, plugin),
     runtime: {
-      version: host.version,
+      version: manifest.version,
       config: { current: () => config, loadConfig: () => config },
       state: { resolveStateDir: () => host.stateDir },
       logging: { getChildLogger: () => logger },
-      system: { enqueueSystemEvent, runCommandWithTimeout: host.runCommandWithTimeout },
+      system: { enqueueSystemEvent, runCommandWithTimeout },
       events: { onAgentEvent },
     },
   };

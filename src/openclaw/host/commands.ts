@@ -1,5 +1,7 @@
+import { existsSync } from 'node:fs';
 import { messageOf } from '../../errors/errors.js';
 import type { Command } from '../../hooks/command.js';
+import { Folder, nameFor, sessionsDir } from '../../storage/jsonl/folder.js';
 import type { Registering } from './host.js';
 import { misspelling } from './misspelt.js';
 import { openClawContext } from './shapes.js';
@@ -13,9 +15,10 @@ function toCommand({ host }: Registering, command: OpenClawCommand): Command {
     async run(args, ctx) {
       if (channels && !channels.includes(ctx.channel ?? '')) return `/${name} works only on ${channels.join(', ')}.`;
       if (args && !acceptsArgs) return `/${name} takes no arguments.`;
-      const more = { config: host.config, isAuthorizedSender: true, to: ctx.conversationId };
+      const more = { config: host.configForPlugins, isAuthorizedSender: true, to: ctx.conversationId };
+      const file = new Folder(sessionsDir(host)).transcriptOf(nameFor(ctx.sessionKey));
       const said = {
-        sessionFile: host.sessionFile(ctx.sessionKey),
+        sessionFile: existsSync(file) ? file : undefined,
         args: args || undefined,
         commandBody: `/${name} ${args}`.trim(),
       };

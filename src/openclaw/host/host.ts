@@ -1,30 +1,40 @@
 import type { Logger } from '../../../operators/types.js';
-import type { Hooks } from '../../hooks/create-hooks.js';
-import type { Params } from '../../messages/messages.js';
+import { copy } from '../../hooks/copy.js';
+import { createHooks, type Hooks } from '../../hooks/create-hooks.js';
 import type { PluginApi } from '../../hooks/plugin.js';
-import type { SystemEvents } from '../../sessions/system-events.js';
+import type { Params } from '../../messages/messages.js';
+import type { Counters } from '../../sessions/counters.js';
+import { memorySystemEvents, type SystemEvents } from '../../sessions/system-events.js';
+import { workspaceDirOf, type Installation } from '../config.js';
 import type { Activity } from './activity.js';
-import type { HookPolicy, OnErrorSetting, RunCommand } from './types.js';
+import type { HookPolicy, OnErrorSetting } from './types.js';
 
-/** What all the plugins of one config share. Whatever needs files or a heavy library is handed in. */
-export interface Host {
+/** What plugins are loaded into. */
+export interface HostSetup extends Installation {
   readonly hooks: Hooks;
   readonly logger: Logger;
   readonly systemEvents: SystemEvents;
+  /** Aborts a session's running turn. */
+  readonly abort?: (sessionKey: string) => unknown;
+  /** Set where gateways share a database. Otherwise counts are kept in the state folder. */
+  readonly counters?: Counters;
+}
+
+/** For a look at a config's plugins, with a registry that no agent uses. */
+export const setupApart = (logger: Logger): Omit<HostSetup, keyof Installation> => ({
+  logger,
+  hooks: createHooks({ logger }),
+  systemEvents: memorySystemEvents(),
+});
+
+/** What all the plugins of one config share. */
+export interface Host extends HostSetup {
   readonly activity: Activity;
-  readonly version: string;
-  /** The whole config, as OpenClaw's plugins read it. */
-  readonly config: Params;
-  readonly stateDir: string;
-  /** With no agent named, the main one's. */
-  readonly workspaceDir: (agentId?: string) => string;
+  /** A copy of the whole config, with some settings again where OpenClaw's has them. */
+  readonly configForPlugins: Params;
   readonly defaultModel?: { readonly provider: string; readonly model: string };
   /** False where the config switches `type:action` events off. */
   readonly internalEvents: boolean;
-  /** The session's transcript, where that is a file. */
-  readonly sessionFile: (sessionKey: string) => string | undefined;
-  readonly resolvePath: (path: string, from: string) => string;
-  readonly runCommandWithTimeout: RunCommand;
 }
 
 /** One plugin, and what the operator says of it. */
@@ -52,4 +62,22 @@ export interface Registering extends PluginSpec {
   /** Stops the start, unless the plugin is optional. It does not throw, since plugins catch what their calls throw. */
   readonly fault: (message: string) => void;
   readonly inert: (message: string) => void;
+}
+
+export function hostFor(setup: HostSetup, activity: Activity): Host {
+  const config = copy(setup.config);
+  const [provider = '', ...model] = config.model?.split('/') ?? [];
+  const internalEvents = config.hooks?.internal?.enabled !== false;
+  return {
+    ...setup,
+    activity,
+    defaultModel: model.length > 0 ? { provider, model: model.join('/') } : undefined,
+    internalEvents,
+    configForPlugins: {
+      ...config,
+      hooks: { ...config.hooks, internal: { ...config.hooks?.internal, enabled: internalEvents } },
+      models: { providers: config.providers ?? {} },
+      agents: { defaults: { workspace: workspaceDirOf(setup), model: { primary: config.model } } },
+    },
+  };
 }

@@ -1,14 +1,16 @@
 import { Subscription, type Observable } from 'rxjs';
 import { runDetached } from '../../async/detached.js';
 import { copy } from '../../hooks/copy.js';
-import type { Params } from '../../messages/messages.js';
 import type { PluginApi } from '../../hooks/plugin.js';
+import type { Params } from '../../messages/messages.js';
+import { workspaceDirOf } from '../config.js';
 import { createApi } from './api.js';
 import type { Extensions } from './extensions.js';
 import { holdBack } from './hold-back.js';
 import type { Host, PluginSpec, Registering } from './host.js';
 import { pluginLogger } from './logger.js';
 import { hostedOn } from './on.js';
+import { runCommandWithTimeout } from './run-command.js';
 import { sdkExports, type OnDiagnosticEvent } from './sdk.js';
 import { Services } from './services.js';
 import type { CompileSchema } from './tools.js';
@@ -33,8 +35,8 @@ export class HostedPlugin {
     private readonly host: Host,
     readonly spec: PluginSpec,
   ) {
-    const { config, stateDir, logger, activity, runCommandWithTimeout } = host;
-    this.context = { config, stateDir, workspaceDir: host.workspaceDir(), logger: pluginLogger(logger, spec.id) };
+    const { configForPlugins: config, stateDir, logger, activity } = host;
+    this.context = { config, stateDir, workspaceDir: workspaceDirOf(host), logger: pluginLogger(logger, spec.id) };
     this.services = new Services(this.context);
     const onDiagnosticEvent: OnDiagnosticEvent = (listener) => this.listen(activity.diagnostics$, listener);
     this.sdk = { ...sdkExports(logger), onDiagnosticEvent, runCommandWithTimeout };

@@ -1,8 +1,9 @@
 import type { Rules } from '../../hooks/point.js';
 import { registryOf } from '../../hooks/registry.js';
 import type { Params } from '../../messages/messages.js';
-import { INTERNAL_EVENT_KEYS, onInternalEvent, type InternalHandler } from './internal-events.js';
+import { workspaceDirOf } from '../config.js';
 import type { Registering } from './host.js';
+import { INTERNAL_EVENT_KEYS, onInternalEvent, type InternalHandler } from './internal-events.js';
 import { unknownHook } from './misspelt.js';
 import { leaveOut, type AnyOn } from './on.js';
 import { lacking, refusal } from './permissions.js';
@@ -15,8 +16,8 @@ export function registerHook(plugin: Registering, on: AnyOn, pluginConfig: Param
   const { dispatchers } = registryOf(host.hooks);
   const context = (agentId?: string): object => ({
     pluginConfig,
-    cfg: host.config,
-    workspaceDir: host.workspaceDir(agentId),
+    cfg: host.configForPlugins,
+    workspaceDir: workspaceDirOf(host, agentId),
   });
 
   function onPoint(hook: string, rules: Rules, handler: AnyHandler): void {

@@ -1,10 +1,11 @@
 // Where OpenClaw's plugins expect another shape than the core's.
 import { isThenable } from '../../async/wait.js';
-import type { HookContext } from '../../messages/context.js';
 import { copy } from '../../hooks/copy.js';
 import type { PromptEvent } from '../../hooks/events.js';
-import { textOf } from '../../messages/messages.js';
 import { alike } from '../../hooks/trace.js';
+import type { HookContext } from '../../messages/context.js';
+import { textOf } from '../../messages/messages.js';
+import { workspaceDirOf } from '../config.js';
 import type { Host } from './host.js';
 
 export type AnyHandler = (event: unknown, ctx: HookContext) => unknown;
@@ -14,7 +15,7 @@ export function openClawContext<Context extends HookContext>(host: Host, ctx: Co
   const { signal, channel, metadata } = ctx;
   const { provider, model } = host.defaultModel ?? {};
   return {
-    workspaceDir: host.workspaceDir(ctx.agentId),
+    workspaceDir: workspaceDirOf(host, ctx.agentId),
     messageProvider: channel,
     messageChannel: channel,
     modelProviderId: provider,
@@ -57,6 +58,6 @@ function withOwnEvent(hook: string, handler: AnyHandler): AnyHandler {
 
 export function openClawHandler(host: Host, hook: string, handler: AnyHandler, final = false): AnyHandler {
   const call = final ? handler : withOwnEvent(hook, handler);
-  const more = hook.startsWith('gateway_') ? { config: host.config } : undefined;
+  const more = hook.startsWith('gateway_') ? { config: host.configForPlugins } : undefined;
   return (event, ctx) => call(event, Object.assign(openClawContext(host, ctx), more));
 }

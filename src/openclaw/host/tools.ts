@@ -62,7 +62,7 @@ export function registerTool(plugin: Registering, compileSchema: CompileSchema):
     if (typeof given !== 'function' && !('create' in given)) return void core.addTools(offer(given, optional));
     const make: ToolFactory = typeof given === 'function' ? given : (ctx) => given.create(ctx);
     core.addTools((ctx) => {
-      const more = { config: host.config, agentAccountId: ctx.accountId, requesterSenderId: ctx.senderId };
+      const more = { config: host.configForPlugins, agentAccountId: ctx.accountId, requesterSenderId: ctx.senderId };
       return offer(atOnce('A tool factory', make({ ...openClawContext(host, ctx), ...more })), optional);
     });
   };

@@ -1,17 +1,17 @@
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
-import type { Setup } from '../../app/features/feature.js';
 import { messageOf } from '../../errors/errors.js';
 import type { Plugin } from '../../hooks/plugin.js';
 import { checkOptions } from '../../messages/options.js';
 import { jsonlFile, refuseNewer } from '../../storage/jsonl-file.js';
 import { readMarkdown } from '../../storage/read-markdown.js';
 import { COUNTERS_FILE, fileCounters } from '../../storage/sqlite/counters.js';
+import type { HostSetup } from '../host/host.js';
 
 const path = z.string().min(1);
 
 /** The plugins that `plugins.entries` can name by id. Files are seen to here; each plugin checks its other options. */
-export const BUILT_IN_PLUGINS: Record<string, (config: unknown, setup: Setup) => Promise<Plugin>> = {
+export const BUILT_IN_PLUGINS: Record<string, (config: unknown, setup: HostSetup) => Promise<Plugin>> = {
   async redact(config) {
     const { redact } = await import('../../plugins/redact/redact.js');
     return redact(config as object);

@@ -1,10 +1,10 @@
 import { firstValueFrom } from 'rxjs';
-import type { Setup } from '../../app/features/feature.js';
 import { isThenable, within } from '../../async/wait.js';
 import { messageOf, placeOf } from '../../errors/errors.js';
 import { copy } from '../../hooks/copy.js';
 import type { compileSchema } from '../../mcp/json-schema.js';
 import type { Params } from '../../messages/messages.js';
+import type { HostSetup } from '../host/host.js';
 import type { HostedPlugin } from '../host/hosted-plugin.js';
 import type { HostedPluginApi } from '../host/types.js';
 import { BUILT_IN_PLUGINS } from './built-in.js';
@@ -86,7 +86,7 @@ function registerAll(definitions: readonly Definition[], api: HostedPluginApi): 
 }
 
 /** Checks the plugin's config, imports its code and runs its registration. */
-export async function loadOne(plugin: HostedPlugin, selected: Selected, setup: Setup): Promise<void> {
+export async function loadOne(plugin: HostedPlugin, selected: Selected, setup: HostSetup): Promise<void> {
   if (selected.fault) throw new Error(explainFailure(selected.fault, selected, []));
   const builtIn = selected.source === BUILT_IN ? BUILT_IN_PLUGINS[selected.id] : undefined;
   if (builtIn) {

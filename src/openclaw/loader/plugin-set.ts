@@ -1,10 +1,9 @@
-import type { Setup } from '../../app/features/feature.js';
 import { messageOf } from '../../errors/errors.js';
 import { UserError } from '../../errors/user-error.js';
-import type { Activity } from '../host/activity.js';
+import { Activity } from '../host/activity.js';
+import { hostFor, type HostSetup } from '../host/host.js';
 import { HostedPlugin } from '../host/hosted-plugin.js';
 import { entryLine } from '../host/permissions.js';
-import { hostFor } from './host.js';
 import { loadOne } from './load-one.js';
 import { BUILT_IN, select, type Selected } from './select.js';
 
@@ -17,14 +16,14 @@ export interface Member extends Selected {
 /** The plugins of one config. They are loaded and started apart from those in force, and take effect at `activate`. */
 export class PluginSet {
   private constructor(
-    private readonly setup: Setup,
+    private readonly setup: HostSetup,
     readonly members: readonly Member[],
   ) {}
 
   /** One plugin's failure does not keep the next from loading, so that all failures can be told at once. */
-  static async load(setup: Setup, activity: Activity): Promise<PluginSet> {
+  static async load(setup: HostSetup, activity = new Activity()): Promise<PluginSet> {
     const host = hostFor(setup, activity);
-    const members = select(setup).map((selected) => {
+    const members = select(setup, (message) => setup.logger.warn(message)).map((selected) => {
       const { hooks, optional, onError, optionalTools, openRoutes } = selected.entry;
       const policy = { ...(selected.source === BUILT_IN && { allowConversationAccess: true }), ...hooks };
       const spec = { ...selected, policy, optional, onError, optionalTools, openRoutes };

@@ -1,10 +1,9 @@
 import { messageOf } from '../../errors/errors.js';
-import { createHooks, type Hooks, type Registration } from '../../hooks/create-hooks.js';
+import type { Hooks, Registration } from '../../hooks/create-hooks.js';
 import { registryOf } from '../../hooks/registry.js';
-import { Activity } from '../host/activity.js';
+import type { Installation } from '../config.js';
+import { setupApart } from '../host/host.js';
 import type { HttpRoute, Problem } from '../host/types.js';
-import { memorySystemEvents } from '../../sessions/system-events.js';
-import type { LoadedConfig } from '../../app/config/load.js';
 import { PluginSet, type Member } from './plugin-set.js';
 import { SAMPLE } from './unmatched.js';
 
@@ -49,12 +48,12 @@ function owners(hooks: Hooks, members: readonly Member[]): Record<'tool' | 'comm
 }
 
 /** Loads a config's plugins into a registry of their own, says what came of each, and unloads them. No service starts. */
-export async function reportPlugins(loaded: LoadedConfig): Promise<{ plugins: PluginReport[]; warnings: string[] }> {
+export async function reportPlugins(loaded: Installation): Promise<{ plugins: PluginReport[]; warnings: string[] }> {
   const logged: string[] = [];
   const log = (line: string): void => void logged.push(line);
-  const logger = { warn: log, error: log };
-  const hooks = createHooks({ logger });
-  const set = await PluginSet.load({ ...loaded, hooks, logger, systemEvents: memorySystemEvents() }, new Activity());
+  const setup = { ...loaded, ...setupApart({ warn: log, error: log }) };
+  const { hooks } = setup;
+  const set = await PluginSet.load(setup);
   set.activate();
 
   const taken = owners(hooks, set.members);

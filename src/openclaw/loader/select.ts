@@ -1,12 +1,9 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import type { Logger } from '../../../operators/types.js';
-import { BUILT_IN_PLUGINS } from './built-in.js';
-import type { LoadedConfig } from '../../app/config/load.js';
-import { entryLine } from '../host/permissions.js';
 import { nearMiss, suggest } from '../../errors/spelling.js';
-import { workspaceDirOf } from '../workspace/dir.js';
-import type { PluginsConfig } from './config.js';
+import { workspaceDirOf, type Installation, type PluginsConfig } from '../config.js';
+import { entryLine } from '../host/permissions.js';
+import { BUILT_IN_PLUGINS } from './built-in.js';
 import { discover, inCollection, type Found } from './discover.js';
 
 export const BUILT_IN = 'built-in';
@@ -66,7 +63,7 @@ function crowdedOut({ allow, slots, entries = {} }: PluginsConfig, found: Found)
 }
 
 /** The plugins that a config names, in order of loading: built-in ones, those at its paths, those that OpenClaw has. */
-function named(setup: LoadedConfig, plugins: PluginsConfig, warn: (message: string) => void): Found[] {
+function named(setup: Installation, plugins: PluginsConfig, warn: (message: string) => void): Found[] {
   const { baseDir } = setup;
   const { entries = {}, allow = [], deny = [], load } = plugins;
   const atPaths = fromPaths(load?.paths ?? [], baseDir);
@@ -98,9 +95,8 @@ function named(setup: LoadedConfig, plugins: PluginsConfig, warn: (message: stri
 }
 
 /** What the config makes of each plugin that it names. One that it asks for and cannot have comes with a `fault`. */
-export function select(setup: LoadedConfig & { readonly logger: Pick<Logger, 'warn'> }): Selected[] {
+export function select(setup: Installation, warn: (message: string) => void = () => undefined): Selected[] {
   const { plugins = {} } = setup.config;
-  const warn = (message: string): void => setup.logger.warn(message);
   const all = named(setup, plugins, warn);
   const unwanted = all.filter(({ id, source }) => source === NOT_FOUND && switchedOff(plugins, id));
 
@@ -123,7 +119,5 @@ export function select(setup: LoadedConfig & { readonly logger: Pick<Logger, 'wa
 }
 
 /** The enabled plugins whose manifests list hook folders. What else is wrong with a plugin is said as it loads. */
-export const declaringPlugins = (loaded: LoadedConfig): Selected[] =>
-  select({ ...loaded, logger: { warn: () => undefined } }).filter(
-    ({ hooks, disabled, fault }) => hooks?.length && !disabled && !fault,
-  );
+export const declaringPlugins = (loaded: Installation): Selected[] =>
+  select(loaded).filter(({ hooks, disabled, fault }) => hooks?.length && !disabled && !fault);

@@ -1,8 +1,8 @@
+import { UserError } from '../../errors/user-error.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import type { TurnContext } from '../../messages/context.js';
+import type { Settings } from '../config.js';
 import { missedTools, offeredIn, toolGuards } from '../host/matchers.js';
-import type { Config } from '../../app/config/schema.js';
-import { UserError } from '../../errors/user-error.js';
 
 /** The turn that tool factories are asked about. */
 export const SAMPLE: Omit<TurnContext, 'signal'> = {
@@ -15,7 +15,7 @@ export const SAMPLE: Omit<TurnContext, 'signal'> = {
 };
 
 /** For the command, where the registry knows every tool: throws if a guard's matcher just misses one. */
-export function insistOnMatchers(hooks: Hooks, { plugins }: Config): void {
+export function insistOnMatchers(hooks: Hooks, { plugins }: Settings): void {
   const guards = toolGuards(hooks.list(), (id) => plugins?.entries?.[id]?.optional);
   if (guards.length === 0) return;
   const offered = offeredIn(hooks, { ...SAMPLE, signal: new AbortController().signal });

@@ -2,7 +2,7 @@ import { isChat } from '../../gateway/chats/channels/config.js';
 import { HEARTBEAT_SESSION } from '../../gateway/upkeep/heartbeat.js';
 import type { InboundEvent } from '../../hooks/events.js';
 import type { HookContext } from '../../messages/context.js';
-import type { Config } from '../../app/config/schema.js';
+import type { Settings } from '../config.js';
 import type { Origin } from './notes.js';
 
 /** The channel of the turns that `run` and `chat` start. */
@@ -12,7 +12,7 @@ export const TERMINAL = 'cli';
 const isShared = (sessionKey: string): boolean =>
   sessionKey === HEARTBEAT_SESSION || /(^|:)(hook|group|channel):/i.test(sessionKey);
 
-const entryOf = ({ channels = {} }: Config, name: string): NonNullable<Config['channels']>[string] | undefined =>
+const entryOf = ({ channels = {} }: Settings, name: string): NonNullable<Settings['channels']>[string] | undefined =>
   Object.hasOwn(channels, name) ? channels[name] : undefined;
 
 /** What decides whose a turn is. It holds none of the message's text. */
@@ -25,7 +25,7 @@ export const senderOf = (
 ): Sender => ({ channel, senderId, isGroup, commandAuthorized, trigger, sessionKey });
 
 /** Whether an owner wrote the message, in a session that is theirs alone. In doubt it is not. */
-export function isOwnersOwn(sender: Sender, config: Config): boolean {
+export function isOwnersOwn(sender: Sender, config: Settings): boolean {
   const { channel = '', senderId, isGroup, commandAuthorized, trigger, sessionKey = '' } = sender;
   // Piped text may not command, and its reply still goes to the owner's terminal.
   if (commandAuthorized !== true && channel !== TERMINAL) return false;
@@ -37,7 +37,7 @@ export function isOwnersOwn(sender: Sender, config: Config): boolean {
 }
 
 /** Of an older note only the key is known. A chat's is an owner's if the chat has an owner's id, or only owners are heard. */
-export function isOwnersNote({ sessionKey, owners }: Origin, config: Config): boolean {
+export function isOwnersNote({ sessionKey, owners }: Origin, config: Settings): boolean {
   if (owners) return true;
   const [, channel, chat] = /^chat:(.*?):direct:([^:]*)/.exec(sessionKey) ?? [];
   if (channel === undefined) return !isShared(sessionKey);

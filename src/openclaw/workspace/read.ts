@@ -2,10 +2,10 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import type { Config } from '../../app/config/schema.js';
 import { messageOf } from '../../errors/errors.js';
 import { decodeText } from '../../http/decode-text.js';
 import { codeOf, namesIn } from '../../storage/files.js';
+import type { Settings } from '../config.js';
 import type { BootstrapFile } from '../host/internal-events.js';
 import { notesIn, originOf } from './notes.js';
 import { isOwnersNote } from './owner.js';
@@ -48,7 +48,7 @@ export async function readWorkspaceFile(dir: string, name: string): Promise<Boot
  * The newest files in `memory/` whose names start with a date, but for other people's sessions. The latest day's own
  * note, `YYYY-MM-DD.md`, comes first, so that neither the count nor the length of sessions' notes pushes it out.
  */
-export async function latestNotes(dir: string, config: Config): Promise<string[]> {
+export async function latestNotes(dir: string, config: Settings): Promise<string[]> {
   const stems = (await namesIn(notesIn(dir)))
     .flatMap((name) => /^(\d{4}-\d\d-\d\d.*)\.md$/.exec(name)?.[1] ?? [])
     .sort((a, b) => b.localeCompare(a, 'en', { numeric: true }));

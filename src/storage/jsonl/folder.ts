@@ -53,3 +53,6 @@ export class Folder {
     return new Set(links.map((link) => link.slice(start.length)));
   }
 }
+
+/** Where the command keeps its store. */
+export const sessionsDir = ({ stateDir }: { readonly stateDir: string }): string => join(stateDir, 'sessions');

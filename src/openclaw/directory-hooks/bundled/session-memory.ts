@@ -1,9 +1,9 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Config } from '../../../app/config/schema.js';
 import type { InboundEvent } from '../../../hooks/events.js';
 import type { HookContext } from '../../../messages/context.js';
 import { codeOf, PRIVATE_FILE, PRIVATE_FOLDER } from '../../../storage/files.js';
+import type { Settings } from '../../config.js';
 import type { InternalEvent } from '../../host/internal-events.js';
 import { headOf, notesIn } from '../../workspace/notes.js';
 import { isOwnersOwn, senderOf, type Sender } from '../../workspace/owner.js';
@@ -11,7 +11,7 @@ import type { FoundHook } from '../hook.js';
 import { manifestOf } from '../manifest.js';
 
 interface Context {
-  readonly cfg: Config;
+  readonly cfg: Settings;
   readonly workspaceDir: string;
   readonly sessionId: string;
   readonly hookConfig: { readonly messages?: number };

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
-import { misspelling } from '../host/misspelt.js';
-import type { ProcessResult, RunCommand } from '../host/types.js';
+import { misspelling } from './misspelt.js';
+import type { ProcessResult, RunCommand } from './types.js';
 
 const MOST_OUTPUT_BYTES = 16 * 1024 * 1024;
 /** What `timeout(1)` exits with. */

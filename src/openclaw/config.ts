@@ -1,0 +1,95 @@
+// What this folder reads of a config, and the schemas of its own two sections.
+import * as z from 'zod';
+import type { GatewayRoutes } from '../gateway/create-gateway.js';
+import { resolvePath } from '../storage/files.js';
+
+const ids = z.array(z.string().min(1));
+const timeoutMs = z.int().min(1).max(600_000);
+/** OpenClaw's, for parts that do not exist here. They are accepted so that a config can be brought as it is. */
+const unused = z.unknown().optional();
+
+const failing = z.enum(['skip', 'block']);
+export const onErrorSetting = z.union([failing, z.record(z.string(), failing)], {
+  error: `Give "skip" or "block", or one of them for each point, as in { message_sending: "skip" }`,
+});
+
+export const pluginEntry = z.strictObject({
+  enabled: z.boolean().optional(),
+  optional: z.boolean().optional(),
+  onError: onErrorSetting.optional(),
+  config: z.record(z.string(), z.unknown()).optional(),
+  optionalTools: ids.optional(),
+  openRoutes: z.boolean().optional(),
+  hooks: z
+    .strictObject({
+      allowConversationAccess: z.boolean().optional(),
+      allowPromptInjection: z.boolean().optional(),
+      forwardTypedHooks: z.boolean().optional(),
+      timeoutMs: timeoutMs.optional(),
+      timeouts: z.record(z.string(), timeoutMs).optional(),
+    })
+    .optional(),
+  apiKey: unused,
+  env: unused,
+  llm: unused,
+  subagent: unused,
+});
+
+export const pluginsConfig = z.strictObject({
+  enabled: z.boolean().optional(),
+  allow: ids.optional(),
+  deny: ids.optional(),
+  load: z.strictObject({ paths: ids.optional() }).optional(),
+  slots: z.strictObject({ memory: z.string().optional(), contextEngine: z.string().optional() }).optional(),
+  entries: z.record(z.string(), pluginEntry).optional(),
+  installs: unused,
+});
+
+export type PluginsConfig = z.infer<typeof pluginsConfig>;
+
+/** Any other key is the hook's own option. */
+export const hookEntry = z.looseObject({
+  enabled: z.boolean().optional(),
+  optional: z.boolean().optional(),
+  onError: onErrorSetting.optional(),
+  env: z.record(z.string(), z.string()).optional(),
+  timeoutMs: z.int32().min(0).optional(),
+  priority: z.number().optional(),
+});
+
+export const directoryHooksConfig = z.strictObject({
+  enabled: z.boolean().optional(),
+  entries: z.record(z.string(), hookEntry).optional(),
+  load: z.strictObject({ extraDirs: z.array(z.string().min(1)).optional() }).optional(),
+});
+
+export type HookEntry = z.infer<typeof hookEntry>;
+
+/** Plugins and hooks are handed the whole object, whatever other keys it has. */
+export interface Settings extends Pick<GatewayRoutes, 'channels'> {
+  readonly model?: string;
+  readonly providers?: object;
+  readonly workspace?: string;
+  readonly agents?: Readonly<Record<string, { readonly workspace?: string }>>;
+  readonly plugins?: PluginsConfig;
+  readonly hooks?: { readonly internal?: z.infer<typeof directoryHooksConfig> };
+}
+
+/** A config, and the absolute paths of its folders. */
+export interface Installation {
+  readonly config: Settings;
+  /** The config file's folder, which its paths are relative to. */
+  readonly baseDir: string;
+  /** It is made only when something is written. */
+  readonly stateDir: string;
+}
+
+/** The workspace that the config gives an agent: its own, or else the top-level one. */
+export function workspaceOf({ config, baseDir }: Installation, agentId = ''): string | undefined {
+  const path = config.agents?.[agentId]?.workspace ?? config.workspace;
+  return path === undefined ? undefined : resolvePath(path, baseDir);
+}
+
+/** What plugins and hooks are told. Without a workspace it is the config's folder. */
+export const workspaceDirOf = (loaded: Installation, agentId?: string): string =>
+  workspaceOf(loaded, agentId) ?? loaded.baseDir;
