@@ -16,7 +16,9 @@ function distance(a: string, b: string): number {
 /** The known name that takes the fewest edits to reach. */
 export function nearest(name: string, known: readonly string[]): string | undefined {
   const typed = name.slice(0, 100).toLowerCase();
-  return known
+  // What was cut short is nearer to the name that it begins than to a shorter one.
+  const begun = known.filter((candidate) => typed.length > 3 && candidate.toLowerCase().startsWith(typed));
+  return (begun.length > 0 ? begun : known)
     .map((candidate) => ({ candidate, edits: distance(typed, candidate.toLowerCase()) }))
     .sort((a, b) => a.edits - b.edits)[0]?.candidate;
 }

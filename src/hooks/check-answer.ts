@@ -3,7 +3,7 @@ import { suggest } from '../errors/spelling.js';
 import { hasFields } from '../../operators/merge.js';
 import type { Logger } from '../../operators/types.js';
 import { describeIssues } from '../messages/schema.js';
-import { meansNo } from './misspoken.js';
+import { meansNo, slipFor } from './misspoken.js';
 import type { Rules } from './point.js';
 
 type Fields = Record<string, unknown>;
@@ -16,6 +16,8 @@ function shapeOf(schema: unknown): Record<string, unknown> | undefined {
 
 /** The parts of an answer that are ours to read. `params`, `message`, `payload` and `metadata` are the user's data. */
 const NESTED = ['requireApproval', 'retry'];
+
+const REWRITES = ['params', 'content', 'payload', 'messages', 'message', 'systemPrompt'];
 
 /** A field that the schema drops. */
 interface Extra {
@@ -77,7 +79,17 @@ export function answerCheck(
 
   const tolerate = (answer: unknown): unknown => {
     const extras = extrasIn(answer, schema);
-    const no = extras.find(({ field, value }) => meansNo(field, value, flags));
+    const given = Object(answer) as Fields;
+    // A guard's rewrite that is dropped would let the original through.
+    const isLostRewrite = (field: string, value: unknown): boolean =>
+      !!veto &&
+      !!value &&
+      slipFor(
+        field,
+        value,
+        REWRITES.filter((own) => given[own] === undefined && own in (shapeOf(schema) ?? {})),
+      ) !== undefined;
+    const no = extras.find(({ field, value }) => meansNo(field, value, flags) || isLostRewrite(field, value));
     if (no)
       throw new TypeError(`its answer has ${no.path}, which this point does not take. ${suggest(no.field, no.known)}`);
     let parsed = schema.safeParse(answer);

@@ -4,7 +4,7 @@ import type { Handler, Logger } from '../../operators/types.js';
 import type { HookContext } from '../messages/context.js';
 import { answerCheck } from './check-answer.js';
 import type { MessageSendingEvent } from './events.js';
-import { isReadingEscapes, seeingPastEscapes } from './json-escapes.js';
+import { seeingPastEscapes } from './json-escapes.js';
 import { slipFor } from './misspoken.js';
 import { failClosedOf, type Rules } from './point.js';
 import type { MessageSendingResult } from './results.js';
@@ -109,9 +109,8 @@ export function toRegisteredHandler(
   const { isolate, subject } = rules;
   const names = matcher && new Set(matcher.map((name) => name.trim().toLowerCase()));
   const check = answerCheck(rules, { who: `${hook} handler from ${plain.pluginId}`, final, logger });
-  const own = plain.handler;
-  const isolated: typeof own = isolate && !final ? (event, ctx) => own(isolate(event), ctx) : own;
-  const call = isReadingEscapes(own) ? isolated : seeingPastEscapes(hook, rules, isolated, check);
+  const own = seeingPastEscapes(hook, rules, plain.handler, check);
+  const call: typeof own = isolate && !final ? (event, ctx) => own(isolate(event), ctx) : own;
   // Field by field: a spread would give each registered a shape of its own, and slow every read of it.
   const registered = {
     pluginId: plain.pluginId,

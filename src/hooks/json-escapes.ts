@@ -1,12 +1,11 @@
-// In JSON a line break is written `\n`, so to a guard's `\b` or `^` the next word begins with an n, and goes unseen.
-// A handler that passes such a text is therefore asked again, about the same JSON without those escapes.
+// In JSON a line break is written `\n`, so to a guard's `\b` the next word begins with an n, and goes unseen.
+// A handler that has read such a text and passed it is therefore asked again, with a space before each such word.
 import { isObservable, mergeMap } from 'rxjs';
-import { isThenable, within } from '../async/wait.js';
 import { hasFields } from '../../operators/merge.js';
 import type { Answer, Signalled } from '../../operators/types.js';
+import { isThenable, within } from '../async/wait.js';
 import { copy } from './copy.js';
 import type { Rules } from './point.js';
-import { alike } from './trace.js';
 
 /** The field of each point's event that may hold our own JSON: typed output, or a tool's object result. */
 const TEXT_FIELDS: Readonly<Record<string, string | undefined>> = {
@@ -19,38 +18,53 @@ const TEXT_FIELDS: Readonly<Record<string, string | undefined>> = {
   message_sending: 'content',
 };
 
-/** For each control character, one that JSON takes unescaped, and that a pattern reads in the same way. */
-const STAND_INS = Array.from({ length: 32 }, (_, code) => {
-  const character = String.fromCharCode(code);
-  const standIn = { '\n': '\u2028', '\r': '\u2029', '\t': '\u205f' }[character] ?? String.fromCharCode(0x2400 + code);
-  return [JSON.stringify(character).slice(1, -1), standIn] as const;
-});
-const UNESCAPED = new Map(STAND_INS);
-const ESCAPED = new Map(STAND_INS.map(([escape, standIn]) => [standIn, escape]));
-
 /** Not a parse: a long result is cut, and an earlier handler may have put words around it. */
 const JSON_LIKE = /^\s*[[{"]|[[{]\s*"/;
 
-const unescaped = (text: string): string =>
-  JSON_LIKE.test(text)
-    ? text.replace(/\\(?:u00[01].|.)/g, (escape) => UNESCAPED.get(escape.toLowerCase()) ?? escape)
-    : text;
-const escaped = (text: string): string =>
-  text.replace(/[\u2028\u2029\u205f\u2400-\u241f]/g, (one) => ESCAPED.get(one) ?? one);
+/** Text and escapes by turns. An escaped backslash is among them, so that it starts no escape. */
+const partsOf = (text: string): string[] => text.split(/(\\(?:[\\bfnrt]|u00[01][\da-f]))/i);
 
-/** Whether a text, or a message or a payload, has JSON with a backslash in it. */
-function hasEscapes(value: unknown): boolean {
-  if (typeof value === 'string') return value.includes('\\') && unescaped(value) !== value;
-  if (Array.isArray(value)) return value.some(hasEscapes);
-  return hasFields(value) && hasEscapes(value.text ?? value.content);
+/** The word that the escape before this part hides, if it hides one. */
+const hiddenIn = (parts: readonly string[], at: number): string | undefined =>
+  at > 0 && at % 2 === 0 && parts[at - 1] !== '\\\\' ? /^\w+/.exec(parts[at] ?? '')?.[0] : undefined;
+
+function spaced(text: string): string {
+  if (!text.includes('\\') || !JSON_LIKE.test(text)) return text;
+  return partsOf(text)
+    .map((part, at, parts) => (hiddenIn(parts, at) ? ` ${part}` : part))
+    .join('');
 }
 
+/** The handler's rewrite of the real text, and of the other only the lines whose hidden word it changed. */
+function merged(original: string, real: string, other: string): string {
+  const [before, mine, theirs] = [partsOf(original), partsOf(real), partsOf(other)];
+  if (mine.length !== before.length || theirs.length !== before.length) return real;
+  const lines = mine.map((line, at) => {
+    const word = hiddenIn(before, at);
+    const rewritten = theirs[at]?.replace(/^ /, '') ?? '';
+    return word && line.startsWith(word) && !rewritten.startsWith(word) ? rewritten : line;
+  });
+  return lines.join('');
+}
+
+/** Changes a text, or those of messages or of a payload. */
 function mapTexts(value: unknown, change: (text: string) => string): unknown {
   if (typeof value === 'string') return change(value);
   if (Array.isArray(value)) return value.map((item) => mapTexts(item, change));
   if (!hasFields(value)) return value;
   const field = 'text' in value ? 'text' : 'content';
   return field in value ? { ...value, [field]: mapTexts(value[field], change) } : value;
+}
+
+function textsIn(value: unknown): string[] {
+  const texts: string[] = [];
+  mapTexts(value, (text) => (texts.push(text), text));
+  return texts;
+}
+
+function hidesAWord(value: unknown): boolean {
+  if (typeof value === 'string') return spaced(value) !== value;
+  return Array.isArray(value) ? value.some(hidesAWord) : hasFields(value) && hidesAWord(value.text ?? value.content);
 }
 
 type Fields = Record<string, unknown>;
@@ -61,8 +75,6 @@ const decoding = new WeakSet<object>();
 /** Marks a handler that decodes escapes itself, as `redact` does, so that it is asked only once. */
 export const readsEscapes = <Handler extends object>(handler: Handler): Handler => (decoding.add(handler), handler);
 
-export const isReadingEscapes = (handler: object): boolean => decoding.has(handler);
-
 /** Wraps a handler of a point that carries text. It has one deadline and one trace, however often it is asked. */
 export function seeingPastEscapes(
   hook: string,
@@ -71,35 +83,46 @@ export function seeingPastEscapes(
   check: (answer: unknown) => unknown,
 ): Call {
   const field = TEXT_FIELDS[hook];
-  if (field === undefined) return call;
+  if (field === undefined || decoding.has(call)) return call;
   const unbounded = { who: `The ${hook} handler`, timeoutMs: 0 };
   const saysNo = (answer: Fields): boolean => veto?.is(answer) === true || answer.action === 'revise';
 
+  /** Goes on with the handler's answer, unless that is a no. */
+  const unlessNo = (raw: unknown, then: (answer: Fields) => unknown): unknown => {
+    const next = (given: unknown): unknown => {
+      const answer = (given === undefined || given === null ? {} : check(given)) as Fields;
+      return saysNo(answer) ? answer : then(answer);
+    };
+    if (!isThenable(raw) && !isObservable(raw)) return next(raw);
+    // On a Sync point that is a failure, which the caller reports.
+    if (mode === 'sync') return raw;
+    return within(unbounded, () => raw).pipe(
+      mergeMap((given) => within(unbounded, () => next(given) as Answer<unknown>)),
+    );
+  };
+
   return (given, ctx) => {
     const event = given as Fields;
-    if (!hasEscapes(event[field])) return call(event, ctx);
-    /** Asks about `asked`, and unless the handler says no, goes on with its answer and the text that it leaves. */
-    const ask = (asked: Fields, then: (answer: Fields, text: unknown) => unknown): unknown => {
-      const next = (raw: unknown): unknown => {
-        const answer = (raw === undefined || raw === null ? {} : check(raw)) as Fields;
-        return saysNo(answer) ? answer : then(answer, answer[field] ?? asked[field]);
-      };
-      const raw = call(asked, ctx);
-      if (!isThenable(raw) && !isObservable(raw)) return next(raw);
-      // On a Sync point that is a failure, which the caller reports.
-      if (mode === 'sync') return raw;
-      return within(unbounded, () => raw).pipe(
-        mergeMap((value) => within(unbounded, () => next(value) as Answer<unknown>)),
-      );
+    if (!hidesAWord(event[field])) return call(event, ctx);
+    const originals = textsIn(event[field]);
+    const again = { ...event, [field]: copy(mapTexts(event[field], spaced)) };
+    // One that only counts has no use for a second look, and would count twice.
+    let read = false;
+    const watched = new Proxy(event, {
+      get: (target, key): unknown => ((read ||= key === field), Reflect.get(target, key)),
+    });
+    const withHiddenMasked = (answer: Fields, second: Fields): Fields => {
+      const real = answer[field] ?? event[field];
+      const [reals, others] = [textsIn(real), textsIn(second[field] ?? again[field])];
+      if (reals.length !== originals.length || others.length !== originals.length) return answer;
+      const texts = originals.map((original, at) => merged(original, reals[at] ?? '', others[at] ?? ''));
+      if (texts.every((text, at) => text === reals[at])) return answer;
+      return { ...answer, [field]: mapTexts(real, () => texts.shift() ?? '') };
     };
-    const plain = mapTexts(event[field], unescaped);
-    return ask(event, (answer, text) =>
-      ask({ ...event, [field]: copy(plain) }, (_, plainText) => {
-        const rewritten = mapTexts(plainText, escaped);
-        if (alike(plainText, plain) || alike(rewritten, text)) return answer;
-        // It masked something that the escapes had hidden. What it masks only in the real text must be masked too.
-        return ask({ ...event, [field]: rewritten }, (last, lastText) => ({ ...last, [field]: lastText }));
-      }),
+    return unlessNo(call(watched, ctx), (answer) =>
+      read
+        ? unlessNo(call(again, { ...ctx, rereading: true } as Signalled), (second) => withHiddenMasked(answer, second))
+        : answer,
     );
   };
 }

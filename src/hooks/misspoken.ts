@@ -3,7 +3,7 @@ import { nearMiss } from '../errors/spelling.js';
 
 /** Fields by which some point is told to stop, ask or restrict, and the words that people write in their place. */
 const FLAGS = [
-  ...['block', 'blocked', 'cancel', 'cancelled', 'deny', 'denied', 'reject', 'rejected', 'veto', 'abort'],
+  ...['block', 'blocked', 'cancel', 'cancelled', 'deny', 'denied', 'reject', 'rejected', 'veto', 'abort', 'revise'],
   ...['requireApproval', 'needsApproval', 'approvals', 'deferred', 'allowedDecisions', 'toolsAllow', 'maxAttempts'],
 ];
 

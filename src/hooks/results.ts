@@ -193,11 +193,13 @@ export interface FinalizeResult {
   /** Set by turnstream: a handler failed, so the answer is neither used nor revised. */
   readonly failed?: true;
 }
-export const finalize = z.object({
-  action: z.enum(['continue', 'revise', 'finalize']).optional(),
-  reason: text,
-  retry: z.object({ instruction: z.string(), idempotencyKey: text, maxAttempts: z.number().optional() }).optional(),
-});
+export const finalize = z
+  .object({
+    action: z.enum(['continue', 'revise', 'finalize']).optional(),
+    reason: text,
+    retry: z.object({ instruction: z.string(), idempotencyKey: text, maxAttempts: z.number().optional() }).optional(),
+  })
+  .refine(({ action, retry }) => action ?? !retry, { path: ['action'], error: "a retry needs action: 'revise'" });
 
 export interface ReplyPayloadResult {
   /** Replaces the whole payload. */

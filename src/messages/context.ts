@@ -46,6 +46,8 @@ export interface HookContext {
   readonly modelId?: string;
   /** The sessions of the turns that led to this one, outermost first. */
   readonly lineage?: readonly string[];
+  /** This is a second look at JSON whose escapes hid a word. A handler that counts should not count it. */
+  readonly rereading?: true;
   /** On the tool points. */
   readonly toolName?: string;
   readonly toolCallId?: string;

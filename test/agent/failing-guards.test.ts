@@ -174,7 +174,11 @@ describe('an answer in the wrong words', () => {
     ['before_tool_call', { requireApproval: { ...ask, defered: true } }, /Did you mean "deferred"/],
     ['before_tool_call', { requireApproval: ask, deferred: true }, /has deferred/],
     ['before_agent_run', { outcome: 'pass', block: true }, /has block/],
+    ['before_tool_call', { param: { say: 'x' } }, /Did you mean "params"/],
+    ['message_sending', { contnet: 'x' }, /Did you mean "content"/],
     ['before_agent_finalize', { block: true }, /has block/],
+    ['before_agent_finalize', { revise: true }, /has revise/],
+    ['before_agent_finalize', { retry: { instruction: 'x' } }, /needs action/],
     ['before_agent_finalize', { action: 'revise', retry: { instruction: 'x', maxAtempts: 3 } }, /"maxAttempts"/],
   ])('on %s, %j, blocks, and the log names the field', async (point, answer, logged) => {
     const t = rig([calling('echo'), 'Done', 'Again'], { approve: () => 'allow-once' });

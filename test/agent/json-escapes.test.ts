@@ -67,3 +67,38 @@ it('a handler that parses or decorates the JSON does so once, to the real text, 
   expect(t.results()).toEqual([`<data>${JSON.stringify({ note: 'a\nb \\n c' })}</data>`]);
   expect(traces).toHaveLength(1);
 });
+
+describe('the second look changes nothing for a handler that', () => {
+  const note = 'port=1\nhost=a\n\tcc  a.c\r\n end';
+  it.each([
+    ['strips invisible characters', (said) => said.replace(/[^\x20-\x7e]/g, '')],
+    ['normalises', (said) => said.normalize('NFKC')],
+    ['collapses spaces', (said) => said.replace(/ +/g, ' ')],
+    ['truncates', (said) => said.slice(0, 30)],
+    ['adds the length', (said) => `${said} (${said.length})`],
+    ['shouts', (said) => said.replace(/(?<!\\)[a-z]/g, (letter) => letter.toUpperCase())],
+    ['writes the JSON anew', (said) => JSON.stringify(JSON.parse(said), null, 1)],
+  ])('%s', async (_, rewrite) => {
+    const t = reading(note);
+    t.hooks.on('before_tool_result', ({ message }) => ({ message: mapText(message, rewrite) }));
+    await t.send();
+    expect(t.results()).toEqual([rewrite(JSON.stringify({ note }))]);
+  });
+
+  it.each([
+    ['counts without reading', (count) => () => ({ cancel: count() > 1 })],
+    [
+      'counts what it reads, but not again',
+      (count) =>
+        ({ content }, { rereading }) => ({ cancel: !!content && !rereading && count() > 1 }),
+    ],
+  ])('%s', async (_, quota) => {
+    const t = saying(note);
+    let sent = 0;
+    t.hooks.on(
+      'message_sending',
+      quota(() => ++sent),
+    );
+    expect([(await typed(t)).output, sent]).toEqual([{ note }, 1]);
+  });
+});

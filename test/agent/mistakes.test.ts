@@ -21,6 +21,7 @@ describe('a misspelt name is an error that gives the right one', () => {
     ['mimeType', () => rig().send('Hi', { files: [{ data: 'AA==', mediaType: 'application/pdf' }] })],
     ['signal', () => rig().send('Hi', {}, { singal: undefined })],
     ['willRetry', () => rig().send('Hi', {}, { job: { wilRetry: () => true } })],
+    ['before_tool_call', () => createHooks().on('before_tool', () => undefined)],
     ['catchErrors', () => createHooks({ catchError: false })],
     ['veto', () => createHooks({ points: { own: modifyingPoint({ result, vetoe: flagVeto('block') }) } })],
     ['replace', () => createHooks().use(() => undefined, { replaces: () => undefined })],

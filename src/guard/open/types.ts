@@ -19,7 +19,7 @@ export type Pending<Value> = Observable<Value> & PromiseLike<Value>;
 
 /** Whom the turn is for. The inherited fields go to the handlers, as their `ctx`. */
 export interface TurnOptions extends Partial<
-  Omit<HookContext, 'channelId' | 'lineage' | 'toolName' | 'toolCallId' | 'command' | 'notify'>
+  Omit<HookContext, 'channelId' | 'lineage' | 'toolName' | 'toolCallId' | 'command' | 'notify' | 'rereading'>
 > {
   /** Names the conversation. What is allowed or spent is kept under it, so different people need different keys. */
   readonly sessionKey: string;
