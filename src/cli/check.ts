@@ -9,7 +9,7 @@ export function declare(program: Command): void {
     .option('--config <file>', 'the config file (default: turnstream.json5)')
     .option('--json', 'print JSON')
     .action(async ({ config, json }: { config?: string; json?: boolean }) => {
-      const [{ checkServe }, { Screen }] = await Promise.all([import('../app/check/check.js'), import('./screen.js')]);
+      const [{ checkServe }, { Screen }] = await Promise.all([import('../app/check.js'), import('./screen.js')]);
       // What a plugin prints as it loads is no part of the report.
       const screen = new Screen();
       const { problems, warnings } = await checkServe(config);

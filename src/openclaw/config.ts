@@ -9,7 +9,7 @@ const timeoutMs = z.int().min(1).max(600_000);
 const unused = z.unknown().optional();
 
 const failing = z.enum(['skip', 'block']);
-export const onErrorSetting = z.union([failing, z.record(z.string(), failing)], {
+const onErrorSetting = z.union([failing, z.record(z.string(), failing)], {
   error: `Give "skip" or "block", or one of them for each point, as in { message_sending: "skip" }`,
 });
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import Libsql from 'libsql';
 import { expect, onTestFinished, test } from 'vitest';
-import { checkServe } from '../../src/app/check/check.js';
+import { checkServe } from '../../src/app/check.js';
 import { openSqlite } from '../../src/storage/sqlite/index.js';
 import { hook } from '../directory-hooks/support.js';
 import { plugin } from '../plugin-host/support.js';

@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { Client } from 'pg';
 import { textOf } from 'turnstream';
 import { expect, it } from 'vitest';
-import { checkServe } from '../../src/app/check/check.js';
+import { checkServe } from '../../src/app/check.js';
 import { openPostgres } from '../../src/storage/postgres/index.js';
 import { eventually, startGateway } from '../gateway/support.js';
 import { sampleOf } from '../store/support.js';

@@ -5,7 +5,7 @@ import JSON5 from 'json5';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { openApp } from '../../src/app/app.js';
-import { checkServe } from '../../src/app/check/check.js';
+import { checkServe } from '../../src/app/check.js';
 import { loadConfig } from '../../src/app/config/load.js';
 import { discover } from '../../src/openclaw/directory-hooks/discover.js';
 import { scriptedModel } from '../../src/testing/scripted-model.js';

@@ -5,7 +5,7 @@ import JSON5 from 'json5';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createHooks } from '../../src/index.js';
 import { openApp } from '../../src/app/app.js';
-import { checkServe } from '../../src/app/check/check.js';
+import { checkServe } from '../../src/app/check.js';
 import { loadConfig } from '../../src/app/config/load.js';
 import { loadPlugins } from '../../src/app/load-plugins.js';
 import { memorySystemEvents } from '../../src/sessions/system-events.js';

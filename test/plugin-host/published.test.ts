@@ -8,7 +8,7 @@ import { loadConfig } from '../../src/app/config/load.js';
 import { importModule } from '../../src/openclaw/loader/import-module.js';
 import { reportPlugins } from '../../src/openclaw/loader/report.js';
 import { runCommandWithTimeout } from '../../src/openclaw/host/run-command.js';
-import { SDK_HELPERS } from '../../src/openclaw/host/sdk-helpers.js';
+import { SDK_HELPERS } from '../../src/openclaw/host/sdk.js';
 import { scratch } from '../support/process.js';
 import { hosted, plugin } from './support.js';
 

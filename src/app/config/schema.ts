@@ -12,7 +12,7 @@ import { directoryHooksConfig, pluginsConfig } from '../../openclaw/config.js';
 import { agentsConfig } from './agents.js';
 import { modelsConfig } from './models.js';
 
-export const recordingConfig = z.strictObject({
+const recordingConfig = z.strictObject({
   enabled: z.boolean().optional(),
   /** Default: a file per UTC day, under `recordings` in the state folder. */
   file: z.string().min(1).optional(),
@@ -21,7 +21,7 @@ export const recordingConfig = z.strictObject({
 const includeText = z.boolean().optional();
 
 /** The top-level keys that say who watches the agent. */
-export const tapsConfig = {
+const tapsConfig = {
   log: z
     .strictObject({
       level: z.enum(['debug', 'info', 'warn', 'error']).optional(),
@@ -46,7 +46,7 @@ const port = z.preprocess(
 );
 
 /** The top-level keys that only `serve` reads. */
-export const serveConfig = {
+const serveConfig = {
   gateway: workerConfig
     .extend({
       host: z.string().min(1).optional(),

@@ -1,7 +1,7 @@
 import { messageOf } from '../../errors/errors.js';
 import { UserError } from '../../errors/user-error.js';
 import type { Plugin } from '../../hooks/plugin.js';
-import { mayBeGuard } from '../../openclaw/directory-hooks/faults.js';
+import { mayBeGuard } from '../../openclaw/directory-hooks/hook.js';
 import { declaringPlugins } from '../../openclaw/loader/select.js';
 import type { Feature, Setup } from './feature.js';
 

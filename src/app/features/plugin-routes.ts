@@ -16,7 +16,7 @@ const exchanges = new WeakMap<Request, Exchange>();
 
 export const keepExchange = (request: Request, exchange: Exchange): void => void exchanges.set(request, exchange);
 
-export const exchangeOf = (request: Request): Exchange | undefined => exchanges.get(request);
+const exchangeOf = (request: Request): Exchange | undefined => exchanges.get(request);
 
 function mountOf({ path, auth, match, handler }: HttpRoute, pluginId: string): Mount {
   return {

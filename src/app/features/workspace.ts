@@ -6,9 +6,8 @@ import type { Plugin } from '../../hooks/plugin.js';
 import type { HookContext } from '../../messages/context.js';
 import { workspaceOf } from '../../openclaw/config.js';
 import { provideBootstrap, type BootstrapFile } from '../../openclaw/host/internal-events.js';
+import { FOR_ANYONE, FOR_OWNERS, latestNotes, promptFrom, readWorkspaceFile } from '../../openclaw/workspace/files.js';
 import { isOwnersOwn, senderOf } from '../../openclaw/workspace/owner.js';
-import { promptFrom } from '../../openclaw/workspace/prompt.js';
-import { FOR_ANYONE, FOR_OWNERS, latestNotes, readWorkspaceFile } from '../../openclaw/workspace/read.js';
 import { agentIdsIn } from '../config/agents.js';
 import type { OpenFeature, Setup } from './feature.js';
 

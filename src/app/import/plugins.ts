@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { pluginEntry, type PluginsConfig } from '../../openclaw/config.js';
-import { extensionsIn, installedIn } from '../../openclaw/import/installed.js';
+import { extensionsIn, installedIn } from '../../openclaw/import/folders.js';
 import type { Section } from '../../openclaw/import/section.js';
 import type { Source } from '../../openclaw/import/source.js';
 import { literal } from '../../openclaw/import/variables.js';

@@ -12,10 +12,8 @@ import { loadConfig, type LoadedConfig } from '../config/load.js';
 import { eraseFilesOf } from '../erase/places.js';
 import { outliveStrayErrors, stderrLogger as logger } from '../process-log.js';
 import { transformLoader } from '../transforms.js';
-import { publishAddress, withdrawAddress } from './address.js';
-import { openBackend } from './backend.js';
 import { DEFAULT_HOST, DEFAULT_PORT, listen } from './listen.js';
-import { keptToken } from './token.js';
+import { keptToken, openBackend, publishAddress, withdrawAddress } from './state.js';
 import { unreachedBy } from './unreached.js';
 
 /** After the drain: how long handlers, background subagents and plugins are given to end. */

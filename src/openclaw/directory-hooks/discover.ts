@@ -1,13 +1,55 @@
 import { accessSync, constants, statSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { resolvePath } from '../../storage/files.js';
 import { workspaceDirOf, type HookEntry, type Installation } from '../config.js';
+import { entryLine, lacking, refusal } from '../host/permissions.js';
+import { declaringPlugins, type Selected } from '../loader/select.js';
 import { commandLogger } from './bundled/command-logger.js';
 import { sessionMemory } from './bundled/session-memory.js';
-import { guardedBy, hookLine, mayBeGuard, slipsIn, strayEntry, strayPoints } from './faults.js';
-import { keyOf, type FoundHook } from './hook.js';
-import { hooksOfPlugins } from './of-plugins.js';
-import { isFolder, scan, scanInstalls } from './scan.js';
+import {
+  guardedBy,
+  hookLine,
+  keyOf,
+  mayBeGuard,
+  rulesOf,
+  slipsIn,
+  strayEntry,
+  strayPoints,
+  type FoundHook,
+} from './hook.js';
+import { isFolder, scan, scanDeclared, scanInstalls } from './scan.js';
+
+/** A hook may do no more than the plugin that brings it. */
+function underEntry(hook: FoundHook, { id, entry }: Selected): FoundHook {
+  const { optional, onError, hooks: policy = {} } = entry;
+  const { events } = hook.manifest;
+  const lacks = [...new Set(events.flatMap((event) => lacking(event, policy)))];
+  // One refusal leaves out the whole hook, so each of its events has a say.
+  const refusals = events.flatMap((event) => refusal({ id, policy }, rulesOf(event), lacks) ?? []);
+  const refused = refusals.find(({ stops }) => stops) ?? refusals[0];
+  return { ...hook, refused, inherited: { optional, onError } };
+}
+
+/** Some manifests use `hooks` to list the points and events that their code registers on. */
+const namesEvent = (path: string): boolean => /^[a-z]+([_:][a-z-]+)+$/.test(path);
+
+/** The hooks that plugins declare, in the plugins' order. */
+function hooksOfPlugins(loaded: Installation, said: Record<'warnings' | 'problems', string[]>): FoundHook[] {
+  return declaringPlugins(loaded).flatMap((plugin) => {
+    const { id, rootDir, entry, hooks: paths = [] } = plugin;
+    return paths.flatMap((path) => {
+      const hooks = isFolder(resolve(rootDir, path)) ? scanDeclared(rootDir, path) : [];
+      if (hooks.length > 0 || namesEvent(path)) return hooks.map((hook) => underEntry(hook, plugin));
+      const message = `Plugin ${id}: Its manifest lists hooks in ${path}, and there are none`;
+      if (entry.optional) said.warnings.push(message);
+      else
+        said.problems.push(
+          `${message}. To start all the same, put this in the config: ${entryLine(id, 'optional: true')}`,
+        );
+      return [];
+    });
+  });
+}
 
 /** A hook, and what the config and this machine make of it. */
 export interface Hook extends FoundHook {

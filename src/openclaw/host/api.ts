@@ -1,18 +1,38 @@
 import manifest from '../../../package.json' with { type: 'json' };
 import { runDetached } from '../../async/detached.js';
+import type { PluginApi } from '../../hooks/plugin.js';
+import type { HookContext } from '../../messages/context.js';
 import type { Params } from '../../messages/messages.js';
 import { resolvePath } from '../../storage/files.js';
-import { registerCommand } from './commands.js';
-import { registerCli, registerHttpRoute, type Extensions } from './extensions.js';
+import { registerCli, registerCommand, registerHttpRoute, type Extensions } from './extensions.js';
 import type { Registering } from './host.js';
 import { pluginLogger } from './logger.js';
-import { hostedOn } from './on.js';
-import { registerHook } from './register-hook.js';
+import { hostedOn, registerHook } from './on.js';
 import { runCommandWithTimeout } from './run-command.js';
 import type { Services } from './services.js';
-import { sessionState } from './session-state.js';
 import { registerTool, type CompileSchema } from './tools.js';
 import type { HostedPluginApi, PluginRuntime } from './types.js';
+
+/** A session that is never reset never ends, so past this many the longest unused one is forgotten. */
+export const MOST_SESSIONS = 10_000;
+
+export function sessionState<State>(
+  { id, on }: PluginApi,
+  initial: () => State,
+): (ctx: Pick<HookContext, 'sessionId' | 'sessionKey'>) => State {
+  const states = new Map<string, State>();
+  // It starts last, so that the plugin's own `session_end` handlers still find the state.
+  on('session_end', ({ sessionId }) => states.delete(sessionId), { priority: Number.MIN_SAFE_INTEGER });
+
+  return ({ sessionKey, sessionId = sessionKey }) => {
+    if (sessionId === undefined) throw new TypeError(`${id} asked for a session's state outside any session`);
+    const state = states.has(sessionId) ? (states.get(sessionId) as State) : initial();
+    states.delete(sessionId);
+    states.set(sessionId, state);
+    if (states.size > MOST_SESSIONS) states.delete(states.keys().next().value as string);
+    return state;
+  };
+}
 
 /**
  * Members that plugins call without looking first. Any other that has no counterpart is absent: given an empty

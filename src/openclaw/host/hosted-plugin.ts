@@ -6,7 +6,6 @@ import type { Params } from '../../messages/messages.js';
 import { workspaceDirOf } from '../config.js';
 import { createApi } from './api.js';
 import type { Extensions } from './extensions.js';
-import { holdBack } from './hold-back.js';
 import type { Host, PluginSpec, Registering } from './host.js';
 import { pluginLogger } from './logger.js';
 import { hostedOn } from './on.js';
@@ -15,6 +14,43 @@ import { sdkExports, type OnDiagnosticEvent } from './sdk.js';
 import { Services } from './services.js';
 import type { CompileSchema } from './tools.js';
 import type { HostedPluginApi, PluginRuntime, Problem, ServiceContext } from './types.js';
+
+type Register = () => () => void;
+
+/**
+ * An api whose registrations are checked now but take effect at `release`. That lets a whole set of plugins be
+ * prepared, however long it takes, and then swapped in within one tick.
+ */
+function holdBack(core: PluginApi): { readonly api: PluginApi; readonly release: () => void } {
+  let held: Set<() => void> | undefined = new Set();
+
+  const hold = (register: Register): (() => void) => {
+    if (!held) return register();
+    // Added and removed in one tick: the registry makes its checks, and no dispatch can see it.
+    register()();
+    let remove: (() => void) | undefined;
+    const add = (): void => void (remove = register());
+    held.add(add);
+    return () => {
+      held?.delete(add);
+      remove?.();
+    };
+  };
+
+  return {
+    api: {
+      ...core,
+      on: (name, handler, options) => hold(() => core.on(name, handler, options)),
+      addTools: (tools) => hold(() => core.addTools(tools)),
+      addCommand: (name, command) => hold(() => core.addCommand(name, command)),
+    },
+    release() {
+      const adds = held ?? [];
+      held = undefined;
+      for (const add of adds) add();
+    },
+  };
+}
 
 /** One load of one plugin: `register`, then `activate` and its services' start, and at last `close`. */
 export class HostedPlugin {

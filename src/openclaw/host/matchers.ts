@@ -1,4 +1,5 @@
 import { nearMiss } from '../../errors/spelling.js';
+import { UserError } from '../../errors/user-error.js';
 import { catalog } from '../../hooks/catalog.js';
 import type { Hooks, Registration } from '../../hooks/create-hooks.js';
 import type { Plugin } from '../../hooks/plugin.js';
@@ -6,6 +7,7 @@ import { isGuardPoint, type Rules } from '../../hooks/point.js';
 import { registryOf } from '../../hooks/registry.js';
 import type { HookContext, TurnContext } from '../../messages/context.js';
 import { expectTools, type Expectation, type Named } from '../../plugins/expected-tools.js';
+import type { Settings } from '../config.js';
 import { entryLine } from './permissions.js';
 
 const isFor = ({ matcher = [] }: Registration, tool: string): boolean =>
@@ -57,7 +59,7 @@ export const missedTools = (
     );
 
 /** The names of the tools that plugins and MCP servers offer. The turn itself tells of a factory that fails. */
-export const offeredIn = (hooks: Hooks, ctx: HookContext): string[] =>
+const offeredIn = (hooks: Hooks, ctx: HookContext): string[] =>
   [...registryOf(hooks).toolSources].flatMap(({ toolsFor }) => {
     try {
       return Object.keys(toolsFor(ctx as TurnContext));
@@ -86,3 +88,22 @@ export const matchersPlugin = (hooks: Hooks, isOptional: (pluginId: string) => b
     });
   },
 });
+
+/** The turn that tool factories are asked about. */
+export const SAMPLE: Omit<TurnContext, 'signal'> = {
+  agentId: 'main',
+  sessionKey: 'agent:main:main',
+  sessionId: 'sample',
+  runId: 'sample',
+  trigger: 'user',
+  lineage: [],
+};
+
+/** For the command, where the registry knows every tool: throws if a guard's matcher just misses one. */
+export function insistOnMatchers(hooks: Hooks, { plugins }: Settings): void {
+  const guards = toolGuards(hooks.list(), (id) => plugins?.entries?.[id]?.optional);
+  if (guards.length === 0) return;
+  const offered = offeredIn(hooks, { ...SAMPLE, signal: new AbortController().signal });
+  const missed = missedTools(guards, ['sessions_spawn', ...offered]);
+  if (missed.length > 0) throw new UserError(missed.map(({ message }) => message).join('\n'));
+}

@@ -3,10 +3,14 @@ import { nearMiss } from '../../errors/spelling.js';
 import type { OnOptions } from '../../hooks/handler.js';
 import { isGuardPoint, type Rules } from '../../hooks/point.js';
 import { registryOf } from '../../hooks/registry.js';
+import type { Params } from '../../messages/messages.js';
+import { workspaceDirOf } from '../config.js';
 import type { Registering } from './host.js';
+import { INTERNAL_EVENT_KEYS, onInternalEvent, type InternalHandler } from './internal-events.js';
 import { misspelling, unknownHook } from './misspelt.js';
 import { lacking, onErrorFor, refusal } from './permissions.js';
 import { openClawHandler, type AnyHandler } from './shapes.js';
+import type { HostedPluginApi } from './types.js';
 
 type Options = OnOptions & { readonly eligibleTriggers?: unknown };
 export type AnyOn = (hook: string, handler: AnyHandler, options?: Options | null) => () => void;
@@ -21,7 +25,7 @@ const nothing = (): void => undefined;
  * Leaves a handler out, and gives the remover of what stands in for it. A registration that comes after the start can
  * stop it no more, so a guard's point is closed instead.
  */
-export function leaveOut(plugin: Registering, message: string, meant: string, stops: boolean): () => void {
+function leaveOut(plugin: Registering, message: string, meant: string, stops: boolean): () => void {
   const { host, core, optional, fault, warn } = plugin;
   (stops ? fault : warn)(message);
   const rules = registryOf(host.hooks).dispatchers.get(meant)?.rules;
@@ -105,6 +109,50 @@ export function hostedOn(plugin: Registering, { native = false } = {}): AnyOn {
       // The plugin may catch it, and go on as if its handler were in.
       if (error instanceof TypeError) leaveOut(plugin, messageOf(error), hook, true);
       throw error;
+    }
+  };
+}
+
+/** `registerHook` is for `type:action` events, though some plugins give it the name of a point. */
+export function registerHook(plugin: Registering, on: AnyOn, pluginConfig: Params): HostedPluginApi['registerHook'] {
+  const { host, core, policy, warn } = plugin;
+  const { dispatchers } = registryOf(host.hooks);
+  const context = (agentId?: string): object => ({
+    pluginConfig,
+    cfg: host.configForPlugins,
+    workspaceDir: workspaceDirOf(host, agentId),
+  });
+
+  function onPoint(hook: string, rules: Rules, handler: AnyHandler): void {
+    const refused =
+      !policy.forwardTypedHooks && refusal(plugin, rules, ['forwardTypedHooks', ...lacking(hook, policy)]);
+    if (!refused) return void on(hook, handler);
+    const message = `Its ${hook} handler WILL NOT RUN, as it was given to registerHook and not to on. To run it, put this in the config: ${refused.line}`;
+    leaveOut(plugin, message, hook, refused.stops);
+  }
+
+  function onEvent(key: string, handler: InternalHandler): void {
+    if (!host.internalEvents) return warn(`Its ${key} handler will not run, as hooks.internal.enabled is false`);
+    const refused = refusal(plugin, undefined, lacking(key, policy));
+    if (refused)
+      return warn(
+        `Its ${key} handler WILL NOT RUN without permission. To give it, put this in the config: ${refused.line}`,
+      );
+    if (typeof handler !== 'function') return warn(`Its ${key} handler will not run, as it is no function`);
+    onInternalEvent(core, key, handler, { context, timeoutMs: policy.timeoutMs });
+  }
+
+  function onUnknown(name: string): void {
+    const { hint, meant } = unknownHook(name, [...INTERNAL_EVENT_KEYS, ...dispatchers.keys()]);
+    leaveOut(plugin, `There is no event "${name}", so that handler will not run. ${hint}`, meant ?? name, !!meant);
+  }
+
+  return (events, handler) => {
+    for (const name of [events].flat()) {
+      const rules = dispatchers.get(name)?.rules;
+      if (rules) onPoint(name, rules, handler as AnyHandler);
+      else if (INTERNAL_EVENT_KEYS.includes(name)) onEvent(name, handler);
+      else onUnknown(name);
     }
   };
 }

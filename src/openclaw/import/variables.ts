@@ -5,8 +5,7 @@ import { parseEnv } from 'node:util';
 import { decodeText } from '../../http/decode-text.js';
 import { REFERENCE } from '../../storage/config-file.js';
 import { isRecord } from './read.js';
-import { UNUSED_VARIABLE } from './reasons.js';
-import { Section, type LeftBehind } from './section.js';
+import { Section, UNUSED_VARIABLE, type LeftBehind } from './section.js';
 
 const THEIRS = /^\$\$?\{[A-Z_][A-Z\d_]*\}$/;
 

@@ -3,9 +3,9 @@ import type { Hooks, Registration } from '../../hooks/create-hooks.js';
 import { registryOf } from '../../hooks/registry.js';
 import type { Installation } from '../config.js';
 import { setupApart } from '../host/host.js';
+import { SAMPLE } from '../host/matchers.js';
 import type { HttpRoute, Problem } from '../host/types.js';
 import { PluginSet, type Member } from './plugin-set.js';
-import { SAMPLE } from './unmatched.js';
 
 export interface PluginReport {
   readonly id: string;
