@@ -27,7 +27,7 @@ export type { Entry, OpenSession, Store } from './sessions/store.js';
 export type { Logger } from '../operators/types.js';
 export type { Question, Reply } from './agent/ask.js';
 export type { AgentProfile } from './agent/profiles.js';
-export { TurnError } from './agent/turn/turn-error.js';
+export { TurnError } from './agent/ask.js';
 export type { Locals } from './messages/context.js';
 
 // Types that the signatures above mention.

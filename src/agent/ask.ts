@@ -1,11 +1,20 @@
 import { Observable } from 'rxjs';
+import type { Outcome } from '../guard/turn/outcome.js';
+import { parseInbound, type InboundMessage } from '../messages/inbound.js';
 import { Admission } from './scheduling/admission.js';
 import type { Schedule } from './scheduling/schedule.js';
 import { termsFrom, type SendOptions } from './scheduling/terms.js';
-import { parseInbound, type InboundMessage } from '../messages/inbound.js';
-import type { Outcome } from '../guard/turn/outcome.js';
-import { TurnError } from './turn/turn-error.js';
 import type { Stage } from './turn/turn.js';
+
+/** What `agent.ask` fails with when its turn ends in any way but a reply. */
+export class TurnError extends Error {
+  override readonly name = 'TurnError';
+
+  constructor(readonly outcome: Outcome) {
+    const { status, code, reason } = outcome;
+    super(`The turn ended as ${status}${code === status ? '' : ` (${code})`}${reason ? `: ${reason}` : ''}`);
+  }
+}
 
 /** A message for `ask`. Without a `sessionKey` it is a one-off: nothing is stored or delivered. */
 export type Question = string | (Omit<InboundMessage, 'sessionKey'> & { readonly sessionKey?: string });

@@ -16,6 +16,6 @@ export type {
   TurnOptions,
   Verdict,
 } from './open/types.js';
-export type { ApprovalRequest } from './tools/approval-request.js';
-export { clientMayAnswer } from './tools/can-approve.js';
+export type { ApprovalRequest } from './turn/approval-request.js';
+export { clientMayAnswer } from './turn/approval-request.js';
 export type { Screened } from './tools/screen.js';

@@ -11,7 +11,7 @@ export function jsonIn(text: string): { value: unknown } | undefined {
 }
 
 /** JSON is written out afresh, so that no escape such as `\u0034` hides text from a guard. Other text stays as it is. */
-export function afresh(text: string): string {
+export function canonicalJson(text: string): string {
   const json = jsonIn(text);
   return json ? JSON.stringify(json.value) : text;
 }

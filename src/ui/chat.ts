@@ -1,7 +1,6 @@
 import { messageOf } from '../errors/errors.js';
 import { unlessStoreLacks } from '../agent/sessions.js';
-import type { ApprovalRequest } from '../guard/tools/approval-request.js';
-import { clientMayAnswer } from '../guard/tools/can-approve.js';
+import { clientMayAnswer, type ApprovalRequest } from '../guard/turn/approval-request.js';
 import type { Outcome } from '../guard/turn/outcome.js';
 import { HttpError } from '../http/body.js';
 import type { ApprovalDecision } from '../hooks/results.js';
@@ -149,7 +148,7 @@ export class Chat {
       for (const request of requests) {
         const decision = decisionOf(byId.get(request.id) as Answer);
         const answer = (): Promise<Outcome> => this.settings.agent.answer(this.key, request.id, decision, options);
-        outcomes.push(await turn.takeUp(request, answer));
+        outcomes.push(await turn.recoverSession(request, answer));
       }
       // One denial withdraws the other requests of its call, and that is not how the whole ended.
       const real = outcomes.filter(({ code }) => code !== NOT_PENDING.code);

@@ -1,6 +1,6 @@
 import { asyncScheduler } from 'rxjs';
 import type { SendOptions } from '../agent/scheduling/terms.js';
-import type { ApprovalRequest } from '../guard/tools/approval-request.js';
+import type { ApprovalRequest } from '../guard/turn/approval-request.js';
 import type { AgentEvent } from '../guard/turn/events.js';
 import type { Outcome } from '../guard/turn/outcome.js';
 import type { AgentMessage } from '../messages/messages.js';
@@ -54,7 +54,7 @@ export class LiveTurn {
   }
 
   /** Runs the turn that a deferred answer starts. */
-  async takeUp(request: ApprovalRequest, answer: () => Promise<Outcome>): Promise<Outcome> {
+  async recoverSession(request: ApprovalRequest, answer: () => Promise<Outcome>): Promise<Outcome> {
     let outcome: Outcome | undefined;
     this.calls.expect(deferredAsk(request).call);
     try {

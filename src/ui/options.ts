@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { safeLogger } from '../async/detached.js';
 import type { Logger } from '../../operators/types.js';
 import type { Agent } from '../agent/create-agent.js';
-import type { ApprovalRequest } from '../guard/tools/approval-request.js';
+import type { ApprovalRequest } from '../guard/turn/approval-request.js';
 import type { InboundMessage } from '../messages/inbound.js';
 
 /** What a request may do: every field of its message but the words and attachments, which are the client's. */

@@ -1,5 +1,5 @@
 import { asyncScheduler, type Subscription } from 'rxjs';
-import type { ApprovalRequest } from '../guard/tools/approval-request.js';
+import type { ApprovalRequest } from '../guard/turn/approval-request.js';
 import type { ApprovalDecision } from '../hooks/results.js';
 import type { Calls } from './calls.js';
 import type { Feed } from './feed.js';

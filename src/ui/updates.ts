@@ -1,5 +1,5 @@
 // All that a page can be told, in no protocol's words. Nothing here is raw: no reason, error, title or id from a model.
-import type { ApprovalRequest } from '../guard/tools/approval-request.js';
+import type { ApprovalRequest } from '../guard/turn/approval-request.js';
 import type { EventBody } from '../guard/turn/events.js';
 import type { Outcome } from '../guard/turn/outcome.js';
 import type { ContentBlock, Params } from '../messages/messages.js';

@@ -8,7 +8,7 @@ import type { Transcript } from '../../sessions/transcript.js';
 import type { Scope } from '../../guard/turn/scope.js';
 import { REFUSALS, requestFor, tellResolution, type ApprovalsNeeded } from '../../guard/tools/approval.js';
 import { refused } from '../../guard/tools/screen.js';
-import type { ApprovalRequest } from '../../guard/tools/approval-request.js';
+import type { ApprovalRequest } from '../../guard/turn/approval-request.js';
 import type { Turn } from '../turn/turn.js';
 import { answerMessage, askerOf, expiryOf, fromStored, hasExpired, toStored, type Deferral } from './deferred-call.js';
 import { ownMessage } from '../turn/messages.js';

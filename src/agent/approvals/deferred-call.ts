@@ -4,7 +4,7 @@ import { isPlain } from '../../async/context.js';
 import type { Params, ToolCallBlock } from '../../messages/messages.js';
 import type { DeferredCall } from '../../sessions/store.js';
 import type { Asker } from '../../guard/tools/approval.js';
-import type { ApprovalRequest } from '../../guard/tools/approval-request.js';
+import type { ApprovalRequest } from '../../guard/turn/approval-request.js';
 import type { InboundMessage } from '../../messages/inbound.js';
 import type { Turn } from '../turn/turn.js';
 

@@ -2,7 +2,7 @@
 import { defer, filter, finalize, from, ignoreElements, map, merge, Subject, take, tap, type Observable } from 'rxjs';
 import type { Logger } from '../../../operators/types.js';
 import { runDetached } from '../../async/detached.js';
-import type { ApprovalRequest } from '../../guard/tools/approval-request.js';
+import type { ApprovalRequest } from '../../guard/turn/approval-request.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
 import type { DeferredAnswer } from '../turn/job.js';
 import type { DeferredApproval } from './deferred-call.js';

@@ -1,6 +1,6 @@
 import { asyncScheduler } from 'rxjs';
 import type { Approval } from '../../hooks/results.js';
-import type { ApprovalRequest } from '../../guard/tools/approval-request.js';
+import type { ApprovalRequest } from '../../guard/turn/approval-request.js';
 
 type OnResolution = Approval['onResolution'];
 

@@ -1,4 +1,4 @@
-import type { ApprovalRequest } from '../../guard/tools/approval-request.js';
+import type { ApprovalRequest } from '../../guard/turn/approval-request.js';
 
 /** The approvals that turns are waiting for. */
 export interface PendingApprovals {

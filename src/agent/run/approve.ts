@@ -4,7 +4,7 @@ import type { ToolCallBlock } from '../../messages/messages.js';
 import type { Scope } from '../../guard/turn/scope.js';
 import { seekApprovals, type ApprovalsNeeded, type Withheld } from '../../guard/tools/approval.js';
 import type { Answered } from '../../guard/tools/run-tool.js';
-import type { ApprovalRequest } from '../../guard/tools/approval-request.js';
+import type { ApprovalRequest } from '../../guard/turn/approval-request.js';
 import type { Turn } from '../turn/turn.js';
 import { AWAITS, Deferrals } from '../approvals/deferrals.js';
 import { isJson } from '../approvals/deferred-call.js';

@@ -1,6 +1,6 @@
 import { messageOf } from '../../errors/errors.js';
 import type { ModelName } from '../../messages/model.js';
-import { errorCodeOf } from '../../guard/model/failures.js';
+import { errorCodeOf } from '../../guard/turn/fault.js';
 import type { Turn } from '../turn/turn.js';
 import type { Setup } from './setup.js';
 

@@ -1,8 +1,7 @@
 // What becomes of a turn whose guard did not answer.
 import { messageOf } from '../../errors/errors.js';
 import type { GuardFailure } from '../../../operators/types.js';
-import { mayPass } from '../../guard/model/failures.js';
-import { markFault } from '../../guard/turn/fault.js';
+import { markFault, isTransient } from '../../guard/turn/fault.js';
 import { ofStore, withCode } from '../../guard/turn/outcome.js';
 import type { Run } from './run.js';
 
@@ -11,13 +10,13 @@ export function guardError({ pluginId, error: cause }: GuardFailure): Error {
   const { passing, retryAfterMs } = Object(cause) as { passing?: unknown; retryAfterMs?: unknown };
   const error = new Error(`The guard from ${pluginId} failed: ${messageOf(cause)}`, { cause });
   if (passing === true) return ofStore(error);
-  if (mayPass(cause)) markFault(Object.assign(error, { retryAfterMs }), 'guard', pluginId);
+  if (isTransient(cause)) markFault(Object.assign(error, { retryAfterMs }), 'guard', pluginId);
   return withCode('guard_failed', error);
 }
 
 /** Whether the turn is a job that should wait, and ask this guard again, in place of taking its failure for a no. */
 export const isWorthRetry = ({ placement }: Run, failure: GuardFailure | undefined): failure is GuardFailure =>
-  failure !== undefined && placement.job?.willRetry !== undefined && mayPass(failure.error);
+  failure !== undefined && placement.job?.willRetry !== undefined && isTransient(failure.error);
 
 /** For the guard of a call: if the job is to wait once this step is stored, gives what the model then reads. */
 export function postponeCall(run: Run, failure: GuardFailure | undefined): string | undefined {

@@ -1,19 +1,19 @@
 // A turn whose reply has to be JSON that fits a schema.
 import { of, type Observable } from 'rxjs';
 import { frozenCopy } from '../../hooks/copy.js';
-import { afresh, jsonIn } from '../../messages/json-text.js';
+import { canonicalJson, jsonIn } from '../../messages/json-text.js';
 import { textOf, toolCallsOf, type AssistantMessage } from '../../messages/messages.js';
 import { parseWith, type Schema } from '../../messages/schema.js';
 import { withCode } from '../../guard/turn/outcome.js';
 import type { Setup } from './setup.js';
 
-/** `afresh` for the text of a final answer. */
-export function withJsonAfresh(answer: AssistantMessage): AssistantMessage {
+/** `canonicalJson` for the text of a final answer. */
+export function withCanonicalJson(answer: AssistantMessage): AssistantMessage {
   const text = textOf(answer);
-  if (toolCallsOf(answer).length > 0 || afresh(text) === text) return answer;
+  if (toolCallsOf(answer).length > 0 || canonicalJson(text) === text) return answer;
   const content = [
     ...answer.content.filter(({ type }) => type !== 'text'),
-    { type: 'text', text: afresh(text) } as const,
+    { type: 'text', text: canonicalJson(text) } as const,
   ];
   return Object.freeze({ ...answer, content: frozenCopy(content) });
 }

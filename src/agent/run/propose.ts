@@ -6,22 +6,20 @@ import { toolCallsOf } from '../../messages/messages.js';
 import type { Settings } from '../../messages/model.js';
 import { jsonSchemaOf } from '../../messages/schema.js';
 import { whyEmpty } from '../model/answer.js';
-import { errorCodeOf } from '../../guard/model/failures.js';
-import { fitted, tokensUnder } from '../model/request/fit.js';
-import { afterOverflow, afterRefusal, nextStep } from '../model/request/net.js';
+import { errorCodeOf, faultOf, markFault } from '../../guard/turn/fault.js';
+import { afterOverflow, afterRefusal, fitted, nextStep, tokensUnder } from '../model/request/fit.js';
 import { requestFrom, type Revision } from '../model/request/request.js';
 import { noting, type Trim } from '../model/request/trim.js';
 import { addresseeOf } from '../turn/context.js';
 import { specsOf } from './offer.js';
-import { faultOf, markFault } from '../../guard/turn/fault.js';
 import { withCode } from '../../guard/turn/outcome.js';
-import { askModel } from '../model/ask-model.js';
+import { askModel } from '../model/call.js';
 import { settle, type Turn } from '../turn/turn.js';
 import { stopCode } from './guard-failure.js';
 import { compactAfterOverflow, trimToFit } from './compaction.js';
 import { fallBack } from './fallbacks.js';
 import { linkOf, replyIn, withLink } from './link.js';
-import { withJsonAfresh } from './output.js';
+import { withCanonicalJson } from './output.js';
 import { toolsOf } from './prompt.js';
 import { nextMessageId } from './response.js';
 import type { Run } from './run.js';
@@ -138,7 +136,7 @@ function tryOnce(run: Run, attempt: Attempt): Observable<Turn> {
           .exclusively(() => (transcript.closeCalls(scope.ctx), of(undefined)))
           .pipe(andThen(() => tryOnce(run, { ...attempt, nudged: true })));
       }
-      const response = noting(output ? withJsonAfresh(got.message) : got.message, trim);
+      const response = noting(output ? withCanonicalJson(got.message) : got.message, trim);
       proposals.note(response, { malformed: got.malformed });
       const text = replyIn(response);
       return withLink(

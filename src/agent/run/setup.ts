@@ -8,7 +8,7 @@ import type { Deliver } from '../../guard/outbound/deliver.js';
 import type { Audience } from '../../guard/outbound/outbox.js';
 import type { Services } from '../../guard/turn/services.js';
 import type { Approve } from '../../guard/tools/approval.js';
-import type { Emitter } from '../../guard/turn/emitter.js';
+import type { Emitter } from '../../guard/turn/scope.js';
 import type { JobTerms } from '../turn/job.js';
 import type { Resolvers } from '../approvals/resolvers.js';
 

@@ -4,9 +4,9 @@ import { textOf, toolCallsOf, type AgentMessage } from '../../messages/messages.
 import { tokensInText } from '../../sessions/tokens.js';
 import type { ModelAnswer } from '../../guard/model/answer-builder.js';
 import { whyCut } from '../model/answer.js';
-import { errorCodeOf } from '../../guard/model/failures.js';
+import { errorCodeOf } from '../../guard/turn/fault.js';
 import type { Stop } from '../../guard/turn/outcome.js';
-import { askModel } from '../model/ask-model.js';
+import { askModel } from '../model/call.js';
 import type { Turn } from '../turn/turn.js';
 import { fallBack } from './fallbacks.js';
 import type { Run } from './run.js';

@@ -4,7 +4,7 @@ import { agentFor } from '../run/agents.js';
 import { agentOf } from '../run/link.js';
 import { Run } from '../run/run.js';
 import type { Placement } from '../run/setup.js';
-import { Emitter } from '../../guard/turn/emitter.js';
+import { Emitter } from '../../guard/turn/scope.js';
 import {
   commandIn,
   excessOf,
@@ -15,13 +15,11 @@ import {
 } from '../../messages/inbound.js';
 import type { Outcome, Refusal } from '../../guard/turn/outcome.js';
 import type { Stage } from '../turn/turn.js';
-import { follow } from './abort.js';
-import { Guests, type Guest } from './guests.js';
+import { follow, type Schedule, type ScheduledTurn } from './schedule.js';
+import { Guests, maySteer, sameSender, type Guest } from './steering.js';
 import { runTurn } from './run-turn.js';
-import type { Schedule, ScheduledTurn } from './schedule.js';
 import { Slot } from './slot.js';
 import { approverFor, type Terms } from './terms.js';
-import { maySteer, sameSender } from './when-busy.js';
 
 const NO_ANCESTORS: readonly string[] = Object.freeze([]);
 const NOBODY: readonly Admission[] = Object.freeze([]);

@@ -20,7 +20,7 @@ import type { InboundMessage } from '../../messages/inbound.js';
 import { Lifetime } from '../../guard/turn/lifetime.js';
 import { failure, fromStore, ofStore, wantsNotice, type Outcome } from '../../guard/turn/outcome.js';
 import { cutBy, type Stage, type Turn } from '../turn/turn.js';
-import { leaveOff, refusalIn, takeUp } from './take-up.js';
+import { recordDenial, refusalIn, recoverSession } from './recovery.js';
 
 function outcomeOf({ runId, done, placement }: Run, turn: Turn): Outcome {
   const { settled } = turn;
@@ -69,7 +69,7 @@ function tidy(run: Run, last: Turn | undefined, failed: Outcome | undefined): Ou
   guard.outbox.close(`The turn ended as ${status}`);
   const answered = status === 'replied' || status === 'claimed' || status === 'cancelled';
   attempt(() => endAgent(run, run.latest, answered ? undefined : reason));
-  attempt(() => leaveOff(run, outcome));
+  attempt(() => recordDenial(run, outcome));
   return outcome;
 }
 
@@ -153,7 +153,7 @@ export function runTurn(run: Run, message: InboundMessage, pipe: Stage, { onStar
       const refusal = refusalIn(run);
       if (refusal) return ((failed = { status: 'rejected', runId, ...refusal }), EMPTY);
       const first = begin(transcript.history);
-      failed = takeUp(run, run.scopeOf(first));
+      failed = recoverSession(run, run.scopeOf(first));
       return failed ? EMPTY : pipe(of(first));
     }),
     takeUntil(lifetime.aborted$),

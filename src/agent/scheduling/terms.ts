@@ -6,7 +6,7 @@ import type { ToolContext, TurnContext } from '../../messages/context.js';
 import { callback, checkOptions } from '../../messages/options.js';
 import { isSchema, problemWithSchema, type Schema } from '../../messages/schema.js';
 import type { Approve } from '../../guard/tools/approval.js';
-import type { EventListener } from '../../guard/turn/emitter.js';
+import type { EventListener } from '../../guard/turn/scope.js';
 import type { AgentEvent, ApprovalRequest } from '../../guard/turn/events.js';
 import type { Fault } from '../../guard/turn/fault.js';
 import type { JobTerms } from '../turn/job.js';

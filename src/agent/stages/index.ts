@@ -1,17 +1,11 @@
 import type { Stage } from '../turn/turn.js';
-import { buildPrompt } from './build-prompt.js';
+import { buildPrompt, gate, resolveModel } from './prompt.js';
 import { callModel } from './call-model.js';
-import { claim } from './claim.js';
-import { commands } from './commands.js';
-import { finish } from './finish.js';
-import { gate } from './gate.js';
+import { claim, commands, receive, session } from './inbound.js';
+import { finish, send } from './send.js';
 import { loop } from './loop.js';
-import { receive } from './receive.js';
-import { resolveModel } from './resolve-model.js';
 import { review } from './review.js';
 import { runTools } from './run-tools.js';
-import { send } from './send.js';
-import { session } from './session.js';
 
 /** The stages of a turn. Each is cold, takes a turn and emits it once; unsubscribing cancels its work. */
 export interface Stages {

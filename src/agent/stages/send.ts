@@ -1,18 +1,28 @@
 import { map, of, tap, type Observable } from 'rxjs';
 import { andThen } from '../../async/and-then.js';
-import { alike } from '../../hooks/trace.js';
-import type { ReplyPayload } from '../../messages/messages.js';
-import { inReplyTo } from '../turn/context.js';
 import { cancelCode, type Guarded, type Outgoing } from '../../guard/outbound/outgoing.js';
+import { codeOf } from '../../guard/turn/outcome.js';
+import { alike } from '../../hooks/trace.js';
+import { canonicalJson } from '../../messages/json-text.js';
+import type { ReplyPayload } from '../../messages/messages.js';
+import { endAgent } from '../run/agent-end.js';
 import { guardError, isWorthRetry } from '../run/guard-failure.js';
 import { replyIn, withLink } from '../run/link.js';
-import { afresh } from '../../messages/json-text.js';
 import { invalidOutput, parseOutput } from '../run/output.js';
 import { withFinalResponse } from '../run/response.js';
 import type { Run } from '../run/run.js';
-import { codeOf } from '../../guard/turn/outcome.js';
+import { inReplyTo } from '../turn/context.js';
 import { cutBy, settle, type Stage, type Turn } from '../turn/turn.js';
 import { always } from './stage.js';
+
+export const finish: Stage = always((given, run) =>
+  withFinalResponse(run, given).pipe(
+    tap((turn) => {
+      const { status, reason = 'blocked' } = turn.settled ?? {};
+      endAgent(run, turn, status === 'blocked' ? reason : undefined);
+    }),
+  ),
+);
 
 /** The turn as `send` leaves it. */
 function withSent(turn: Turn, guarded: Guarded): Turn {
@@ -41,7 +51,7 @@ function outgoing(run: Run, turn: Turn, payload: ReplyPayload): Outgoing {
         run.done.output = { value };
       }),
     );
-  return { ...plain, payload: { ...payload, text: afresh(payload.text ?? '') }, maySayNothing: false, check };
+  return { ...plain, payload: { ...payload, text: canonicalJson(payload.text ?? '') }, maySayNothing: false, check };
 }
 
 function sendReply(run: Run, turn: Turn, payload: ReplyPayload): Observable<Turn> {

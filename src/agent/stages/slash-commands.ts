@@ -9,7 +9,7 @@ import { compact, type Compaction } from '../run/compaction.js';
 import { resetSession } from '../run/reset.js';
 import type { Run } from '../run/run.js';
 import { settle, type Turn } from '../turn/turn.js';
-import { resolveModel } from './resolve-model.js';
+import { resolveModel } from './prompt.js';
 
 interface BuiltIn {
   readonly description: string;

@@ -3,9 +3,7 @@ import { map, of, take, type Observable } from 'rxjs';
 import { asAgent, linkOf, withLink, type Prompting } from '../run/link.js';
 import { askGate } from '../run/prompt.js';
 import type { Stage, Turn } from '../turn/turn.js';
-import { buildPrompt } from './build-prompt.js';
-import { gate } from './gate.js';
-import { resolveModel } from './resolve-model.js';
+import { buildPrompt, gate, resolveModel } from './prompt.js';
 import { always, through, unlessSettled } from './stage.js';
 
 /** Marks the part of a pipe that makes a turn ready for its agent, so that a handoff passes it again. */

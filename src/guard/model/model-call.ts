@@ -7,12 +7,11 @@ import type { Chunk, ModelRequest } from '../../messages/model.js';
 import type { Usage } from '../../messages/usage.js';
 import type { ReplyStream } from '../outbound/reply-stream.js';
 import type { EventBody } from '../turn/events.js';
-import { markFault } from '../turn/fault.js';
+import { errorCodeOf, markFault, isTransient } from '../turn/fault.js';
 import type { End } from '../turn/lifetime.js';
 import { withCode } from '../turn/outcome.js';
 import type { Scope } from '../turn/scope.js';
 import { AnswerBuilder, type ModelAnswer } from './answer-builder.js';
-import { errorCodeOf, mayPass } from './failures.js';
 import { ThinkBlock } from './think-block.js';
 
 export interface CallTerms {
@@ -99,7 +98,7 @@ export class ModelCall {
     const failed = !value && !aborted;
     const code = failed ? errorCodeOf(error) : undefined;
     if (failed) withCode(code ?? 'model_failed', error);
-    if (failed && !code && mayPass(error)) markFault(error, 'model', `${provider}/${model}`);
+    if (failed && !code && isTransient(error)) markFault(error, 'model', `${provider}/${model}`);
     const told = failed && { error: messageOf(error), ...(code && { code }) };
     scope.emitter.emit('model_end', { callId, provider, model, stopReason, usage, timeToFirstChunkMs, ...told });
     stream?.close(failed);

@@ -4,7 +4,7 @@ import { jsonOf } from '../../messages/json-text.js';
 import type { Params, ToolCallBlock } from '../../messages/messages.js';
 import type { Tool } from '../../messages/tool.js';
 import { Recent, shared } from '../../sessions/recent.js';
-import type { ApprovalRequest } from '../tools/approval-request.js';
+import type { ApprovalRequest } from '../turn/approval-request.js';
 import {
   refusalOf,
   requestFor,

@@ -11,7 +11,7 @@ import {
 } from 'rxjs';
 import type { OutboundKind } from '../../hooks/events.js';
 import { GrowingText } from '../../messages/growing-text.js';
-import { afresh } from '../../messages/json-text.js';
+import { canonicalJson } from '../../messages/json-text.js';
 import type { Outbox } from '../outbound/outbox.js';
 import type { Destination, Guarded, Outgoing } from '../outbound/outgoing.js';
 import type { Scope } from '../turn/scope.js';
@@ -67,7 +67,7 @@ export const guardText =
         },
         error: fail,
         complete() {
-          const sent$ = defer(() => send(json ? afresh(written.toString()) : written.toString(), terms.kind()));
+          const sent$ = defer(() => send(json ? canonicalJson(written.toString()) : written.toString(), terms.kind()));
           subscriber.add(sent$.subscribe({ error: fail, complete: () => subscriber.complete() }));
         },
       });

@@ -10,7 +10,7 @@ import type { Chunk, ModelRequest } from '../../messages/model.js';
 import type { Schema } from '../../messages/schema.js';
 import type { Tool } from '../../messages/tool.js';
 import type { Usage } from '../../messages/usage.js';
-import type { ApprovalRequest } from '../tools/approval-request.js';
+import type { ApprovalRequest } from '../turn/approval-request.js';
 import type { Screened } from '../tools/screen.js';
 import type { Outcome, OutcomeCode } from '../turn/outcome.js';
 

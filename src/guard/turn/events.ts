@@ -4,7 +4,7 @@ import type { Trigger } from '../../messages/context.js';
 import type { ContentBlock, Params, StopReason, ToolResultMessage } from '../../messages/messages.js';
 import type { Chunk, ModelErrorCode } from '../../messages/model.js';
 import type { Usage } from '../../messages/usage.js';
-import type { ApprovalRequest } from '../tools/approval-request.js';
+import type { ApprovalRequest } from './approval-request.js';
 import type { InboundMessage } from '../../messages/inbound.js';
 import type { Outcome } from './outcome.js';
 

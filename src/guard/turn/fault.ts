@@ -1,3 +1,7 @@
+// Which failures may pass by themselves, and what a model's error means.
+import { messageOf } from '../../errors/errors.js';
+import type { ModelErrorCode } from '../../messages/model.js';
+
 /** A failure that may pass by itself. */
 export interface Fault {
   readonly of: 'model' | 'store' | 'channel' | 'guard';
@@ -22,3 +26,41 @@ export function markFault(error: unknown, of: Fault['of'], name?: string): void 
 }
 
 export const faultOf = (error: unknown): Fault | undefined => faults.get(error as object);
+
+const OVERFLOW = /context[ _](length|window|size)|prompt is too long|too many (input )?tokens|maximum context/i;
+
+const BY_STATUS: Readonly<Record<number, ModelErrorCode>> = {
+  400: 'request_refused',
+  413: 'context_overflow',
+  422: 'request_refused',
+};
+
+/** Undefined for a model that is down. */
+export function errorCodeOf(error: unknown): ModelErrorCode | undefined {
+  const { code, name, status, statusCode = status } = Object(error) as Record<string, unknown>;
+  if (code === 'context_overflow' || code === 'request_refused') return code;
+  if (name === 'ModelError' || statusCode === 429) return undefined;
+  return OVERFLOW.test(messageOf(error)) ? 'context_overflow' : BY_STATUS[Number(statusCode)];
+}
+
+const NETWORK = /^(ECONN\w+|ETIMEDOUT|EPIPE|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_\w+)$/;
+/** A key that is refused, or has no credit, is put right without a change to the request. */
+const TRANSIENT_STATUS = [401, 402, 403, 408, 429];
+
+/** Whether the same request may well be answered later. */
+export function isTransient(error: unknown, depth = 5): boolean {
+  if (!error || depth === 0) return false;
+  const {
+    name,
+    code,
+    passing,
+    ofAccount,
+    isRetryable,
+    cause,
+    status,
+    statusCode = status,
+  } = error as Record<string, unknown>;
+  if ([passing, ofAccount, isRetryable].includes(true) || name === 'TimeoutError') return true;
+  if (TRANSIENT_STATUS.includes(Number(statusCode)) || Number(statusCode) >= 500) return true;
+  return NETWORK.test(String(code)) || isTransient(cause, depth - 1);
+}

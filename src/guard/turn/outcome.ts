@@ -2,7 +2,7 @@ import { tap, type MonoTypeOperatorFunction } from 'rxjs';
 import type { AttributedDecision, GuardFailure } from '../../../operators/types.js';
 import { messageOf } from '../../errors/errors.js';
 import type { Usage } from '../../messages/usage.js';
-import type { ApprovalRequest } from '../tools/approval-request.js';
+import type { ApprovalRequest } from './approval-request.js';
 import { markFault } from './fault.js';
 
 export type TurnStatus =

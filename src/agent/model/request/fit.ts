@@ -1,4 +1,5 @@
-// Choosing how little to leave out of a history that is too large for the model.
+// Choosing how little to leave out of a history that is too large for the model, or that a provider has refused.
+import { alike } from '../../../hooks/trace.js';
 import type { AgentMessage, AssistantMessage } from '../../../messages/messages.js';
 import { tokensIn } from '../../../sessions/tokens.js';
 import { NO_TRIM, trimmed, type Trim } from './trim.js';
@@ -45,4 +46,42 @@ export function fitted(history: readonly AgentMessage[], trim: Trim, room: numbe
     if (size <= room) break;
   }
   return best;
+}
+
+interface Step {
+  readonly trim: Trim;
+  /** For the log. */
+  readonly what: string;
+}
+
+type Steps = (history: readonly AgentMessage[]) => Iterable<Step>;
+
+const OPAQUE: Step = { trim: { opaque: true }, what: 'its thinking and media' };
+const UNFINISHED: Step = { trim: { unfinished: true }, what: 'the turns that got no reply' };
+
+/** The provider has taken the older text before, so only what is newer than its last answer's request is suspect. */
+export const afterRefusal: Steps = () => [
+  { trim: { newMedia: true }, what: 'its newest media' },
+  OPAQUE,
+  UNFINISHED,
+  { trim: { lastReply: true }, what: 'the last reply' },
+];
+
+/** For a history that no compaction has made small enough. */
+export const afterOverflow: Steps = function* ({ length }) {
+  yield OPAQUE;
+  yield UNFINISHED;
+  for (let newest = length >> 1; newest > 0; newest >>= 1) yield { trim: { newest }, what: 'its oldest turns' };
+};
+
+/** The first step that changes what is sent, added to the trim so far. */
+export function nextStep(history: readonly AgentMessage[], soFar: Trim, steps: Iterable<Step>): Step | undefined {
+  const sent = trimmed(history, soFar);
+  for (const { trim: more, what } of steps) {
+    if ((more.newest ?? 0) >= (soFar.newest ?? Infinity)) continue;
+    const trim = { ...soFar, ...more };
+    const changes = trimmed(history, trim).some((message, at) => message !== sent[at] && !alike(message, sent[at]));
+    if (changes) return { trim, what };
+  }
+  return undefined;
 }

@@ -1,12 +1,28 @@
+// The stages that make a turn ready for its agent. A handoff passes them again.
 import { map } from 'rxjs';
 import { joinText } from '../../../operators/merge.js';
 import { systemPromptWith } from '../../guard/prompt.js';
 import { narrow } from '../../hooks/names.js';
-import type { AgentStartResult } from '../../hooks/results.js';
+import type { AgentStartResult, ModelResolveResult } from '../../hooks/results.js';
 import { linkOf, withLink } from '../run/link.js';
+import { askGate } from '../run/prompt.js';
 import type { Stage, Turn } from '../turn/turn.js';
-import { withOverrides } from './resolve-model.js';
-import { unlessSteering } from './stage.js';
+import { unlessSettled, unlessSteering } from './stage.js';
+
+const withOverrides = (turn: Turn, { providerOverride, modelOverride }: ModelResolveResult = {}): Turn => ({
+  ...turn,
+  provider: providerOverride?.trim() || turn.provider,
+  model: modelOverride?.trim() || turn.model,
+});
+
+export const resolveModel: Stage = unlessSteering((turn, _run, { points: { before_model_resolve }, ctx }) => {
+  if (before_model_resolve.idle) return turn;
+  const { content: prompt, images } = turn.message;
+  const attachments = images?.map(({ mimeType }) => ({ kind: 'image' as const, mimeType }));
+  return before_model_resolve
+    .decide({ prompt, attachments }, ctx)
+    .pipe(map(({ result }) => withLink(withOverrides(turn, result), { resolved: result })));
+});
 
 function withAnswers(turn: Turn, prompt: AgentStartResult): Turn {
   return {
@@ -32,3 +48,5 @@ export const buildPrompt: Stage = unlessSteering((turn, run, scope) => {
     }),
   );
 });
+
+export const gate: Stage = unlessSettled((turn, run) => askGate(run, turn));

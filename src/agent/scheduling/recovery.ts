@@ -37,7 +37,7 @@ function tellOfResume({ emitter }: Scope, entries: readonly MessageEntry[]): voi
 }
 
 /** Mends what a crash or the passing of time has left. Gives an outcome if the turn has no more to do. */
-export function takeUp(run: Run, scope: Scope): Outcome | undefined {
+export function recoverSession(run: Run, scope: Scope): Outcome | undefined {
   const { transcript, runId, placement, answering } = run;
   if (placement.host) return void transcript.closeCalls(scope.ctx);
   const deferrals = transcript.lock.session.deferred?.length ? deferralsOf(run) : undefined;
@@ -58,7 +58,7 @@ export function takeUp(run: Run, scope: Scope): Outcome | undefined {
 }
 
 /** A denial that never reached the model is written down for it, so that its raw call need not be kept. */
-export function leaveOff(run: Run, { status }: Outcome): void {
+export function recordDenial(run: Run, { status }: Outcome): void {
   const { answering, deferrals, placement } = run;
   const mayResume = status === 'failed' || status === 'aborted';
   if (answering?.deferral.deniedIn !== undefined && !mayResume)

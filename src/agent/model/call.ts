@@ -3,15 +3,21 @@ import {
   from,
   Observable,
   takeWhile,
+  tap,
   type ObservableInput,
   type Subscriber,
   type Subscription,
 } from 'rxjs';
+import { andThen } from '../../async/and-then.js';
 import { captureContext } from '../../async/async-context.js';
 import { Cancellable } from '../../async/context.js';
 import { DeadlineError } from '../../errors/errors.js';
-import type { Chunk, Model, ModelRequest } from '../../messages/model.js';
+import type { ModelAnswer } from '../../guard/model/answer-builder.js';
+import type { CallOptions, TurnGuard } from '../../guard/turn-guard.js';
+import type { Stop } from '../../guard/turn/outcome.js';
+import type { Scope } from '../../guard/turn/scope.js';
 import type { Services } from '../../guard/turn/services.js';
+import type { Chunk, Model, ModelRequest } from '../../messages/model.js';
 
 /** One model's stream, from the call to its `finish` chunk. */
 class ChunkReader extends Cancellable {
@@ -84,7 +90,7 @@ class ChunkReader extends Cancellable {
  * Cold: calls the model, gives each chunk to `onChunk`, and emits once when its stream is over. Leaving before its
  * `finish`, or silence, aborts the model's signal.
  */
-export function readChunks(
+function readChunks(
   model: Model,
   request: ModelRequest,
   { limits, warnOnce }: Services,
@@ -97,4 +103,26 @@ export function readChunks(
     const options = { signal: undefined, warn: warnOnce, replyChars: limits.replyChars };
     reader.read(model(request, reader.contextFrom(options)));
   });
+}
+
+/** Cold: calls our agent's model behind the turn's guard. Emits its whole answer or the request's veto, or fails. */
+export function askModel(
+  { guard, setup }: { readonly guard: TurnGuard; readonly setup: { readonly model: Model } },
+  scope: Scope,
+  request: ModelRequest,
+  options: CallOptions,
+): Observable<ModelAnswer | Stop> {
+  return guard.modelCall(scope, request, options).pipe(
+    andThen((call): Stop | Observable<ModelAnswer | Stop> => {
+      if (call.action === 'deny') return call;
+      return readChunks(setup.model, call.request, scope.services, (chunk) => call.read(chunk)).pipe(
+        andThen(() => call.flush()),
+        tap({
+          next: (value) => call.close({ value }),
+          error: (error: unknown) => call.close({ error }),
+          finalize: () => call.close({ aborted: true }),
+        }),
+      );
+    }),
+  );
 }

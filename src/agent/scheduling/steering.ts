@@ -1,8 +1,40 @@
 import { EMPTY, first, Observable, repeat } from 'rxjs';
 import { within } from '../../async/wait.js';
-import { withQuotes } from '../../messages/inbound.js';
-import type { Run } from '../run/run.js';
 import type { Outcome } from '../../guard/turn/outcome.js';
+import { alike } from '../../hooks/trace.js';
+import { commandIn, withQuotes, type InboundMessage } from '../../messages/inbound.js';
+import type { Schema } from '../../messages/schema.js';
+import type { Run } from '../run/run.js';
+import { destinationOf } from '../turn/context.js';
+
+/** What decides whether one message may act on another's turn. */
+export interface Sent {
+  readonly message: InboundMessage;
+  readonly output: Schema | undefined;
+}
+
+/** A sender's id means something only within its channel and account. */
+const senderOf = ({ from, senderId = from, channel, accountId }: InboundMessage): unknown[] => [
+  senderId,
+  channel,
+  accountId,
+];
+
+export const sameSender = (a: InboundMessage, b: InboundMessage): boolean => alike(senderOf(a), senderOf(b));
+
+/** A message that joins a turn gets that turn's tools, agent and reply, so it must have asked for just those. */
+export function maySteer({ message, output }: Sent, running: Sent, agentNow: string | undefined): boolean {
+  const host = running.message;
+  return (
+    sameSender(message, host) &&
+    (message.trigger ?? 'user') === (host.trigger ?? 'user') &&
+    !commandIn(message) &&
+    alike(destinationOf(message), destinationOf(host)) &&
+    (message.agentId === undefined ? host.agentId === undefined : message.agentId === (agentNow ?? host.agentId)) &&
+    alike(message.toolsAllow, host.toolsAllow) &&
+    output === running.output
+  );
+}
 
 /** A queued message that asks to steer the running turn, its host. */
 export interface Guest {
