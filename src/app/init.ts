@@ -117,3 +117,12 @@ export function writeStarter(): string[] {
   for (const [path, text] of Object.entries(STARTER)) writeFileSync(path, text, { flag: 'wx' });
   return paths;
 }
+
+export const NEXT_STEPS = `Next:
+  npx turnstream run hello                One turn, with the offline demo model
+  npx turnstream serve                    The gateway and the inspector
+  npm install --save-dev tsx              What runs a test in TypeScript
+  npx tsx --test plugins/weather.test.ts  The plugin's test
+
+Conversations and the operator's token go in .turnstream, which git ignores.
+The tutorial is in node_modules/turnstream/docs/tutorial.md.`;

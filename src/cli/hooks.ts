@@ -1,33 +1,110 @@
-import type { Command } from 'commander';
-import type { HooksFlags } from './hooks-work.js';
+import { loadConfig } from '../app/config/load.js';
+import { suggest } from '../errors/spelling.js';
+import { UserError } from '../errors/user-error.js';
+import { discover, managedDir, type Hook } from '../openclaw/directory-hooks/discover.js';
+import { keyOf } from '../openclaw/directory-hooks/hook.js';
+import { installHooks } from '../openclaw/directory-hooks/install.js';
+import { switchHooks } from '../openclaw/directory-hooks/switch.js';
+import { makeStateFolder } from '../storage/files.js';
+import { printJson, type Flags } from './operator/print.js';
 
-const work = (): Promise<typeof import('./hooks-work.js')> => import('./hooks-work.js');
+export interface HooksFlags extends Flags {
+  readonly eligible?: boolean;
+  readonly force?: boolean;
+}
 
-export function declare(program: Command): void {
-  const hooks = program.command('hooks').description('List, check, switch and install directory hooks');
-  const verb = (usage: string, description: string): Command =>
-    hooks
-      .command(usage, { isDefault: usage === 'list' })
-      .description(description)
-      .option('--config <file>', 'the config file (default: turnstream.json5)');
+/** A HOOK.md is somebody else's text, and must not drive the terminal. */
+const print = (...lines: string[]): void =>
+  void process.stdout.write(lines.map((line) => `${line.replace(/\p{Cc}+/gu, ' ').trimEnd()}\n`).join(''));
 
-  verb('list', 'Show every hook that was found, and whether it will run')
-    .option('--eligible', 'only those whose requirements are met')
-    .option('--json', 'print JSON')
-    .action(async (flags: HooksFlags) => (await work()).list(flags));
-  verb('info <name>', 'Show one hook')
-    .option('--json', 'print JSON')
-    .action(async (name: string, flags: HooksFlags) => (await work()).info(name, flags));
-  verb('check', 'Count the hooks, and say what keeps any from running')
-    .option('--json', 'print JSON')
-    .action(async (flags: HooksFlags) => (await work()).check(flags));
-  verb('enable <name>', 'Switch a hook on in the config file').action(async (name: string, flags: HooksFlags) =>
-    (await work()).switchTo(true, name, flags),
+const problemOf = ({ error, slips, missing }: Hook): string | undefined =>
+  error ?? slips?.[0] ?? (missing.length > 0 ? `It needs ${missing.join(', ')}` : undefined);
+
+function statusOf({ error, slips, missing, enabled }: Hook): string {
+  if (error ?? slips?.length) return 'broken';
+  if (missing.length > 0) return 'missing';
+  return enabled ? 'ready' : 'disabled';
+}
+
+function factsOf(hook: Hook): Record<string, string | boolean | readonly string[] | undefined> {
+  const { manifest, source, file, handlerFile, enabled } = hook;
+  const { name, description, events, homepage } = manifest;
+  const problem = problemOf(hook);
+  const state = { status: statusOf(hook), enabled, eligible: !problem, problem };
+  return { name, hookKey: keyOf(hook), description, ...state, source, events, file, handlerFile, homepage };
+}
+
+async function hooksFor(flags: HooksFlags): Promise<Hook[]> {
+  const { hooks, warnings, problems } = discover(await loadConfig(flags.config));
+  for (const warning of [...problems, ...warnings]) process.stderr.write(`${warning}\n`);
+  return hooks;
+}
+
+function find(hooks: readonly Hook[], name: string): Hook {
+  const named = hooks.find(({ manifest }) => manifest.name === name);
+  const [hook, other] = named ? [named] : hooks.filter((candidate) => keyOf(candidate) === name);
+  if (hook && other) throw new UserError(`${name} is the key of both ${hook.manifest.name} and ${other.manifest.name}`);
+  if (hook) return hook;
+  const names = hooks.map(({ manifest }) => manifest.name);
+  throw new UserError(`There is no hook ${JSON.stringify(name)}. ${suggest(name, names)}`);
+}
+
+const problemsOf = (hooks: readonly Hook[]): string[] =>
+  hooks.filter(problemOf).map((hook) => `${hook.manifest.name}: ${problemOf(hook)}`);
+
+export async function list(flags: HooksFlags): Promise<void> {
+  const hooks = (await hooksFor(flags)).filter((hook) => !flags.eligible || !problemOf(hook));
+  if (flags.json) return printJson({ hooks: hooks.map(factsOf) });
+  const rows = [
+    ['HOOK', 'STATUS', 'SOURCE', 'EVENTS'],
+    ...hooks.map((hook) => [hook.manifest.name, statusOf(hook), hook.source, hook.manifest.events.join(', ')]),
+  ];
+  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  print(...rows.map((row) => row.map((cell, column) => cell.padEnd(width(column))).join('  ')));
+  if (hooks.some(problemOf)) print('', ...problemsOf(hooks));
+}
+
+export async function info(name: string, flags: HooksFlags): Promise<void> {
+  const facts = factsOf(find(await hooksFor(flags), name));
+  if (flags.json) return printJson(facts);
+  const given = Object.entries(facts).filter(([, value]) => value !== undefined && value !== '');
+  print(...given.map(([label, value]) => `${label.padEnd(13)}${[value].flat().join(', ')}`));
+}
+
+export async function check(flags: HooksFlags): Promise<void> {
+  const hooks = await hooksFor(flags);
+  const counts = ['ready', 'disabled', 'missing', 'broken'].map(
+    (status) => [status, hooks.filter((hook) => statusOf(hook) === status).length] as const,
   );
-  verb('disable <name>', 'Switch a hook off in the config file').action(async (name: string, flags: HooksFlags) =>
-    (await work()).switchTo(false, name, flags),
+  if (flags.json) return printJson({ total: hooks.length, ...Object.fromEntries(counts), problems: problemsOf(hooks) });
+  print(
+    `${hooks.length} hooks: ${counts.map(([status, count]) => `${count} ${status}`).join(', ')}`,
+    ...problemsOf(hooks),
   );
-  verb('install <source>', 'Copy hooks from a folder or an npm package. No install script runs')
-    .option('--force', 'replace an earlier install')
-    .action(async (source: string, flags: HooksFlags) => (await work()).install(source, flags));
+}
+
+export async function switchTo(on: boolean, name: string, flags: HooksFlags): Promise<void> {
+  const loaded = await loadConfig(flags.config);
+  const { hooks } = discover(loaded);
+  const hook = find(hooks, name);
+  if (on && problemOf(hook)) throw new UserError(`${name} cannot be enabled. ${problemOf(hook)}`);
+  switchHooks(loaded, hooks, [keyOf(hook)], on);
+  print(`${on ? 'Enabled' : 'Disabled'} ${name} in ${loaded.configFile}`);
+}
+
+export async function install(source: string, flags: HooksFlags): Promise<void> {
+  const loaded = await loadConfig(flags.config);
+  makeStateFolder(loaded);
+  const names = await installHooks(source, managedDir(loaded), flags.force === true);
+  const { hooks } = discover(loaded);
+  const installed = names.map((name) => find(hooks, name));
+  // What the operator has switched off stays off.
+  const allOff = loaded.config.hooks?.internal?.enabled === false;
+  const wanted = installed.filter((hook) => !allOff && hook.entry.enabled !== false && !problemOf(hook));
+  if (wanted.length > 0) switchHooks(loaded, hooks, wanted.map(keyOf), true);
+  for (const hook of installed) {
+    const { name } = hook.manifest;
+    const why = problemOf(hook) ?? `Run: turnstream hooks enable ${name}`;
+    print(wanted.includes(hook) ? `Installed and enabled ${name}` : `Installed ${name}, but did not enable it. ${why}`);
+  }
 }

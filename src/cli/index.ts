@@ -2,25 +2,13 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { UserError } from '../errors/user-error.js';
-import { declare as check } from './check.js';
-import { declare as copyState } from './copy-state.js';
-import { declare as hooks } from './hooks.js';
-import { declare as importConfig } from './import.js';
-import { declare as init } from './init.js';
-import { declare as plugins } from './plugins.js';
-import { declare as replay } from './replay.js';
-import { declare as runs } from './runs.js';
-import { declare as serve } from './serve.js';
-import { declare as sessions } from './sessions.js';
-import { declare as talk } from './conversation-commands.js';
+import { declareCommands } from './commands.js';
 
 const program = new Command('turnstream')
   .description('An AI agent whose life is a stream of stages that plugins hook into')
   .version(manifest.version)
   .showHelpAfterError('Add --help to see what it takes.');
-
-for (const declare of [init, talk, serve, check, runs, sessions, hooks, plugins, replay, copyState, importConfig])
-  declare(program);
+declareCommands(program);
 
 // A reader that has seen enough, as `head` does, is no failure. The turn still ends and is stored.
 for (const stream of [process.stdout, process.stderr]) {

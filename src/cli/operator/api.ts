@@ -2,7 +2,7 @@ import { loadConfig } from '../../app/config/load.js';
 import { UserError } from '../../errors/user-error.js';
 import { printable } from '../../messages/printable.js';
 import { connect, type Connection } from './connect.js';
-import type { Flags } from './verb.js';
+import type { Flags } from './print.js';
 
 /** Calls the operator's routes. A refusal is a `UserError`. */
 export class Api {

@@ -1,5 +1,10 @@
 import { visible } from '../../messages/printable.js';
 
+export interface Flags {
+  readonly config?: string;
+  readonly json?: boolean;
+}
+
 export const print = (lines: readonly string[]): void =>
   void process.stdout.write(lines.map((line) => `${line}\n`).join(''));
 

@@ -1,10 +1,9 @@
-import type { RunRecord } from '../../gateway/queue/backend.js';
-import type { Retried } from '../../gateway/http/operator/runs.js';
 import { UserError } from '../../errors/user-error.js';
+import type { Retried } from '../../gateway/http/operator/runs.js';
+import type { RunRecord } from '../../gateway/queue/backend.js';
 import { visible } from '../../messages/printable.js';
 import { withApi, type Api } from './api.js';
-import { keyText, print, printJson, table, timeText } from './print.js';
-import type { Flags } from './verb.js';
+import { keyText, print, printJson, table, timeText, type Flags } from './print.js';
 
 export interface ListFlags extends Flags {
   readonly owed?: boolean;

@@ -1,11 +1,10 @@
+import { UserError } from '../../errors/user-error.js';
 import type { Forgotten } from '../../gateway/upkeep/forget.js';
 import type { AgentMessage, AssistantBlock, ContentBlock } from '../../messages/messages.js';
-import { UserError } from '../../errors/user-error.js';
-import type { SessionInfo } from '../../sessions/store.js';
 import { printable, visible } from '../../messages/printable.js';
+import type { SessionInfo } from '../../sessions/store.js';
 import { withApi } from './api.js';
-import { keyText, print, printJson, table, timeText } from './print.js';
-import type { Flags } from './verb.js';
+import { keyText, print, printJson, table, timeText, type Flags } from './print.js';
 
 export interface KeyFlags extends Flags {
   readonly quoted?: boolean;
