@@ -41,8 +41,8 @@ export class Replies {
   }
 
   /** A background subagent's result comes as a notice, and is as much an answer as the turn's own. */
-  private isReply({ kind, messageId, payload }: Delivery): boolean {
-    if (kind === 'notice') return messageId.endsWith(':result') && !payload.isError;
+  private isReply({ kind, childRunId, payload }: Delivery): boolean {
+    if (kind === 'notice') return childRunId !== undefined && !payload.isError;
     return kind === 'final' || this.live;
   }
 

@@ -15,6 +15,7 @@ export type {
   Job,
   Notice,
   Postponement,
+  RunFacts,
   RunPage,
   RunQuery,
   RunRecord,

@@ -61,6 +61,7 @@ const withMethods = (...names: string[]): z.ZodObject =>
 const inbox = withMethods(
   ...['add', 'claim', 'settle', 'release', 'status', 'prune', 'list', 'retry'],
   ...['forget', 'backlog', 'postpone', 'gates', 'wake', 'settleWaiting'],
+  ...['linkedTo', 'eraseReplies', 'markTold'],
 );
 
 export const routesSchema = z.strictObject({

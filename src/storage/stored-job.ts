@@ -1,5 +1,6 @@
 import { withoutLocals } from '../messages/inbound.js';
-import type { Ending, Job } from '../gateway/queue/backend.js';
+import type { Spawned } from '../agent/turn/job.js';
+import { sessionOf, type Ending, type Job, type RunFacts, type RunRecord } from '../gateway/queue/backend.js';
 
 /** What an inbox writes of a job. No route takes `locals`, but an app may add a job of its own. */
 export const storedJob = (job: Job): Job =>
@@ -18,3 +19,32 @@ export const inPlaceOf = ({ runId, sessionKey }: { runId: string; sessionKey: st
   runId,
   message: { ...job.message, sessionKey },
 });
+
+/** A run's facts as JSON, and the session by which `linkedTo` finds it. Most runs have neither. */
+export interface Described {
+  readonly facts: string | null;
+  readonly link: string | null;
+}
+
+export function described(job: Job): Described {
+  const { answer, isolated, spawned } = job;
+  if (!answer && !isolated && !spawned) return { facts: null, link: null };
+  const ownSession = isolated ? sessionOf(job) : undefined;
+  const parentSession = (spawned as Spawned | undefined)?.parent.sessionKey;
+  const facts = JSON.stringify({ answers: answer?.id, ownSession, parentSession } satisfies RunFacts);
+  return { facts, link: parentSession ?? ownSession ?? null };
+}
+
+export const factsIn = (column: string | null): RunFacts | undefined =>
+  column === null ? undefined : (JSON.parse(column) as RunFacts);
+
+/** Of the runs that are queued in a session or linked to it, whether this one's turn ran there. */
+export const ranIn = (sessionKey: string, run: RunRecord): boolean =>
+  (run.sessionKey === sessionKey ? run.ownSession : run.parentSession) === undefined;
+
+/** An ending, or a record that holds one, as JSON and without its text. */
+export function withoutReply(stored: string): string {
+  const ending = JSON.parse(stored) as Ending;
+  const replyErased = ending.content?.trim() ? true : ending.replyErased;
+  return JSON.stringify({ ...ending, content: undefined, reason: undefined, data: undefined, replyErased });
+}

@@ -4,7 +4,8 @@ import { expect, it } from 'vitest';
 import { fileCounters } from '../../src/storage/sqlite/counters.js';
 import { jsonlStore } from '../../src/storage/jsonl/store.js';
 import { openSqlite } from '../../src/storage/sqlite/index.js';
-import { expectInboxOfVersion2 } from '../support/inbox-sample.js';
+import { oldRunsSuite, writeOldInbox } from '../support/old-runs-suite.js';
+import { expectInboxOfVersion2, expectInboxOfVersion3 } from '../support/inbox-sample.js';
 import { job } from '../support/inbox-suite.js';
 import { runCli } from '../support/process.js';
 import { header, hold, said, write } from '../support/store-suite.js';
@@ -92,6 +93,18 @@ it('copies an inbox of version 1', async () => {
 
 it('copies jobs that wait, and the messages of failed ones', async () => {
   await expectInboxOfVersion2(await copiedSample('inbox-v2.sqlite'));
+});
+
+it('copies what runs are linked to, and which callers were told', async () => {
+  await expectInboxOfVersion3(await copiedSample('inbox-v3.sqlite'));
+});
+
+oldRunsSuite('A copy', async (version, runs) => {
+  const { url, at, copy } = await project();
+  mkdirSync(at('.'));
+  writeOldInbox(at('inbox.sqlite'), version, runs);
+  expect((await copy()).code).toBe(0);
+  return backendOn(url);
 });
 
 it('adds what the folder has gained since the last copy', async () => {

@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { Client } from 'pg';
+import { Client, escapeLiteral } from 'pg';
 import { textOf } from 'turnstream';
 import { expect, it } from 'vitest';
 import { checkServe } from '../../src/app/check.js';
@@ -9,7 +9,9 @@ import { openPostgres } from '../../src/storage/postgres/index.js';
 import { eventually, startGateway } from '../gateway/support.js';
 import { sampleOf } from '../store/support.js';
 import { job } from '../support/inbox-suite.js';
-import { expectInboxOfVersion2 } from '../support/inbox-sample.js';
+import { oldRunsSuite } from '../support/old-runs-suite.js';
+import { idOf } from '../../src/storage/postgres/database.js';
+import { expectInboxOfVersion2, expectInboxOfVersion3 } from '../support/inbox-sample.js';
 import { built, runCli, scratch, startCli, startNode } from '../support/process.js';
 import { query } from './postgres.js';
 import { backendOn, database, projectWith, serve } from './support.js';
@@ -19,13 +21,13 @@ it('makes its tables once when six gateways start together', async () => {
   const backends = await Promise.all(Array.from({ length: 6 }, () => backendOn(url)));
   await Promise.all(backends.map(({ inbox }, at) => inbox.add([job(`${at}`, 'hi')])));
   expect(await backends[0]!.inbox.claim(10)).toHaveLength(6);
-  expect(await query(url, 'SELECT version FROM turnstream.version')).toEqual([{ version: 2 }]);
+  expect(await query(url, 'SELECT version FROM turnstream.version')).toEqual([{ version: 3 }]);
 });
 
 it('refuses a newer version, and changes nothing', async () => {
   const url = await database();
   await query(url, 'CREATE SCHEMA turnstream; CREATE TABLE turnstream.version AS SELECT 99 AS version');
-  await expect(openPostgres(url)).rejects.toThrow(/version 99, and this release reads up to 2\. Upgrade/);
+  await expect(openPostgres(url)).rejects.toThrow(/version 99, and this release reads up to 3\. Upgrade/);
   expect(await query(url, "SELECT tablename FROM pg_tables WHERE schemaname LIKE 'turnstream%'")).toEqual([
     { tablename: 'version' },
   ]);
@@ -93,6 +95,31 @@ it('opens a dump of version 2', async () => {
       .map((line) => JSON.parse(line)),
   );
   expect(await backend.store.deferred!()).toEqual(JSON.parse(sampleOf('deferred-v1.json')));
+});
+
+it('opens a dump of version 3', async () => {
+  await expectInboxOfVersion3((await backendOn(await restored('postgres-v3.sql'))).inbox);
+});
+
+oldRunsSuite('PostgreSQL', async (version, runs) => {
+  const url = await restored(`postgres-v${version}.sql`);
+  const json = (value: unknown) => escapeLiteral(JSON.stringify(value));
+  for (const { job, ending, ranIn } of runs) {
+    const { sessionKey } = job.message;
+    const [{ seq }] = (await query(
+      url,
+      `INSERT INTO turnstream.runs (run_id, session_key, accepted_at, ending, settled_at)
+      VALUES (${json(job.runId)}, ${json(sessionKey)}, now(), ${ending ? `${json(ending)}, now()` : 'NULL, NULL'})
+      RETURNING seq`,
+    )) as [{ seq: string }];
+    const queued = `INSERT INTO turnstream_queue.job (id, name, data, singleton_key, policy) VALUES (
+      '${seq.padStart(32, '0')}', 'turns', ${json({ seq, job: JSON.stringify(job) })}, '${idOf(sessionKey)}', 'key_strict_fifo')`;
+    if (!ending) await query(url, queued);
+    if (ending?.status === 'failed') await query(url, `UPDATE turnstream.runs SET failed = true WHERE seq = ${seq}`);
+    if (ranIn)
+      await query(url, `INSERT INTO turnstream.sessions VALUES ('${idOf(ranIn)}', ${json(ranIn)}, gen_random_uuid())`);
+  }
+  return backendOn(url);
 });
 
 it('says why it cannot connect, without the password', async () => {

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import Libsql from 'libsql';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { openSqlite } from '../../src/storage/sqlite/index.js';
-import { expectInboxOfVersion2 } from '../support/inbox-sample.js';
+import { oldRunsSuite, writeOldInbox } from '../support/old-runs-suite.js';
+import { expectInboxOfVersion2, expectInboxOfVersion3 } from '../support/inbox-sample.js';
 import { inboxSuite, job } from '../support/inbox-suite.js';
 import { scratch } from '../support/process.js';
 import { eventually, tempBackend } from './support.js';
@@ -95,11 +96,11 @@ it('refuses a second gateway on one file', async () => {
 it('refuses a newer version, and a file that is no database, and changes neither', async () => {
   const [newer, text] = [newFile(), newFile()];
   const db = new Libsql(newer);
-  db.exec('PRAGMA user_version = 3');
+  db.exec('PRAGMA user_version = 4');
   db.close();
   writeFileSync(text, 'These are my notes. '.repeat(100));
   const before = [newer, text].map((file) => readFileSync(file));
-  await expect(openSqlite(newer)).rejects.toThrow(/has version 3, and this turnstream reads up to 2/);
+  await expect(openSqlite(newer)).rejects.toThrow(/has version 4, and this turnstream reads up to 3/);
   await expect(openSqlite(text)).rejects.toThrow(/cannot be opened: file is not a database/);
   expect([newer, text].map((file) => readFileSync(file))).toEqual(before);
 });
@@ -124,4 +125,20 @@ it('opens the sample of version 2', async () => {
   const { inbox, close } = await openSqlite(file);
   onTestFinished(close);
   await expectInboxOfVersion2(inbox);
+});
+
+it('opens the sample of version 3', async () => {
+  const file = newFile();
+  copyFileSync(new URL('../samples/inbox-v3.sqlite', import.meta.url), file);
+  const { inbox, close } = await openSqlite(file);
+  onTestFinished(close);
+  await expectInboxOfVersion3(inbox);
+});
+
+oldRunsSuite('SQLite', async (version, runs) => {
+  const file = newFile();
+  writeOldInbox(file, version, runs);
+  const backend = await openSqlite(file);
+  onTestFinished(backend.close);
+  return backend;
 });

@@ -13,3 +13,13 @@ export async function expectInboxOfVersion2(inbox: Inbox) {
     waits: 'It waits',
   });
 }
+
+/** Those of version 3: a failed isolated run whose caller was told, and an answer and a subagent that are queued. */
+export async function expectInboxOfVersion3(inbox: Inbox) {
+  expect(await inbox.linkedTo('hook:a:run:isolated')).toMatchObject([
+    { runId: 'isolated', sessionKey: 'hook:a', ownSession: 'hook:a:run:isolated', status: 'failed', told: true },
+  ]);
+  expect(await inbox.linkedTo('ada')).toMatchObject([{ runId: 'child', parentSession: 'ada', status: 'queued' }]);
+  expect(await inbox.status('answer')).toMatchObject({ answers: 'approval-1', status: 'queued' });
+  expect((await inbox.claim(10)).map(({ job }) => job.runId).sort()).toEqual(['answer', 'child']);
+}

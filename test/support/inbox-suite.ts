@@ -370,6 +370,25 @@ export function inboxSuite(name: string, open: OpenStorage) {
       expect(await inbox.gates()).toEqual(['other']);
     });
 
+    it('erases the replies of the turns that ran in a session, and no others', async () => {
+      const { inbox } = await start();
+      const spawned = { parent: { sessionKey: AWKWARD } } as Job['spawned'];
+      const jobs = [job(AWKWARD, '1'), job(AWKWARD, '2', { isolated: true }), job('child', '3', { spawned })];
+      for (const one of jobs) {
+        await inbox.add([one]);
+        await inbox.settle(await next({ inbox }), { status: 'replied', content: AWKWARD, reason: 'why', data: [1] });
+      }
+      const records = () => Promise.all(jobs.map(({ runId }) => inbox.status(runId)));
+      const [own, isolated, child] = await records();
+      const erased = { content: undefined, reason: undefined, data: undefined, replyErased: true };
+      expect(await inbox.linkedTo(AWKWARD)).toEqual([child]);
+      await inbox.eraseReplies(AWKWARD);
+      await inbox.eraseReplies(AWKWARD);
+      expect(await records()).toEqual([{ ...own, ...erased }, isolated, child]);
+      await inbox.eraseReplies(isolated!.ownSession!);
+      expect((await records()).slice(1)).toEqual([{ ...isolated, ...erased }, child]);
+    });
+
     it('settles a job that waits, and none that is only queued or is running', async () => {
       const { inbox } = await start();
       const [first, aborted] = [job('a', '1'), { status: 'aborted' } as const];

@@ -65,7 +65,9 @@ export function operatorCommandsSuite(name: string, storage: () => Storage | Pro
     await first.kill();
 
     // The dead gateway's address is still there.
-    expect(await cli('runs', 'retry', '--all')).toMatchObject({ code: 0, stdout: `Queued ${failed.runId}\n` });
+    const told = expect.stringMatching(new RegExp(`callers were told.*\\n${failed.runId}\\n$`));
+    expect(await cli('runs', 'retry', '--all')).toMatchObject({ code: 0, stdout: '', stderr: told });
+    expect(await cli('runs', 'retry', failed.runId)).toMatchObject({ code: 0, stdout: `Queued ${failed.runId}\n` });
     // All that is left is in the file that it named.
     writeFileSync(join(cwd, '.turnstream', 'audit.jsonl'), '');
     expect((await stored()).match(/.{0,40}(zebra|quagga).{0,40}/g)).toBeNull();

@@ -8,7 +8,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
 import { fileCounters } from '../../src/storage/sqlite/counters.js';
 import { budget } from '../../src/plugins/budget/budget.js';
-import { eventually, lastText, receiver, SENDER, startGateway } from '../gateway/support.js';
+import { eventually, framesOf, lastText, OPERATOR, receiver, SENDER, startGateway } from '../gateway/support.js';
 import { job } from './inbox-suite.js';
 import { recordingLogger } from './logger.js';
 import { scratch } from './process.js';
@@ -98,6 +98,57 @@ export function operatorSuite(name: string, storage: (dir: string) => Storage | 
       const replies = t.posted().filter(({ kind }) => kind === 'final');
       expect(replies.map(({ runId }) => runId)).toEqual(ids);
       expect(await t.json('/api/runs')).toEqual({ runs: [] });
+    });
+
+    it('whose caller was told of the failure are retried only by id', async () => {
+      const t = await start();
+      t.state.broken = true;
+      const streamed = await t.call('/api/messages', { sessionKey: 'bob', content: 'two', stream: true });
+      const told = [
+        (await framesOf(streamed)).at(-1).runId,
+        (await t.say('one')).runId,
+        (await t.hook({ ...inSession('three'), waitForCompletion: true })).runId,
+      ];
+      t.state.broken = false;
+      expect(await t.json('/api/runs/retry', {})).toEqual({ ok: true, queued: [], erased: [], told });
+
+      // Nobody waits for a retry, so nobody hears of its failure.
+      t.state.broken = true;
+      await t.json(`/api/runs/${told[0]}/retry`, {});
+      await t.settled(told[0]);
+      expect(await t.json('/api/runs/retry', {})).toMatchObject({ queued: [told[0]] });
+    });
+
+    it('whose caller had hung up, or was told that they are queued, are retried with the rest', async () => {
+      const first = await start();
+      await first.stop();
+      first.state.broken = true;
+      let open = false;
+      const shut = ({ inbox, ...rest }: Backend): Backend => ({
+        ...rest,
+        inbox: { ...inbox, claim: async (most) => (open ? inbox.claim(most) : []) },
+      });
+      const stopping = await first.again({}, shut);
+      const left = stopping.say('one');
+      await eventually(async () => expect((await stopping.backend.inbox.backlog()).queued).toBe(1));
+      await stopping.stop();
+      expect(await left).toMatchObject({ status: 'queued' });
+
+      const t = await first.again({}, shut);
+      const [body, headers] = [
+        JSON.stringify({ sessionKey: 'ada', content: 'two' }),
+        { authorization: `Bearer ${OPERATOR}` },
+      ];
+      const caller = new AbortController();
+      const gone = t.gateway.fetch(
+        new Request(`${t.url}/api/messages`, { method: 'POST', body, headers, signal: caller.signal }),
+      );
+      await eventually(async () => expect((await t.backend.inbox.backlog()).queued).toBe(2));
+      caller.abort();
+      open = true;
+      const queued = [(await left).runId, ((await (await gone).json()) as { runId: string }).runId];
+      first.state.broken = false;
+      expect(await t.json('/api/runs/retry', {})).toEqual({ ok: true, queued, erased: [] });
     });
 
     it('whose message was erased are not retried, and the refusal names the setting', async () => {
@@ -267,6 +318,29 @@ export function operatorSuite(name: string, storage: (dir: string) => Storage | 
       expect(await t.forget('ada')).toMatchObject({ runs: 2 });
       await t.stop();
       expect((await t.dump()).match(/.{0,40}zebra.{0,40}/g)).toBeNull();
+    });
+
+    it("take a queued subagent with them under the agent's own forget too", async () => {
+      const t = await start({ concurrency: 1 });
+      const other = job('bob', 'hang');
+      await t.backend.inbox.add([job('ada', 'call sessions_spawn {"task":"Count","background":true}'), other]);
+      await t.running(other.runId);
+      await t.agent.forget('ada');
+      expect((await t.json('/api/runs?status=owed')).runs).toMatchObject([{ runId: other.runId }]);
+    });
+
+    it('that are idle leave no reply in the records, which still tell a redelivery', async () => {
+      const first = await start();
+      const hook = { ...inSession('a zebra'), idempotencyKey: 'k', waitForCompletion: true };
+      const receipt = await first.hook(hook);
+      await first.run({ ...inSession('an isolated zebra', 'b'), sessionMode: 'isolated' });
+      expect((await first.settled(receipt.runId)).content).toContain('zebra');
+      await first.stop();
+      const t = await first.again({ retention: { idleMs: 1 } });
+      await eventually(async () => expect(await t.keys()).toEqual([]));
+      expect(await t.hook(hook)).toEqual(receipt);
+      await t.stop();
+      expect((await first.dump()).match(/.{0,40}zebra.{0,40}/g)).toBeNull();
     });
 
     it('that are idle are forgotten only with retention, and not while they have work or an approval', async () => {

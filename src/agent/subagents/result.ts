@@ -52,7 +52,7 @@ export function announce(
       const scope = Scope.standalone(services, { ...ctx, channel, channelId: channel, accountId, conversationId: to });
       // Not the parent's outbox, which is silent if that is a subagent too. This result is for a person.
       return new TurnGuard(deliver).outbox
-        .send(scope, { payload, kind: 'notice', destination }, `${result.runId}:result`)
+        .send(scope, { payload, kind: 'notice', destination, childRunId: result.runId }, `${result.runId}:result`)
         .pipe(
           map(({ payload: sent, failure }) => {
             if (failure) throw guardError(failure);

@@ -35,16 +35,21 @@ async function retryOne(api: Api, runId: string): Promise<Retried> {
 
 export async function retry(runId: string | undefined, flags: RetryFlags): Promise<void> {
   if (Boolean(runId) === Boolean(flags.all)) throw new UserError('Give either a run id or --all');
-  const { queued, erased, alone } = await withApi(flags, async (api) => ({
+  const { queued, erased, told, alone } = await withApi(flags, async (api) => ({
     ...(await (runId ? retryOne(api, runId) : api.post<Retried>('/api/runs/retry'))),
     alone: api.connection.alone,
   }));
-  if (flags.json) printJson({ queued, erased });
-  else print(queued.length + erased.length > 0 ? queued.map((id) => `Queued ${visible(id)}`) : ['No failed runs.']);
+  if (flags.json) printJson({ queued, erased, told });
+  else
+    print(
+      queued.length + erased.length > 0 || told ? queued.map((id) => `Queued ${visible(id)}`) : ['No failed runs.'],
+    );
   if (alone && queued.length > 0) console.error('No gateway is running. The next one to start does the work.');
+  const notQueued = (why: string, ids: readonly string[]): void =>
+    console.error([`Not queued, since ${why}:`, ...ids.map(visible)].join('\n'));
+  if (told)
+    notQueued('their callers were told of the failure, and will have sent them again. Retry one by its id', told);
   if (erased.length === 0) return;
-  console.error(
-    ['Not queued, since their messages were erased (gateway.keepFailed):', ...erased.map(visible)].join('\n'),
-  );
+  notQueued('their messages were erased (gateway.keepFailed)', erased);
   process.exitCode = 1;
 }

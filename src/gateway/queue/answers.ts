@@ -1,22 +1,14 @@
-// Answers to deferred approvals, as jobs. A run's record holds nothing of its job, so the run id says what it answers.
+// Answers to deferred approvals, as jobs.
 import type { ApprovalDecision } from '../../hooks/results.js';
 import type { DeferredApproval } from '../../agent/approvals/deferred-call.js';
-import type { Inbox, RunQuery, RunRecord } from './backend.js';
+import type { Inbox, RunQuery } from './backend.js';
 import { newRunId, type Jobs } from './jobs.js';
 import { LARGEST_PAGE, runsIn } from './listings.js';
-
-const MARK = '.answers.';
-
-/** The id of the approval that a run answers. */
-const answeredBy = ({ runId }: RunRecord): string | undefined => runId.split(MARK)[1];
 
 /** By approval id: the latest of these runs that answers it. */
 async function answersIn(inbox: Inbox, query: Pick<RunQuery, 'status' | 'sessionKey'>): Promise<Map<string, string>> {
   const answers = new Map<string, string>();
-  for await (const run of runsIn(inbox, query)) {
-    const id = answeredBy(run);
-    if (id !== undefined) answers.set(id, run.runId);
-  }
+  for await (const run of runsIn(inbox, query)) if (run.answers !== undefined) answers.set(run.answers, run.runId);
   return answers;
 }
 
@@ -27,7 +19,7 @@ export const isAnyAnswerOwed = async (inbox: Inbox): Promise<boolean> =>
 export async function unanswered(inbox: Inbox, approvals: readonly DeferredApproval[]): Promise<DeferredApproval[]> {
   if (approvals.length === 0) return [];
   const { runs, next } = await inbox.list({ status: 'owed', limit: LARGEST_PAGE });
-  const answered = new Set(runs.map(answeredBy));
+  const answered = new Set(runs.map(({ answers }) => answers));
   // The inspector asks twice a second, so a long backlog is not read whole.
   for (const sessionKey of new Set(next === undefined ? [] : approvals.map(({ message }) => message.sessionKey))) {
     for (const id of (await answersIn(inbox, { status: 'owed', sessionKey })).keys()) answered.add(id);
@@ -49,7 +41,7 @@ export async function queueAnswer(
 ): Promise<string | undefined> {
   const { inbox } = jobs.backend;
   const { sessionKey } = message;
-  const job = { runId: newRunId() + MARK + id, message, answer: { id, decision, at: Date.now() } };
+  const job = { runId: newRunId(), message, answer: { id, decision, at: Date.now() } };
   if ((await answersIn(inbox, { status: 'owed', sessionKey })).has(id)) return undefined;
   // The key of one that failed must not be used again: that would be a redelivery, and run it a second time.
   let before = (await answersIn(inbox, { status: 'failed', sessionKey })).get(id);

@@ -31,6 +31,10 @@ export interface Job {
   readonly answer?: DeferredAnswer;
 }
 
+/** The session that a job's turn runs in. */
+export const sessionOf = ({ isolated, runId, message: { sessionKey } }: Job): string =>
+  isolated ? `${sessionKey}:run:${runId}` : sessionKey;
+
 /** Why a job waits. It is plain JSON. */
 export interface Wait extends Pick<Fault, 'of' | 'name'> {
   /** For the operator: it has passed no outbound hook. */
@@ -73,10 +77,22 @@ export const STORAGE_FAULT = new Error('The turn was aborted because the databas
 export interface Ending extends Pick<Outcome, 'status' | 'code' | 'content' | 'stopReason' | 'reason' | 'data'> {
   /** Whether a channel took the final reply. Absent if none was asked to. */
   readonly delivered?: boolean;
+  /** It had a `content`, which went with its idle session. */
+  readonly replyErased?: boolean;
+}
+
+/** What a run's record says of its job, from the moment that it is stored. */
+export interface RunFacts {
+  /** The id of the deferred approval that it answers. */
+  readonly answers?: string;
+  /** Of an isolated run: the session that its turn runs in. */
+  readonly ownSession?: string;
+  /** Of a background subagent: the session that started it. */
+  readonly parentSession?: string;
 }
 
 /** All that is kept of a job after it has settled. Times are milliseconds since 1970. */
-export interface RunRecord extends Omit<Ending, 'status'> {
+export interface RunRecord extends Omit<Ending, 'status'>, RunFacts {
   readonly runId: string;
   readonly sessionKey: string;
   readonly status: 'queued' | 'running' | Ending['status'];
@@ -87,6 +103,8 @@ export interface RunRecord extends Omit<Ending, 'status'> {
   readonly waiting?: Wait & { readonly until: number };
   /** Set on a failed run: whether its message was kept, so that `retry` can queue it again. */
   readonly retryable?: boolean;
+  /** Set on a failed run whose waiting caller was told of the failure. */
+  readonly told?: boolean;
 }
 
 /** The jobs that are owed, each counted once. */
@@ -144,6 +162,12 @@ export interface Inbox {
    * With `runId`, only that run of the session.
    */
   forget(sessionKey: string, runId?: string): Promise<number>;
+  /** The runs, owed or settled, that have this session as their `ownSession` or `parentSession`. */
+  linkedTo(sessionKey: string): Promise<readonly RunRecord[]>;
+  /** Erases `content`, `reason` and `data` from the settled runs whose turns ran in a session. Their keys stay. */
+  eraseReplies(sessionKey: string): Promise<void>;
+  /** Sets `told` on a run that has failed, until it is queued again. */
+  markTold(runId: string): Promise<void>;
   backlog(): Promise<Backlog>;
   /** Like `release`, but neither the job nor those behind it in its session are given out during the pause. */
   postpone(claim: ClaimedJob, postponement: Postponement): Promise<void>;

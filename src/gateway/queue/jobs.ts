@@ -105,12 +105,19 @@ export class Jobs {
         if (!record && wasStored) return of({ type: 'run_end', runId, ending: FORGOTTEN } as const);
         if (!record || record.status === 'running') return EMPTY;
         if (record.status === 'queued') return this.heldUp(record.sessionKey);
-        const { status, code, content, stopReason, reason, data, delivered } = record;
-        const ending: Ending = { status, code, content, stopReason, reason, data, delivered };
+        const { status, code, content, stopReason, reason, data, delivered, replyErased } = record;
+        const ending: Ending = { status, code, content, stopReason, reason, data, delivered, replyErased };
         return of({ type: 'run_end', runId, ending } as const);
       }),
       catchError(() => EMPTY),
     );
+  }
+
+  /** For progress on its way to a caller. One who hears of a failure will send the message again, so that is noted first. */
+  tell(caller: Pick<Request, 'signal'>, progress: Progress): Observable<Progress> {
+    if (progress.type !== 'run_end' || progress.ending.status !== 'failed' || caller.signal.aborted)
+      return of(progress);
+    return defer(() => this.backend.inbox.markTold(progress.runId).catch(this.onFault)).pipe(map(() => progress));
   }
 
   /** Ends the wait of every request that still follows a run. */

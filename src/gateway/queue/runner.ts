@@ -5,14 +5,10 @@ import { wasBusy, type Outcome } from '../../guard/turn/outcome.js';
 import type { Delivery } from '../../guard/outbound/deliver.js';
 import type { AgentEvent, ApprovalRequest } from '../../guard/turn/events.js';
 import type { JobTerms } from '../../agent/turn/job.js';
-import type { Ending, Job } from './backend.js';
+import { sessionOf, type Ending, type Job } from './backend.js';
 import type { Notices } from './notices.js';
 
 const BUSY_PAUSE_MS = 250;
-
-/** The session that a job's turn runs in. */
-export const sessionOf = ({ isolated, runId, message: { sessionKey } }: Job): string =>
-  isolated ? `${sessionKey}:run:${runId}` : sessionKey;
 
 /** A claim's `data` is a plugin's, and may be anything. */
 function storable({ data, ...ending }: Ending): Ending {
@@ -69,8 +65,8 @@ export class Runner {
   }
 
   /** Whether a job would wait and send this again. That is so only of a final reply, and of a subagent's result. */
-  mayWait({ kind, runId, messageId }: Delivery): boolean {
-    const sender = kind === 'final' ? runId : /^(.+):result$/.exec(messageId)?.[1];
+  mayWait({ kind, runId, childRunId }: Delivery): boolean {
+    const sender = kind === 'final' ? runId : childRunId;
     return this.turns.get(sender ?? '')?.mayWait?.() ?? false;
   }
 

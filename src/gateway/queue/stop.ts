@@ -1,9 +1,9 @@
 import { firstValueFrom, race, timer } from 'rxjs';
 import type { Agent } from '../../agent/create-agent.js';
-import type { Ending, Job } from './backend.js';
+import { sessionOf, type Ending, type Job } from './backend.js';
 import type { Jobs } from './jobs.js';
 import type { Notices } from './notices.js';
-import { sessionOf, type Runner } from './runner.js';
+import type { Runner } from './runner.js';
 import type { Worker } from './worker.js';
 
 /** With no word from another gateway in this time, none is running the session. */

@@ -5,9 +5,9 @@ import { registryOf } from '../../hooks/registry.js';
 import { sessionCounts } from '../../plugins/budget/ledger.js';
 import type { Agent } from '../../agent/create-agent.js';
 import type { Desk } from '../../agent/approvals/desk.js';
-import type { Backend } from '../queue/backend.js';
+import type { Backend, Inbox } from '../queue/backend.js';
+import { sessionsOf } from '../queue/listings.js';
 import type { HeartbeatConfig } from '../config.js';
-import { childrenOf, isolatedRun } from './family.js';
 import { mainSession } from './heartbeat.js';
 import type { Notices } from '../queue/notices.js';
 
@@ -49,14 +49,21 @@ export interface Kept {
   readonly heartbeat?: () => HeartbeatConfig;
 }
 
-async function forgetJobs({ inbox }: Backend, sessionKey: string): Promise<number> {
-  const isolated = isolatedRun(sessionKey);
-  return (isolated ? await inbox.forget(isolated.parent, isolated.runId) : 0) + (await inbox.forget(sessionKey));
+/** Deletes the runs of a session, and gives their number and the sessions of the subagents that it has queued. */
+async function forgetRuns(inbox: Inbox, sessionKey: string): Promise<{ runs: number; children: string[] }> {
+  // First, since that ends the turns which could queue more.
+  const found = { runs: await inbox.forget(sessionKey), children: [] as string[] };
+  for (const run of await inbox.linkedTo(sessionKey)) {
+    if (run.parentSession === sessionKey) found.children.push(run.sessionKey);
+    else found.runs += await inbox.forget(run.sessionKey, run.runId);
+  }
+  return found;
 }
 
 /** While subscribed, the agent's `forget` erases the gateway's part too, and what other gateways forget is erased here. */
 export function forgetting(hooks: object, kept: Kept): Subscription {
   const { backend, approvals, notices, mounts, heartbeat } = kept;
+  const { inbox } = backend;
   const registry = registryOf(hooks);
   const subscription = notices.forgotten$.subscribe((sessionKeys) => {
     erase(registry, sessionKeys, 'elsewhere').catch((error: unknown) =>
@@ -68,9 +75,12 @@ export function forgetting(hooks: object, kept: Kept): Subscription {
       for (const mount of mounts?.() ?? []) await Promise.resolve().then(() => mount.forget?.(sessionKeys));
       if (occasion === 'elsewhere') return;
       for (const key of sessionKeys) {
-        // An idle session's job can only have arrived this moment, and a heartbeat's texts are owed their turn.
-        if (occasion === 'request') await forgetJobs(backend, key);
-        else if (key === mainSession(heartbeat?.() ?? {})) continue;
+        // An idle session's job can only have arrived this moment, and its records tell a redelivery from a new job.
+        if (occasion === 'idle') await inbox.eraseReplies(key);
+        // The agent does not know of a subagent whose job has not started.
+        else for (const child of (await forgetRuns(inbox, key)).children) await inbox.forget(child);
+        // A heartbeat's texts are owed their turn.
+        if (occasion === 'idle' && key === mainSession(heartbeat?.() ?? {})) continue;
         const ids = (await backend.systemEvents.waiting(key)).map(({ id }) => id);
         if (ids.length > 0) await backend.systemEvents.remove(key, ids);
       }
@@ -94,12 +104,14 @@ export async function forgetSession(
   let [runs, systemEvents] = [0, 0];
   const family = new Set([sessionKey]);
   for (const key of family) {
-    runs += await forgetJobs(backend, key);
+    const found = await forgetRuns(backend.inbox, key);
+    runs += found.runs;
     systemEvents += (await backend.systemEvents.waiting(key)).length;
-    for await (const child of childrenOf(agent, key)) family.add(child);
+    for (const child of found.children) family.add(child);
+    for await (const child of sessionsOf(agent, { parent: key })) family.add(child.sessionKey);
   }
   const sessions = [...(await agent.forget(sessionKey))];
-  // The agent does not know of a subagent whose job had not started.
+  // Hooks may have written of a subagent that has no transcript yet.
   for (const key of family)
     if (key !== sessionKey && !sessions.includes(key)) sessions.push(...(await agent.forget(key)));
   const counters = backend.counters && !backend.counters.remove ? [COUNTERS] : [];

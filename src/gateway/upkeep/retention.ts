@@ -1,5 +1,4 @@
 import type { Inbox } from '../queue/backend.js';
-import { isolatedRun } from './family.js';
 import type { Keepers } from './forget.js';
 import { sessionsOf } from '../queue/listings.js';
 
@@ -11,14 +10,13 @@ async function hasWork(inbox: Inbox, sessionKey: string): Promise<boolean> {
   for (const status of ['owed', 'failed'] as const) {
     if ((await inbox.list({ status, sessionKey, limit: 1 })).runs.length > 0) return true;
   }
-  const isolated = isolatedRun(sessionKey);
-  const run = isolated && (await inbox.status(isolated.runId));
-  return run !== undefined && (run.settledAt === undefined || run.status === 'failed');
+  const isolated = (await inbox.linkedTo(sessionKey)).filter(({ parentSession }) => parentSession === undefined);
+  return isolated.some(({ settledAt, status }) => settledAt === undefined || status === 'failed');
 }
 
 /**
  * Forgets the sessions with no write since `idleSince`, and gives their number. Gateways may do so at the same time,
- * since the agent looks again under the session's lock. It leaves the inbox alone, where a job may arrive at any moment.
+ * since the agent looks again under the session's lock. It deletes no job, since one may arrive at any moment.
  */
 export async function forgetIdle(
   { agent, backend }: Keepers,

@@ -1,4 +1,4 @@
-import { filter, firstValueFrom, fromEvent, merge, takeUntil } from 'rxjs';
+import { filter, firstValueFrom, fromEvent, merge, mergeMap, take, takeUntil } from 'rxjs';
 import type { InboundMessage } from '../../messages/inbound.js';
 import type { Outcome } from '../../guard/turn/outcome.js';
 import { HttpError } from '../../http/body.js';
@@ -74,8 +74,8 @@ async function leaveText(events: SystemEvents, sessionKey: string, text: string)
   return events.add(sessionKey, text);
 }
 
-function completionOf({ status, content, stopReason, delivered }: Ending): Completion {
-  const replyDisposition = status === 'cancelled' ? 'silent' : content?.trim() ? 'visible' : 'empty';
+function completionOf({ status, content, replyErased, stopReason, delivered }: Ending): Completion {
+  const replyDisposition = status === 'cancelled' ? 'silent' : content?.trim() || replyErased ? 'visible' : 'empty';
   return { status, replyDisposition, stopReason, delivered };
 }
 
@@ -110,7 +110,9 @@ export function intakeFor(jobs: Jobs, { channels, defaultChannel, heartbeat }: R
         jobs.ended(runId),
       ).pipe(
         filter(({ type }) => type === 'run_end' || type === 'left'),
+        take(1),
         takeUntil(fromEvent(signal, 'abort')),
+        mergeMap((end) => jobs.tell({ signal }, end)),
       );
       const end = await firstValueFrom(end$, { defaultValue: undefined });
       if (end?.type === 'run_end') return completionOf(end.ending);

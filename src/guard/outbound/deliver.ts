@@ -18,6 +18,8 @@ export interface Delivery extends Route {
   readonly messageId: string;
   readonly sessionKey: string;
   readonly runId: string;
+  /** Set on a background subagent's result: the subagent's run. `runId` is its parent's. */
+  readonly childRunId?: string;
   /** Its `text` is `content`. */
   readonly payload: ReplyPayload;
   /** Set on a reply that is not whole: the model ran out of output tokens, or its provider stopped it. */

@@ -79,7 +79,7 @@ export class Outbox {
   /** Cold: guards and delivers a message. Emits once. It fails if the delivery does. */
   send(scope: Scope, message: Outgoing, id = this.ids.forNotice(scope.ctx.runId)): Observable<Guarded> {
     return defer(() => {
-      const { payload: given, kind, destination, stopReason } = message;
+      const { payload: given, kind, destination, stopReason, childRunId } = message;
       const { ids } = this;
       const { sessionKey, runId } = scope.ctx;
       if (this.audience === 'parent') return of({ payload: given });
@@ -122,6 +122,7 @@ export class Outbox {
           sessionKey,
           runId,
           ...(stopReason && { stopReason }),
+          ...(childRunId && { childRunId }),
         };
         if (this.audience !== 'sender') return of(undefined);
         return deliverWith(scope, this.deliver, delivery).pipe(map(() => this.witness?.noteDelivery(scope, delivery)));

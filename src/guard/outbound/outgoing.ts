@@ -20,6 +20,7 @@ export interface Outgoing {
   readonly kind: OutboundKind;
   readonly destination: Destination;
   readonly stopReason?: Delivery['stopReason'];
+  readonly childRunId?: string;
   /** A silence token in it is control text. */
   readonly maySayNothing?: boolean;
   /** Its words are ours, and tell of a failure. A guard can veto it, but one that is down does not keep it back. */

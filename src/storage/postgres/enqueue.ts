@@ -1,6 +1,6 @@
 import type { PgBoss } from 'pg-boss';
 import type { Job } from '../../gateway/queue/backend.js';
-import { storedJob } from '../stored-job.js';
+import { described, storedJob } from '../stored-job.js';
 import { QUEUE } from './connect.js';
 import { idOf, json, type Sql } from './database.js';
 
@@ -33,11 +33,12 @@ export async function enqueue(sql: Sql, boss: PgBoss, accepted: readonly Accepte
   const jobs = new Map(accepted.map(({ job }) => [json(job.runId), job]));
   const again = accepted.flatMap(({ job, firstSeq }) => (firstSeq === undefined ? [] : json(job.runId)));
   if (again.length > 0) await sql.rows('DELETE FROM turnstream.runs WHERE run_id = ANY ($1)', again);
+  const about = accepted.map(({ job }) => described(job));
   const rows = await sql.rows<{ seq: string; run_id: string }>(
-    `INSERT INTO turnstream.runs (run_id, session_key, idempotency_id, attempts, accepted_at, first_seq)
-    SELECT run_id, session_key, key, attempts, coalesce(to_timestamp(accepted / 1000), now()), first_seq
-    FROM unnest($1::text[], $2::text[], $3::uuid[], $4::int[], $5::float8[], $6::bigint[])
-      WITH ORDINALITY AS given (run_id, session_key, key, attempts, accepted, first_seq, place)
+    `INSERT INTO turnstream.runs (run_id, session_key, idempotency_id, attempts, accepted_at, first_seq, facts, link)
+    SELECT run_id, session_key, key, attempts, coalesce(to_timestamp(accepted / 1000), now()), first_seq, facts, link
+    FROM unnest($1::text[], $2::text[], $3::uuid[], $4::int[], $5::float8[], $6::bigint[], $7::text[], $8::uuid[])
+      WITH ORDINALITY AS given (run_id, session_key, key, attempts, accepted, first_seq, facts, link, place)
     ORDER BY place RETURNING seq, run_id`,
     accepted.map(({ job }) => json(job.runId)),
     accepted.map(({ job }) => json(job.message.sessionKey)),
@@ -45,6 +46,8 @@ export async function enqueue(sql: Sql, boss: PgBoss, accepted: readonly Accepte
     accepted.map(({ attempts = 0 }) => attempts),
     accepted.map(({ acceptedAt = null }) => acceptedAt),
     accepted.map(({ firstSeq = null }) => firstSeq),
+    about.map(({ facts }) => facts),
+    about.map(({ link }) => link && idOf(link)),
   );
   const queued = rows.map(({ seq, run_id: runId }) => {
     const job = jobs.get(runId) as Job;

@@ -2,9 +2,10 @@ import type { Database, Sql } from './database.js';
 import { FIRST } from './schema/1.js';
 import { RUNS_THAT_WAIT } from './schema/2-runs.js';
 import { OWNED_SESSIONS } from './schema/2-sessions.js';
+import { linkRuns } from './schema/3.js';
 
 /** Entry n takes the schema from version n to n + 1. One that has been released is never edited. */
-const MIGRATIONS = [FIRST, `${RUNS_THAT_WAIT}; ${OWNED_SESSIONS}`];
+const MIGRATIONS = [FIRST, `${RUNS_THAT_WAIT}; ${OWNED_SESSIONS}`, linkRuns];
 
 async function versionIn(sql: Sql): Promise<number> {
   const found = await sql.rows("SELECT FROM pg_tables WHERE schemaname = 'turnstream' AND tablename = 'version'");
@@ -33,7 +34,7 @@ export function migrate(db: Database): Promise<void> {
   return db.transaction(async (sql) => {
     const version = await usableVersion(sql);
     if (version === MIGRATIONS.length) return;
-    for (const migration of MIGRATIONS.slice(version)) await sql.rows(migration);
+    for (const step of MIGRATIONS.slice(version)) await (typeof step === 'string' ? sql.rows(step) : step(sql));
     await sql.rows('UPDATE turnstream.version SET version = $1', MIGRATIONS.length);
   }, 'migrations');
 }

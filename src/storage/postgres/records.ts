@@ -1,12 +1,13 @@
 import type { Backlog, Ending, Inbox, RunRecord, Wait } from '../../gateway/queue/backend.js';
-import { json, type Database } from './database.js';
+import { factsIn, ranIn, withoutReply } from '../stored-job.js';
+import { idOf, json, type Database } from './database.js';
 
 const PRUNED_AT_ONCE = 2000;
 
 /** Matches the session whose key, as JSON, is $1. The index holds only the start of a key, which may be of any length. */
 export const IN_SESSION = 'left(session_key, 200) = left($1, 200) AND session_key = $1';
 
-const COLUMNS = `run_id, session_key, attempts, running, ending, accepted_at, settled_at, wait, due_at,
+const COLUMNS = `run_id, session_key, attempts, running, ending, accepted_at, settled_at, wait, due_at, facts, told,
   kept IS NOT NULL AS kept`;
 
 const LISTS = {
@@ -24,16 +25,19 @@ interface RunRow {
   readonly settled_at: Date | null;
   readonly wait: string | null;
   readonly due_at: Date | null;
+  readonly facts: string | null;
+  readonly told: boolean;
   readonly kept: boolean;
 }
 
 function recordOf(row: RunRow): RunRecord {
   const { attempts, running, ending, accepted_at: accepted, settled_at: settled, wait, due_at: due } = row;
   const [runId, sessionKey] = [JSON.parse(row.run_id) as string, JSON.parse(row.session_key) as string];
-  const about = { runId, sessionKey, attempts, acceptedAt: +accepted };
+  const about = { runId, sessionKey, attempts, acceptedAt: +accepted, ...factsIn(row.facts) };
   if (ending && settled) {
     const end = JSON.parse(ending) as Ending;
-    return { ...about, settledAt: +settled, ...end, ...(end.status === 'failed' && { retryable: row.kept }) };
+    const failure = end.status === 'failed' && { retryable: row.kept, ...(row.told && { told: true }) };
+    return { ...about, settledAt: +settled, ...end, ...failure };
   }
   if (running) return { ...about, status: 'running' };
   return {
@@ -44,7 +48,9 @@ function recordOf(row: RunRow): RunRecord {
 }
 
 /** What an inbox tells of its runs. */
-export function postgresRecords(db: Database): Pick<Inbox, 'status' | 'list' | 'backlog' | 'prune'> {
+export function postgresRecords(
+  db: Database,
+): Pick<Inbox, 'status' | 'list' | 'linkedTo' | 'backlog' | 'markTold' | 'eraseReplies' | 'prune'> {
   return {
     async status(runId) {
       const [row] = await db.rows<RunRow>(`SELECT ${COLUMNS} FROM turnstream.runs WHERE run_id = $1`, json(runId));
@@ -61,6 +67,22 @@ export function postgresRecords(db: Database): Pick<Inbox, 'status' | 'list' | '
       );
       const next = rows.length > limit ? rows[limit - 1]?.place : undefined;
       return { runs: rows.slice(0, limit).map(recordOf), ...(next !== undefined && { next }) };
+    },
+    linkedTo: async (key) =>
+      (await db.rows<RunRow>(`SELECT ${COLUMNS} FROM turnstream.runs WHERE link = $1`, idOf(key))).map(recordOf),
+    async markTold(runId) {
+      await db.rows('UPDATE turnstream.runs SET told = true WHERE run_id = $1 AND failed', json(runId));
+    },
+    async eraseReplies(sessionKey) {
+      const around = `SELECT seq, ${COLUMNS} FROM turnstream.runs WHERE ending IS NOT NULL AND (${IN_SESSION} OR link = $2)`;
+      const rows = await db.rows<RunRow & { seq: string; ending: string }>(around, json(sessionKey), idOf(sessionKey));
+      const own = rows.filter((row) => ranIn(sessionKey, recordOf(row)));
+      await db.rows(
+        `UPDATE turnstream.runs SET ending = given.ending
+        FROM unnest($1::bigint[], $2::text[]) AS given (seq, ending) WHERE runs.seq = given.seq`,
+        own.map(({ seq }) => seq),
+        own.map(({ ending }) => withoutReply(ending)),
+      );
     },
     async backlog() {
       const [row] = await db.rows<Backlog & { oldest: Date | null }>(

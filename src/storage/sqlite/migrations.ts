@@ -1,5 +1,6 @@
 import type Libsql from 'libsql';
 import type { RunRecord } from '../../gateway/queue/backend.js';
+import { describeOldRun } from '../old-runs.js';
 
 /**
  * Every text column holds JSON, which carries a NUL or a lone surrogate that the driver would not.
@@ -59,6 +60,30 @@ function describeRuns(db: Libsql.Database): void {
   }
 }
 
+/** `facts` and `link` are a run's `Described`. `told` is set on a failed run whose caller has heard of that. */
+const LINKED_RUNS = `
+  ALTER TABLE jobs ADD COLUMN facts TEXT;
+  ALTER TABLE jobs ADD COLUMN link TEXT;
+  ALTER TABLE runs ADD COLUMN facts TEXT;
+  ALTER TABLE runs ADD COLUMN link TEXT;
+  ALTER TABLE runs ADD COLUMN told INTEGER NOT NULL DEFAULT 0;
+`;
+
+function linkRuns(db: Libsql.Database, table: 'jobs' | 'runs'): void {
+  const select = db.prepare(
+    `SELECT rowid AS id, run_id, session, job FROM ${table} WHERE rowid > ? ORDER BY rowid LIMIT 200`,
+  );
+  const update = db.prepare(`UPDATE ${table} SET facts = ?, link = ? WHERE rowid = ?`);
+  const after = (id = 0) => select.all([id]) as { id: number; run_id: string; session: string; job: string | null }[];
+  for (let rows = after(); rows.length > 0; rows = after(rows.at(-1)?.id)) {
+    for (const { id, run_id: runId, session, job } of rows) {
+      const { facts, link } = describeOldRun(JSON.parse(runId) as string, JSON.parse(session) as string, job);
+      if (facts ?? link) update.run([facts, link && JSON.stringify(link), id]);
+    }
+  }
+  db.exec(`CREATE INDEX ${table}_by_link ON ${table} (link) WHERE link IS NOT NULL`);
+}
+
 /** Entry n takes the file from version n to n + 1. One that has been released is never edited. */
 const MIGRATIONS: readonly ((db: Libsql.Database) => void)[] = [
   (db) => db.exec(FIRST),
@@ -66,6 +91,11 @@ const MIGRATIONS: readonly ((db: Libsql.Database) => void)[] = [
     db.exec(WAITING_JOBS);
     describeRuns(db);
     db.exec(RUN_INDEXES);
+  },
+  (db) => {
+    db.exec(LINKED_RUNS);
+    linkRuns(db, 'jobs');
+    linkRuns(db, 'runs');
   },
 ];
 

@@ -1,5 +1,5 @@
 import type { Ending, Job, RunRecord } from '../../gateway/queue/backend.js';
-import { inPlaceOf, needsRoom, storedJob } from '../stored-job.js';
+import { described, inPlaceOf, needsRoom, storedJob } from '../stored-job.js';
 import { FullError } from '../../sessions/system-events.js';
 import type { Database } from './database.js';
 import { json, textIn, type JobRow, type RunRow } from './rows.js';
@@ -15,8 +15,8 @@ export interface Queue {
 
 export function sqliteQueue(db: Database, maxJobs: number): Queue {
   const insert = db.prepare(`
-    INSERT INTO jobs (run_id, session, key, job, accepted_at, place, state)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, iif(EXISTS (SELECT 1 FROM jobs WHERE session = ?2), 'waiting', 'ready'))`);
+    INSERT INTO jobs (run_id, session, key, job, accepted_at, place, facts, link, state)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, iif(EXISTS (SELECT 1 FROM jobs WHERE session = ?2), 'waiting', 'ready'))`);
   const byKey = db.prepare<{ run_id: string; failed: number }>(
     'SELECT run_id, 0 AS failed FROM jobs WHERE key = ?1 UNION ALL SELECT run_id, failed FROM runs WHERE key = ?1',
   );
@@ -27,8 +27,8 @@ export function sqliteQueue(db: Database, maxJobs: number): Queue {
     "UPDATE jobs SET state = 'ready' WHERE seq = (SELECT min(seq) FROM jobs WHERE session = ?) AND state = 'waiting'",
   );
   const record = db.prepare(`
-    INSERT INTO runs (run_id, key, record, settled_at, session, failed, accepted_at, place, job)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`);
+    INSERT INTO runs (run_id, key, record, settled_at, session, failed, accepted_at, place, job, facts, link)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`);
   const unrecord = db.prepare('DELETE FROM runs WHERE run_id = ?');
   const forgetJobs = db.prepare('DELETE FROM jobs WHERE session = ?1 AND (?2 IS NULL OR run_id = ?2)');
   const forgetRuns = db.prepare('DELETE FROM runs WHERE session = ?1 AND (?2 IS NULL OR run_id = ?2)');
@@ -47,7 +47,9 @@ export function sqliteQueue(db: Database, maxJobs: number): Queue {
       const key = job.idempotencyKey === undefined ? null : json(job.idempotencyKey);
       const { accepted_at: acceptedAt = Date.now(), place = null } = failed ?? {};
       if (failed) unrecord.run(failed.run_id);
-      insert.run(json(job.runId), json(job.message.sessionKey), key, json(storedJob(job)), acceptedAt, place);
+      const { facts, link } = described(job);
+      const [id, session] = [json(job.runId), json(job.message.sessionKey)];
+      insert.run(id, session, key, json(storedJob(job)), acceptedAt, place, facts, link && json(link));
     }
   }
 
@@ -81,11 +83,12 @@ export function sqliteQueue(db: Database, maxJobs: number): Queue {
       enqueue([{ job: JSON.parse(failed.job) as Job, failed }]);
       return 'queued';
     },
-    settle({ seq, run_id: id, session, key, accepted_at: acceptedAt, place }, attempts, ending, kept) {
+    settle({ seq, run_id: id, session, key, accepted_at: acceptedAt, place, facts, link }, attempts, ending, kept) {
       const settledAt = Date.now();
       const about = { runId: textIn(id), sessionKey: textIn(session), attempts, acceptedAt, settledAt };
       const text = json({ ...about, ...ending } satisfies RunRecord);
-      record.run(id, key, text, settledAt, session, Number(ending.status === 'failed'), acceptedAt, place ?? seq, kept);
+      const failed = Number(ending.status === 'failed');
+      record.run(id, key, text, settledAt, session, failed, acceptedAt, place ?? seq, kept, facts, link);
       remove.run(seq);
       promote.run(session);
       if (known !== undefined) known--;

@@ -1,4 +1,5 @@
 import type { Backlog, Inbox, RunPage, RunQuery, RunRecord } from '../../gateway/queue/backend.js';
+import { factsIn, ranIn, withoutReply } from '../stored-job.js';
 import type { Database } from './database.js';
 import { json, owedRecord, type JobRow, type RunRow } from './rows.js';
 
@@ -6,14 +7,16 @@ import { json, owedRecord, type JobRow, type RunRow } from './rows.js';
 const PRUNED_AT_ONCE = 2000;
 
 // Neither reads the message, which may be large.
-const OWED = 'SELECT seq, run_id, session, state, attempts, accepted_at, wait, due_at FROM jobs';
-const SETTLED = 'SELECT run_id, record, failed, accepted_at, place, job IS NOT NULL AS kept FROM runs';
+const OWED = 'SELECT seq, run_id, session, state, attempts, accepted_at, wait, due_at, facts FROM jobs';
+const SETTLED = 'SELECT run_id, record, facts, failed, told, accepted_at, place, job IS NOT NULL AS kept FROM runs';
 
-type Settled = Omit<RunRow, 'job' | 'session'> & { readonly kept: number };
+type Settled = Omit<RunRow, 'job' | 'session' | 'link'> & { readonly kept: number };
 
-const settledRecord = ({ record, failed, kept }: Settled): RunRecord => ({
+const settledRecord = ({ record, facts, failed, told, kept }: Settled): RunRecord => ({
   ...(JSON.parse(record) as RunRecord),
+  ...factsIn(facts),
   ...(failed === 1 && { retryable: kept === 1 }),
+  ...(told === 1 && { told: true }),
 });
 
 /** `rows` has one more than `limit` if there is another page. */
@@ -26,7 +29,7 @@ function pageOf<Row>(rows: Row[], limit: number, record: (row: Row) => RunRecord
 export function sqliteRecords(
   db: Database,
   counts: () => { readonly owed: number; readonly running: number },
-): Pick<Inbox, 'status' | 'list' | 'backlog' | 'prune'> {
+): Pick<Inbox, 'status' | 'list' | 'linkedTo' | 'backlog' | 'markTold' | 'eraseReplies' | 'prune'> {
   const owed = db.prepare<JobRow>(`${OWED} WHERE run_id = ?`);
   const settled = db.prepare<Settled>(`${SETTLED} WHERE run_id = ?`);
   const allOwed = db.prepare<JobRow>(`${OWED} WHERE seq > ? ORDER BY seq LIMIT ?`);
@@ -37,6 +40,11 @@ export function sqliteRecords(
   const waits = db.prepare<{ jobs: number }>(
     "SELECT count(*) AS jobs FROM jobs WHERE wait IS NOT NULL AND state != 'running'",
   );
+  const linkedOwed = db.prepare<JobRow>(`${OWED} WHERE link = ?`);
+  const linkedSettled = db.prepare<Settled>(`${SETTLED} WHERE link = ?`);
+  const settledAround = db.prepare<Settled>(`${SETTLED} WHERE session = ?1 OR link = ?1`);
+  const rewrite = db.prepare('UPDATE runs SET record = ? WHERE run_id = ?');
+  const markTold = db.prepare('UPDATE runs SET told = 1 WHERE run_id = ? AND failed = 1');
   const prune = db.prepare('DELETE FROM runs WHERE rowid IN (SELECT rowid FROM runs WHERE settled_at < ? LIMIT ?)');
 
   function list({ status, sessionKey, after = '', limit }: RunQuery): RunPage {
@@ -67,7 +75,17 @@ export function sqliteRecords(
         return run && settledRecord(run);
       }),
     list: (query) => db.read(() => list(query)),
+    linkedTo: (key) =>
+      db.read(() => [...linkedSettled.all(json(key)).map(settledRecord), ...linkedOwed.all(json(key)).map(owedRecord)]),
     backlog: () => db.read(backlog),
+    markTold: (runId) => db.write(() => void markTold.run(json(runId))),
+    eraseReplies: (sessionKey) =>
+      db.write(() => {
+        for (const row of settledAround.all(json(sessionKey))) {
+          if (ranIn(sessionKey, settledRecord(row))) rewrite.run(withoutReply(row.record), row.run_id);
+        }
+        db.scrubSoon();
+      }),
     async prune(before) {
       while ((await db.write(() => prune.run(before, PRUNED_AT_ONCE))) === PRUNED_AT_ONCE);
       db.scrubSoon();

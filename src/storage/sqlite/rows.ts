@@ -1,6 +1,7 @@
 import type { RunRecord, Wait } from '../../gateway/queue/backend.js';
+import { factsIn, type Described } from '../stored-job.js';
 
-export interface JobRow {
+export interface JobRow extends Described {
   readonly seq: number;
   readonly run_id: string;
   readonly session: string;
@@ -17,11 +18,12 @@ export interface JobRow {
   readonly tries: number;
 }
 
-export interface RunRow {
+export interface RunRow extends Described {
   readonly run_id: string;
   readonly session: string;
   readonly record: string;
   readonly failed: number;
+  readonly told: number;
   readonly accepted_at: number;
   readonly place: number;
   /** The message of a failed job, if it was kept. */
@@ -40,6 +42,7 @@ export function owedRecord(row: Omit<JobRow, 'job'>): RunRecord {
     status: state === 'running' ? 'running' : 'queued',
     attempts: row.attempts,
     acceptedAt: row.accepted_at,
+    ...factsIn(row.facts),
     ...(wait && until !== null && state !== 'running' && { waiting: { ...(JSON.parse(wait) as Wait), until } }),
   };
 }

@@ -1,5 +1,4 @@
-import { lastValueFrom, ReplaySubject } from 'rxjs';
-import * as z from 'zod';
+import { concatMap, lastValueFrom, of, ReplaySubject } from 'rxjs';
 import { commandIn } from '../../../messages/inbound.js';
 import type { Job } from '../../queue/backend.js';
 import { sessionKey } from '../../config.js';
@@ -7,6 +6,7 @@ import { HttpError } from '../../../http/body.js';
 import { newRunId, type Jobs, type Progress } from '../../queue/jobs.js';
 import { eventStream } from '../sse.js';
 import { bodyOf, type Route } from './route.js';
+import * as z from 'zod';
 
 /** Room for a message of the default `limits.messageChars`, in any script. */
 const MAX_MESSAGE_BYTES = 4 * 1024 * 1024;
@@ -53,8 +53,9 @@ async function postMessage(request: Request, { jobs, agentIds, hasChannel, stop 
     following.unsubscribe();
     throw error;
   }
-  if (stream) return eventStream(runId, progress$, () => following.unsubscribe());
-  const end = await lastValueFrom(progress$);
+  const told$ = progress$.pipe(concatMap((progress) => jobs.tell(request, progress)));
+  if (stream) return eventStream(runId, told$, () => following.unsubscribe());
+  const end = await lastValueFrom(told$);
   if (end.type === 'run_end') return Response.json({ runId, ...end.ending });
   return Response.json({ runId, status: 'queued' }, { status: 202 });
 }

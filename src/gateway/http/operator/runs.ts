@@ -24,6 +24,8 @@ export interface Retried {
   readonly queued: readonly string[];
   /** Those whose messages were not kept. */
   readonly erased: readonly string[];
+  /** Those that were left, since their callers were told of the failure. Absent if there are none. */
+  readonly told?: readonly string[];
 }
 
 async function retry(jobs: Jobs, runId: string): ReturnType<Inbox['retry']> {
@@ -33,11 +35,11 @@ async function retry(jobs: Jobs, runId: string): ReturnType<Inbox['retry']> {
 }
 
 async function retryAll(jobs: Jobs): Promise<Retried> {
-  const retried = { queued: [] as string[], erased: [] as string[] };
+  const retried: { queued: string[]; erased: string[]; told?: string[] } = { queued: [], erased: [] };
   // One at a time, so that a session's jobs keep their order.
-  for await (const { runId } of runsIn(jobs.backend.inbox, { status: 'failed' })) {
-    const result = await retry(jobs, runId);
-    if (result === 'queued' || result === 'erased') retried[result].push(runId);
+  for await (const { runId, told } of runsIn(jobs.backend.inbox, { status: 'failed' })) {
+    const result = told ? 'told' : await retry(jobs, runId);
+    if (result !== 'unknown' && result !== 'not_failed') (retried[result] ??= []).push(runId);
   }
   return retried;
 }

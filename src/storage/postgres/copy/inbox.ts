@@ -1,7 +1,9 @@
 import type { Job, RunRecord } from '../../../gateway/queue/backend.js';
 import type { Database as Sqlite } from '../../sqlite/database.js';
+import { describeOldRun } from '../../old-runs.js';
+import type { Described } from '../../stored-job.js';
 import type { Connection } from '../connect.js';
-import { json, type Sql } from '../database.js';
+import { idOf, json, type Sql } from '../database.js';
 import { enqueue, INTAKE, keyIdOf, type Accepted } from '../enqueue.js';
 import { insertEvent } from '../system-events.js';
 import { newlyCopied } from './ledger.js';
@@ -9,7 +11,7 @@ import type { Report } from './report.js';
 
 const PAGE = 200;
 
-/** The optional columns are those that version 1 lacks. */
+/** The optional columns are those that an older version lacks. */
 interface Rows {
   jobs: {
     job: string;
@@ -19,7 +21,7 @@ interface Rows {
     wait?: string | null;
     tries?: number;
   };
-  runs: { key: string | null; record: string; job?: string | null };
+  runs: { key: string | null; record: string; job?: string | null; told?: number } & Partial<Described>;
   system_events: { id: number; session: string; text: string };
 }
 
@@ -32,8 +34,12 @@ function* pagesOf<Table extends keyof Rows>(source: Sqlite, table: Table): Gener
 }
 
 async function copyRuns(sql: Sql, rows: readonly Rows['runs'][]): Promise<number> {
-  const runs = rows.map(({ key, record, job }) => {
+  const runs = rows.map(({ key, record, job = null, told, facts: stored = null, link: linked }) => {
     const { runId, sessionKey, attempts, acceptedAt, settledAt, ...ending } = JSON.parse(record) as RunRecord;
+    const { facts, link } =
+      linked === undefined
+        ? describeOldRun(runId, sessionKey, job)
+        : { facts: stored, link: linked && (JSON.parse(linked) as string) };
     return {
       run_id: json(runId),
       session_key: json(sessionKey),
@@ -42,16 +48,20 @@ async function copyRuns(sql: Sql, rows: readonly Rows['runs'][]): Promise<number
       ending: json(ending),
       failed: ending.status === 'failed',
       kept: job,
+      facts,
+      link: link && idOf(link),
+      told: told === 1,
       accepted: acceptedAt,
       settled: settledAt,
     };
   });
   const added = await sql.rows(
     `INSERT INTO turnstream.runs
-      (run_id, session_key, idempotency_id, attempts, ending, failed, kept, accepted_at, settled_at)
-    SELECT run_id, session_key, key, attempts, ending, failed, kept, to_timestamp(accepted / 1000), to_timestamp(settled / 1000)
+      (run_id, session_key, idempotency_id, attempts, ending, failed, kept, facts, link, told, accepted_at, settled_at)
+    SELECT run_id, session_key, key, attempts, ending, failed, kept, facts, link, told,
+      to_timestamp(accepted / 1000), to_timestamp(settled / 1000)
     FROM json_to_recordset($1) AS given (run_id text, session_key text, key uuid, attempts int, ending text,
-      failed boolean, kept text, accepted float8, settled float8)
+      failed boolean, kept text, facts text, link uuid, told boolean, accepted float8, settled float8)
     ON CONFLICT DO NOTHING RETURNING 1`,
     json(runs),
   );
