@@ -105,6 +105,14 @@ export function createAgent<Arguments, Others = Record<string, Record<string, un
   for (const profile of options.subagents ? setup.profiles.values() : []) {
     profile.tools.set('sessions_spawn', spawnTool(schedule, pipe, profile));
   }
+  const toolNames = [...setup.profiles.values()].flatMap(({ tools }) => [...tools.keys()]);
+  registry.noteTools(toolNames);
+  // A plugin's tools are known only in a turn, where a call that its guard misses is refused.
+  const [missed] = registry.toolSources.size === 0 ? registry.missed(toolNames) : [];
+  if (missed)
+    throw new TypeError(
+      `${missed.message}. If another agent has that tool, make that one first, or give the handler ifUnfired: 'warn'`,
+    );
 
   return {
     send: <Output>(message: InboundMessage, given?: SendOptions<Output>) =>

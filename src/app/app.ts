@@ -93,7 +93,7 @@ export async function openApp(loaded: LoadedConfig, options: AppOptions = {}): P
     await parts.open();
     agent = createAgent(agentOptions);
     await parts.start(agent);
-    if (!only) insistOnMatchers(hooks, config);
+    if (!only) insistOnMatchers(hooks);
   } catch (error) {
     await close();
     throw error;

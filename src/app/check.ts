@@ -8,7 +8,8 @@ import { channelProblems } from '../gateway/chats/open.js';
 import { createGateway } from '../gateway/create-gateway.js';
 import { closeServers, startServers } from '../mcp/connect.js';
 import { setupApart } from '../openclaw/host/host.js';
-import { matcherCheck, missedTools, toolGuards } from '../openclaw/host/matchers.js';
+import { missedTools } from '../hooks/missed-tools.js';
+import { matcherCheck, missedIn } from '../openclaw/host/matchers.js';
 import { describeFailure, wayOut } from '../openclaw/loader/plugin-set.js';
 import { reportPlugins } from '../openclaw/loader/report.js';
 import { INBOX_FILE, openSqlite } from '../storage/sqlite/index.js';
@@ -63,9 +64,12 @@ async function checkPlugins(loaded: LoadedConfig, found: Findings): Promise<void
   const ofServers = await found.attempt(() => mcpTools(loaded, found));
   const offered = ['sessions_spawn', ...plugins.flatMap(({ tools }) => tools), ...(ofServers ?? [])];
   const handlers = plugins.flatMap(({ points }) => points);
-  const guards = toolGuards(handlers, (id) => loaded.config.plugins?.entries?.[id]?.optional);
-  for (const { message } of missedTools(guards, offered)) found.problems.add(message);
-  const others = handlers.filter((one) => !guards.includes(one) || missedTools([one], offered).length === 0);
+  for (const message of missedIn(handlers, offered)) found.problems.add(message);
+  const optionalRules = handlers.flatMap((one) =>
+    one.ifUnfired === 'warn' && one.expects ? { ...one, ifUnfired: undefined } : [],
+  );
+  for (const { message } of missedTools(optionalRules, offered)) found.warn(message);
+  const others = handlers.filter((one) => missedIn([one], offered).length === 0);
   matcherCheck(others, found.warn)(offered.map((name) => ({ name })));
 }
 

@@ -23,6 +23,10 @@ export function nearest(name: string, known: readonly string[]): string | undefi
     .sort((a, b) => a.edits - b.edits)[0]?.candidate;
 }
 
+/** Another first letter makes another word, as in `get_user` and `set_user`. */
+const isSlip = (typed: string, name: string): boolean =>
+  distance(typed, name) <= Math.min(2, name.length / 4) && (typed[0] === name[0] || typed.slice(1) !== name.slice(1));
+
 /** The known name that this is a slip for: in its case, its punctuation, a namespace before it, or a letter or two. */
 export function nearMiss(name: string, known: readonly string[]): string | undefined {
   const bare = (text: string): string =>
@@ -35,7 +39,7 @@ export function nearMiss(name: string, known: readonly string[]): string | undef
   return (
     known.find((candidate) => bare(candidate) === typed) ??
     known.find((candidate) => local(candidate) === local(name)) ??
-    known.find((candidate) => distance(local(name), local(candidate)) <= Math.min(2, local(candidate).length / 4))
+    known.find((candidate) => isSlip(local(name), local(candidate)))
   );
 }
 

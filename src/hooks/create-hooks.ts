@@ -41,6 +41,8 @@ export interface Registration extends Required<
 > {
   readonly hook: string;
   readonly matcher?: readonly string[];
+  readonly expects?: OnOptions['expects'];
+  readonly ifUnfired?: OnOptions['ifUnfired'];
   /** It has a stream twin. */
   readonly streams: boolean;
 }
@@ -171,15 +173,8 @@ function decideNow(dispatcher: Dispatcher, input: unknown, ctx?: DispatchContext
   };
 }
 
-function describe({
-  hook,
-  pluginId,
-  priority,
-  timeoutMs,
-  onError,
-  final,
-  matcher,
-  stream,
-}: RegisteredHandler): Registration {
-  return { hook, pluginId, priority, timeoutMs, onError, final, ...(matcher && { matcher }), streams: !!stream };
+function describe(handler: RegisteredHandler): Registration {
+  const { hook, pluginId, priority, timeoutMs, onError, final, matcher, expects, ifUnfired, stream } = handler;
+  const given = { ...(matcher && { matcher }), ...(expects && { expects }), ...(ifUnfired && { ifUnfired }) };
+  return { hook, pluginId, priority, timeoutMs, onError, final, ...given, streams: !!stream };
 }

@@ -23,7 +23,9 @@ export interface OnOptions extends HandlerOptions {
    * the text so far as each sentence ends.
    */
   readonly stream?: StreamTwin | 'sentences';
-  /** What happens on a host that never fires this point. Default: `refuse` to start for a guard, and `warn` otherwise. */
+  /** The tools that a guard's own rules are for, a list for each rule. They are checked for near misses, as `matcher` is. */
+  readonly expects?: readonly (readonly string[])[];
+  /** What happens if it cannot fire, for want of its point or its tool. Default: `refuse` to start for a guard, and `warn` otherwise. */
   readonly ifUnfired?: 'refuse' | 'warn' | 'ignore';
 }
 
@@ -35,10 +37,11 @@ export interface RegisteredHandler extends Handler<unknown, unknown> {
   readonly final: boolean;
   readonly matcher?: readonly string[];
   readonly stream?: OnOptions['stream'];
+  readonly expects?: OnOptions['expects'];
   readonly ifUnfired?: OnOptions['ifUnfired'];
 }
 
-const OPTIONS = [...HANDLER_OPTIONS, 'matcher', 'final', 'stream', 'ifUnfired'];
+const OPTIONS = [...HANDLER_OPTIONS, 'matcher', 'final', 'stream', 'expects', 'ifUnfired'];
 
 const isToolName = (name: unknown): boolean => typeof name === 'string' && name.trim() !== '' && !name.includes('*');
 
@@ -126,6 +129,7 @@ export function toRegisteredHandler(
     final,
     matcher,
     stream,
+    expects: options.expects,
     ifUnfired: options.ifUnfired,
   };
   if (rules.failClosed && options.onError === undefined) {

@@ -6,6 +6,7 @@ import { catalog, type Catalog } from './catalog.js';
 import type { Command } from './command.js';
 import { Dispatcher } from './dispatcher.js';
 import { nearest } from '../errors/spelling.js';
+import { missedTools, TOOL_GUARD_POINTS, type MissedTool } from './missed-tools.js';
 import { checkPoint, failClosedOf, type Rules } from './point.js';
 import { Tracer, Tracing } from './trace.js';
 import type { EventOf, ResultOf } from './types.js';
@@ -23,6 +24,8 @@ export interface CommandSource {
   readonly command: Command;
 }
 
+const MOST_TOOL_NAMES = 10_000;
+
 /** The registry behind a `Hooks`: who listens where, and what plugins offer. The agent and the taps work on this. */
 export class Registry {
   readonly tracing: Tracing;
@@ -31,6 +34,8 @@ export class Registry {
   readonly points: Points;
   readonly toolSources = new Set<ToolSource>();
   readonly commands = new Set<CommandSource>();
+  /** The name of each tool that an agent or a host on these hooks has had. */
+  private readonly toolNames = new Set<string>();
 
   constructor(
     readonly logger: Logger,
@@ -47,6 +52,24 @@ export class Registry {
       this.dispatchers.set(name, new Dispatcher(rules, policy, Object.hasOwn(catalog, name)));
     }
     this.points = Object.fromEntries(this.dispatchers) as unknown as Points;
+  }
+
+  noteTools(names: Iterable<string>): void {
+    for (const name of names) if (this.toolNames.size < MOST_TOOL_NAMES) this.toolNames.add(name);
+  }
+
+  /** Those of these tools that a guard just misses. Without a host's whole list, nothing can be called missing. */
+  missed(tools: readonly string[]): MissedTool[] {
+    const naming = TOOL_GUARD_POINTS.flatMap((point) => this.points[point].handlers).filter(
+      ({ matcher, expects }) => matcher ?? expects,
+    );
+    return naming.length === 0
+      ? []
+      : missedTools(
+          naming,
+          [...this.toolNames],
+          tools.filter((tool) => this.toolNames.has(tool)),
+        );
   }
 
   dispatcher(name: string): Dispatcher {

@@ -2,6 +2,7 @@
 import { finalize, lastValueFrom, of, toArray } from 'rxjs';
 import { createHooks, flagVeto, modifyingPoint, voidPoint } from 'turnstream';
 import { mergeLastDefined, modifyingHook } from 'turnstream/operators';
+import { toolPolicy } from 'turnstream/plugins';
 import { describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { recordingLogger } from '../support/logger.js';
@@ -30,6 +31,40 @@ describe('a misspelt name is an error that gives the right one', () => {
     ['onError', () => modifyingHook([{ handler: () => undefined, onErorr: 'skip' }])],
   ])('%s', async (name, mistake) => {
     await expect(async () => mistake()).rejects.toThrow(`Did you mean "${name}"?`);
+  });
+});
+
+describe.each([
+  [
+    'a matcher',
+    (name, options?) => (api) => api.on('before_tool_call', () => ({ block: true }), { matcher: [name], ...options }),
+  ],
+  ['a rule', (name) => toolPolicy({ rules: [{ tool: name, action: 'deny' }] })],
+])('%s that just misses a tool', (_, guardOf) => {
+  const tools = { refund: tool(() => 'Paid'), get_user: tool(() => 'Ada') };
+  const guarded = (name: string) => {
+    const hooks = createHooks({ logger: recordingLogger() });
+    hooks.use(guardOf(name));
+    return hooks;
+  };
+
+  it('stops the start', () => {
+    expect(() => rig([], { hooks: guarded('refnud'), tools })).toThrow('"refund" would run unguarded');
+  });
+
+  it('has that tool refused, and no other, if it comes later', async () => {
+    const t = rig([calling('refund'), calling('get_user'), 'Done'], { tools });
+    t.hooks.use(guardOf('refnud'));
+    await t.send();
+    expect(t.results()).toEqual([expect.stringContaining('its guard is not in force'), 'Ada']);
+    expect(t.logger.errors).toEqual([expect.stringContaining('"refnud"')]);
+  });
+
+  it('is none if it names another word, or a tool of another agent on the same hooks', () => {
+    expect(() => rig([], { hooks: guarded('set_user'), tools })).not.toThrow();
+    const hooks = guarded('refunds');
+    rig([], { hooks, tools: { refunds: tools.refund } });
+    expect(() => rig([], { hooks, tools })).not.toThrow();
   });
 });
 

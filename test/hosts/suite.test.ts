@@ -42,6 +42,13 @@ describe.each(Object.entries(HOSTS))('%s', (_, host) => {
     expect(after()).toMatchObject([{ error: 'Too much.' }]);
   });
 
+  it('refuses a tool whose guard misspells it', async () => {
+    const t = world();
+    t.on('before_agent_run', () => void t.on('before_tool_call', { block: true }, { matcher: ['refnud'] }));
+    await t.run();
+    expect([t.ran, t.logger.errors]).toEqual([[], [expect.stringContaining('"refund" would run unguarded')]]);
+  });
+
   it('runs a call as it was rewritten, unless that no longer fits the tool', async () => {
     const t = world([{ cents: 500 }, { cents: 600 }, 'Done']);
     t.on('before_tool_call', ({ params }) => ({ params: { cents: params.cents === 500 ? 100 : 'all' } }));

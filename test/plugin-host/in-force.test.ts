@@ -136,6 +136,12 @@ const waivable: [string, Files | string, object, RegExp][] = [
     {},
     /"files__wipe" would run unguarded/,
   ],
+  [
+    'a rule that just misses a tool',
+    {},
+    entries({ 'tool-policy': { enabled: true, config: { rules: [{ tool: 'wipe', action: 'deny' }] } } }),
+    /"files__wipe" would run unguarded/,
+  ],
   ['a folder with an entry and no index', { 'plugins/g/main.js': '' }, entries({ g: {} }), /has no index.ts/],
   ['a misspelt key in a manifest', bringing({ hook: ['./h'] }), {}, /Did you mean "hooks"/],
   ['a manifest’s hooks that are not there', bringing({ hooks: ['./h'] }), {}, /lists hooks in .\/h/],

@@ -158,7 +158,7 @@ test('a plugin that does without its provider still loads, with a warning', asyn
 
 test('a matcher that names no tool on offer is reported once, and one name of several is enough', async () => {
   const { say, logger } = await hosted(
-    `api.on('before_tool_call', () => {}, { matcher: ['exec', 'bash'] });
+    `api.on('before_tool_call', () => {}, { matcher: ['exec', 'bash'], ifUnfired: 'warn' });
      api.on('after_tool_call', () => {}, { matcher: ['bash', 'Shell__Exec'] });`,
     { tools: { shell__exec: { description: '', parameters: z.object({}), execute: () => '' } } },
   );

@@ -25,6 +25,7 @@ export function gatherTools({ services, ctx, logger }: Scope, own: ToolMap): Too
       logger.error(`The tools from ${pluginId} failed: ${messageOf(error)}`);
     }
   }
+  registry.noteTools(tools.keys());
   return tools;
 }
 

@@ -30,8 +30,7 @@ export async function open(setup: Setup): Promise<Required<Feature>> {
 
   let unwatch: (() => void) | undefined;
   const watchMatchers = (): void => {
-    const isOptional = (id: string): boolean => current.members.some((one) => one.id === id && one.entry.optional);
-    unwatch = setup.hooks.use(matchersPlugin(setup.hooks, isOptional), { replace: unwatch });
+    unwatch = setup.hooks.use(matchersPlugin(setup.hooks), { replace: unwatch });
   };
 
   return {

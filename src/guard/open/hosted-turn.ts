@@ -106,6 +106,7 @@ export class HostedTurn implements T.GuardedTurn {
       const { provider = modelProviderId, model = modelId, systemPrompt = '', tools = [] } = given;
       const request = { ...given, provider, model, systemPrompt, tools, messages: frozenCopy(given.messages) };
       reportUnfired(this.scope.services, this.options);
+      this.scope.services.registry.noteTools(tools.map(({ name }) => name));
       this.scope = this.scope.with({ modelProviderId: provider, modelId: model });
       return this.gate
         .admitRequest(promptIn(request))

@@ -73,6 +73,14 @@ export function boundOf({ services }: Scope, { timeoutMs }: Tool<unknown>, name:
 /** Cold: puts a call to `before_tool_call`. Fails with `InvalidArguments` if what would run does not fit the tool. */
 export function judge(scope: Scope, tool: Tool<unknown>, call: ToolCallEvent): Observable<CallDecision> {
   const { toolName, toolCallId, runId } = call;
+  const [missed] = scope.services.registry.missed([toolName]);
+  if (missed) {
+    scope.logger.error(missed.message);
+    return of({
+      event: call,
+      result: { block: true, blockReason: `${toolName} cannot be used: its guard is not in force.` },
+    });
+  }
   const prepare = ({ params: given }: ToolCallEvent): Observable<ToolCallEvent> =>
     validate(tool, given, boundOf(scope, tool, toolName)).pipe(
       map((params) => ({ toolName, toolCallId, params, runId })),

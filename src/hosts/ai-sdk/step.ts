@@ -142,7 +142,7 @@ export const guardedStep = (step: Step): Observable<Part> =>
         guard.reportGap(`The tool ${tool.name} ${why}`, { toolName: tool.name });
       }
       const { systemPrompt, messages } = conversation;
-      return guard.modelCall({ ...name, systemPrompt, messages, tools: tools.map(specOf) }).pipe(
+      return guard.modelCall({ ...name, systemPrompt, messages, tools: options.tools?.map(specOf) }).pipe(
         mergeMap((call) => {
           if (call.action === 'deny') return refuse(turn, call, give);
           const sent = withRequest(offered, conversation, call.request);

@@ -1,13 +1,10 @@
-import { nearMiss } from '../../errors/spelling.js';
 import { UserError } from '../../errors/user-error.js';
-import { catalog } from '../../hooks/catalog.js';
 import type { Hooks, Registration } from '../../hooks/create-hooks.js';
+import { missedTools } from '../../hooks/missed-tools.js';
 import type { Plugin } from '../../hooks/plugin.js';
-import { isGuardPoint, type Rules } from '../../hooks/point.js';
 import { registryOf } from '../../hooks/registry.js';
-import type { HookContext, TurnContext } from '../../messages/context.js';
+import type { TurnContext } from '../../messages/context.js';
 import { expectTools, type Expectation, type Named } from '../../plugins/expected-tools.js';
-import type { Settings } from '../config.js';
 import { entryLine } from './permissions.js';
 
 const isFor = ({ matcher = [] }: Registration, tool: string): boolean =>
@@ -29,63 +26,21 @@ export const matcherCheck = (
     }),
   );
 
-/** The handlers that can say no to the tools that they name, and that the agent must not do without. */
-export const toolGuards = (
-  handlers: readonly Registration[],
-  isOptional: (pluginId: string) => boolean | undefined,
-): Registration[] =>
-  handlers.filter(({ hook, matcher, pluginId }) => {
-    const rules = (catalog as Record<string, Rules | undefined>)[hook];
-    return matcher && rules && isGuardPoint(rules) && !isOptional(pluginId);
-  });
+/** What stops the start: each tool that a guard just misses, with the lines of config that mend it. */
+export const missedIn = (handlers: readonly Registration[], offered: readonly string[]): string[] =>
+  missedTools(handlers, offered).map(
+    ({ message, pluginId, meant }) =>
+      `${message}, as in mcpServers: { server: { rename: { tool: ${JSON.stringify(meant)} } } }. ` +
+      `If another tool is meant, put this in the config: ${entryLine(pluginId, 'optional: true')}`,
+  );
 
-/** The tools that a guard seems to be meant for and would never see: it names none on offer, and nearly names these. */
-export const missedTools = (
-  guards: readonly Registration[],
-  offered: readonly string[],
-): { tool: string; message: string }[] =>
-  guards
-    .filter((guard) => !offered.some((tool) => isFor(guard, tool)))
-    .flatMap((guard) =>
-      offered
-        .filter((tool) => guard.matcher?.some((name) => nearMiss(name, [tool])))
-        .map((tool) => ({
-          tool,
-          message:
-            `${unmatched(guard)}, so "${tool}" would run unguarded. Correct the matcher, or rename the tool, as in ` +
-            `mcpServers: { server: { rename: { tool: ${JSON.stringify(guard.matcher?.find((name) => nearMiss(name, [tool])))} } } }. ` +
-            `If another tool is meant, put this in the config: ${entryLine(guard.pluginId, 'optional: true')}`,
-        })),
-    );
-
-/** The names of the tools that plugins and MCP servers offer. The turn itself tells of a factory that fails. */
-const offeredIn = (hooks: Hooks, ctx: HookContext): string[] =>
-  [...registryOf(hooks).toolSources].flatMap(({ toolsFor }) => {
-    try {
-      return Object.keys(toolsFor(ctx as TurnContext));
-    } catch {
-      return [];
-    }
-  });
-
-/** Checks the handlers against the tools of each turn. Tools can come after the start, so a missed one is refused here. */
-export const matchersPlugin = (hooks: Hooks, isOptional: (pluginId: string) => boolean | undefined): Plugin => ({
+/** Warns of the handlers that are for no tool of a turn. */
+export const matchersPlugin = (hooks: Hooks): Plugin => ({
   id: 'matchers',
   register({ on, logger }) {
     const handlers = hooks.list();
-    if (!handlers.some(({ matcher }) => matcher)) return;
     const check = matcherCheck(handlers, (message) => logger.warn(message));
-    let unmet = toolGuards(handlers, isOptional);
-    on('llm_input', ({ tools = [] }) => {
-      check(tools);
-      unmet = unmet.filter((guard) => !tools.some(({ name }) => isFor(guard, name)));
-    });
-    if (unmet.length === 0) return;
-    on('before_tool_call', ({ toolName }, ctx) => {
-      if (missedTools(unmet, [toolName]).length === 0) return;
-      const missed = missedTools(unmet, [toolName, ...offeredIn(hooks, ctx)]).find(({ tool }) => tool === toolName);
-      if (missed) throw new Error(missed.message);
-    });
+    if (handlers.some(({ matcher }) => matcher)) on('llm_input', ({ tools = [] }) => check(tools));
   },
 });
 
@@ -100,10 +55,17 @@ export const SAMPLE: Omit<TurnContext, 'signal'> = {
 };
 
 /** For the command, where the registry knows every tool: throws if a guard's matcher just misses one. */
-export function insistOnMatchers(hooks: Hooks, { plugins }: Settings): void {
-  const guards = toolGuards(hooks.list(), (id) => plugins?.entries?.[id]?.optional);
-  if (guards.length === 0) return;
-  const offered = offeredIn(hooks, { ...SAMPLE, signal: new AbortController().signal });
-  const missed = missedTools(guards, ['sessions_spawn', ...offered]);
-  if (missed.length > 0) throw new UserError(missed.map(({ message }) => message).join('\n'));
+export function insistOnMatchers(hooks: Hooks): void {
+  if (!hooks.list().some(({ matcher, expects }) => matcher ?? expects)) return;
+  const ctx = { ...SAMPLE, signal: new AbortController().signal };
+  const offered = [...registryOf(hooks).toolSources].flatMap(({ toolsFor }) => {
+    try {
+      return Object.keys(toolsFor(ctx));
+    } catch {
+      // The turn itself tells of a factory that fails.
+      return [];
+    }
+  });
+  const missed = missedIn(hooks.list(), ['sessions_spawn', ...offered]);
+  if (missed.length > 0) throw new UserError(missed.join('\n'));
 }

@@ -15,7 +15,17 @@ import type { HostedPluginApi } from './types.js';
 type Options = OnOptions & { readonly eligibleTriggers?: unknown };
 export type AnyOn = (hook: string, handler: AnyHandler, options?: Options | null) => () => void;
 
-const KNOWN = ['priority', 'timeoutMs', 'onError', 'matcher', 'final', 'stream', 'ifUnfired', 'eligibleTriggers'];
+const KNOWN = [
+  'priority',
+  'timeoutMs',
+  'onError',
+  'matcher',
+  'final',
+  'stream',
+  'expects',
+  'ifUnfired',
+  'eligibleTriggers',
+];
 const LABELS = ['name', 'description', 'registrationId', 'pluginId'];
 const TRIGGERS = ['user', 'webhook', 'heartbeat', 'subagent'];
 
@@ -38,7 +48,7 @@ function leaveOut(plugin: Registering, message: string, meant: string, stops: bo
 /** Leaves out what OpenClaw ignores, where `hooks.on` would throw. The operator's settings beat the plugin's. */
 function optionsFor(plugin: Registering, hook: string, rules: Rules, given: Options): OnOptions {
   const { policy, warn, fault } = plugin;
-  const { priority, onError, final, stream, ifUnfired, matcher, timeoutMs } = given;
+  const { priority, onError, final, stream, expects, ifUnfired, matcher, timeoutMs } = given;
   const slip = misspelling(given, KNOWN);
   if (slip) fault(`The options of its ${hook} handler are wrong: ${slip}`);
   const ignored = Object.keys(given).filter((option) => !KNOWN.includes(option) && !LABELS.includes(option));
@@ -54,7 +64,8 @@ function optionsFor(plugin: Registering, hook: string, rules: Rules, given: Opti
     onError: onErrorFor(plugin.onError, hook, rules) ?? onError,
     final,
     stream,
-    ifUnfired,
+    expects,
+    ifUnfired: ifUnfired ?? (plugin.optional ? 'warn' : undefined),
     matcher: rules.subject && matcher,
     timeoutMs: timed ? deadline : undefined,
   };

@@ -65,7 +65,7 @@ export function toolPolicy(options: ToolPolicyOptions): Plugin {
           const wait = { ...(deferred && { deferred }), ...(timeoutMs && { timeoutMs }) };
           return { requireApproval: { title: `Run ${toolName}?`, description: reason, ...wait, onResolution } };
         },
-        { final: true },
+        { final: true, expects: policy.rules.filter(({ action }) => action !== 'allow').map(({ tool }) => tool) },
       );
     },
   };
