@@ -9,7 +9,7 @@ import { outliveStrayErrors } from '../app/process-log.js';
 import { UserError } from '../errors/user-error.js';
 import { TERMINAL } from '../openclaw/workspace/owner.js';
 import { showActivity, traceLine } from './activity.js';
-import { approver } from './approver.js';
+import { approver } from './approvals.js';
 import { checkedAnswer, howToAnswer } from './deferred.js';
 import type { Keyboard } from './keyboard.js';
 import { Replies } from './replies.js';

@@ -4,7 +4,7 @@ import type { ApprovalRequest } from '../guard/turn/events.js';
 import type { ApprovalDecision } from '../hooks/results.js';
 import { UserError } from '../errors/user-error.js';
 import { TERMINAL } from '../openclaw/workspace/owner.js';
-import { describe } from './approver.js';
+import { describe } from './approvals.js';
 import { visible } from '../messages/printable.js';
 
 interface Place {

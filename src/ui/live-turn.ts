@@ -6,7 +6,7 @@ import type { Outcome } from '../guard/turn/outcome.js';
 import type { AgentMessage } from '../messages/messages.js';
 import { Calls } from './calls.js';
 import { Feed } from './feed.js';
-import { Questions } from './questions.js';
+import { Questions } from './pauses.js';
 import { deferredAsk, type Ending } from './updates.js';
 
 /** What one request set going, told to a feed: a message's turn, or the turns that its deferred answers start. */

@@ -1,6 +1,6 @@
 import { messageOf } from '../errors/errors.js';
 import { HttpError } from '../http/body.js';
-import { readBody } from './body.js';
+import { readBody } from './input.js';
 import { Chat } from './chat.js';
 import type { Settings } from './options.js';
 

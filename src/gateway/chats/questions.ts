@@ -9,7 +9,7 @@ import type { Services } from '../http/operator/route.js';
 import type { ChatPress } from './channel.js';
 import type { ChatTurn } from './chat-turn.js';
 import type { Chat } from './chat.js';
-import { buttonsFor, closingText, questionFor, type ShownArguments } from './question.js';
+import { buttonsFor, closingText, questionFor, type ShownArguments } from './question-text.js';
 import { ShownText } from './shown-text.js';
 
 const NOT_PENDING = 'This request is no longer pending.';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { HttpError } from '../../http/body.js';
 import type { ContentBlock } from '../../messages/messages.js';
-import { parse } from '../body.js';
+import { parse } from '../input.js';
 import type { Answer } from '../chat.js';
 import { attachment, notInline, saidIn, type Said } from '../said.js';
 
