@@ -1,4 +1,5 @@
 import type { Logger } from '../../operators/types.js';
+import { agentDesk, type AgentDesk } from '../agent/desk.js';
 import type { Outcome, TurnStatus } from '../guard/turn/outcome.js';
 import { agentIdsIn } from '../app/config/agents.js';
 import { openApp } from '../app/app.js';
@@ -9,8 +10,7 @@ import { outliveStrayErrors } from '../app/process-log.js';
 import { UserError } from '../errors/user-error.js';
 import { TERMINAL } from '../openclaw/workspace/owner.js';
 import { showActivity, traceLine } from './activity.js';
-import { approver } from './approvals.js';
-import { checkedAnswer, howToAnswer } from './deferred.js';
+import { answerDeferred, approver, howToAnswer } from './approvals.js';
 import type { Keyboard } from './keyboard.js';
 import { Replies } from './replies.js';
 import type { Screen } from './screen.js';
@@ -88,7 +88,8 @@ export async function openConversation(
   outliveStrayErrors(logger);
 
   const replies = new Replies(screen, sessionKey, live);
-  const approve = approver(screen, keyboard);
+  const desk: AgentDesk = agentDesk(() => agent, logger);
+  const approve = approver(desk, screen, keyboard);
   makeStateFolder(loaded);
   const app = await openApp(loaded, { model, logger, approve, deliver: (message) => replies.deliver(message) });
   const { agent, hooks, agentOptions } = app;
@@ -105,8 +106,7 @@ export async function openConversation(
   async function take(start: (signal: AbortSignal) => Promise<Outcome>): Promise<Outcome> {
     const turn = new AbortController();
     turns.add(turn);
-    const outcome = await start(turn.signal);
-    turns.delete(turn);
+    const outcome = await start(turn.signal).finally(() => turns.delete(turn));
     const { status, reason, stopReason, approvals = [] } = outcome;
     const logged = reason !== undefined && lastError.endsWith(reason);
     if (!logged && (status !== 'replied' || reason)) screen.note(reason ? `${status}: ${reason}` : status, 'yellow');
@@ -122,10 +122,7 @@ export async function openConversation(
     model: `${provider}/${modelId}`,
     send: (content, { commandAuthorized }) =>
       take((signal) => agent.send({ sessionKey, content, agentId, channel: TERMINAL, commandAuthorized }, { signal })),
-    async answer(id, given) {
-      const decision = await checkedAnswer(agent, sessionKey, id, given);
-      return take((signal) => agent.answer(sessionKey, id, decision, { signal }));
-    },
+    answer: (id, decision) => take((signal) => answerDeferred(desk, sessionKey, { id, decision }, signal)),
     abort() {
       // The last first, or a queued turn would start as the one before it ends.
       for (const turn of [...turns].reverse()) turn.abort();

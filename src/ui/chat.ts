@@ -1,16 +1,17 @@
 import { messageOf } from '../errors/errors.js';
-import { unlessStoreLacks } from '../agent/sessions.js';
+import type { Accepted, Access } from '../agent/approvals/desk.js';
+import type { AnswerOptions } from '../agent/deferred.js';
+import { agentDesk, type AgentDesk } from '../agent/desk.js';
 import { clientMayAnswer, type ApprovalRequest } from '../guard/turn/approval-request.js';
 import type { Outcome } from '../guard/turn/outcome.js';
 import { HttpError } from '../http/body.js';
-import type { ApprovalDecision } from '../hooks/results.js';
 import { LiveTurn } from './live-turn.js';
 import { LiveTurns } from './live-turns.js';
 import type { Grant, Settings } from './options.js';
 import { readerOf, startingWith, type Reader } from './reader.js';
-import type { Said } from './said.js';
+import type { Said } from './input.js';
 import { toShown, type Shown } from './shown.js';
-import { deferredAsk, errorIn, type Ask, type Ending, type Update } from './updates.js';
+import { deferredAsk, errorIn, type Ask, type ShownOutcome, type Update } from './updates.js';
 
 export interface Answer {
   readonly id: string;
@@ -27,13 +28,16 @@ export interface Loaded {
   readonly running?: Reader;
 }
 
-const NOT_PENDING: Ending = { status: 'rejected', code: 'not_pending' };
+const NOT_PENDING: ShownOutcome = { status: 'rejected', code: 'not_pending' };
 
-const decisionOf = ({ approved }: Answer): ApprovalDecision => (approved ? 'allow-once' : 'deny');
+/** By agent. An app may make a handler for each route, and they must all find the same turns and approvals. */
+const shared = new WeakMap<object, { readonly turns: LiveTurns; readonly desk: AgentDesk }>();
 
 /** What one authorised request can do with its session, whichever protocol it speaks. */
 export class Chat {
   private readonly turns: LiveTurns;
+  private readonly desk: AgentDesk;
+  private readonly access: Access;
   private readonly fields: Omit<Grant, 'canApprove'>;
   private readonly canApprove: Grant['canApprove'];
   private readonly key: string;
@@ -42,7 +46,12 @@ export class Chat {
     private readonly settings: Settings,
     { canApprove, ...fields }: Grant,
   ) {
-    this.turns = LiveTurns.of(settings.agent);
+    const { agent, logger } = settings;
+    const { turns, desk } = shared.get(agent) ?? { turns: new LiveTurns(), desk: agentDesk(() => agent, logger) };
+    shared.set(agent, { turns, desk });
+    this.turns = turns;
+    this.desk = desk;
+    this.access = { sessionKey: fields.sessionKey, mayAnswer: this.mayAsk };
     this.fields = fields;
     this.canApprove = canApprove;
     this.key = fields.sessionKey;
@@ -55,7 +64,7 @@ export class Chat {
     if (same) return this.read(same, 0);
     // The person has moved on, and would otherwise wait in line until the approval's time is up.
     for (const other of running) if (other.feed.pause) other.stop();
-    const turn = new LiveTurn(this.mayAsk, { id, content });
+    const turn = new LiveTurn(this.desk, this.mayAsk, { id, content });
     void this.run(turn, () => this.settings.agent.send({ ...this.fields, content, images, files }, turn.options));
     return this.read(turn, 0);
   }
@@ -82,12 +91,12 @@ export class Chat {
     else turns.read(key);
     const [history, pending] = await Promise.all([
       this.settings.agent.history(key, { shown: true }),
-      this.canApprove ? this.pending() : [],
+      this.canApprove ? this.desk.list(this.access) : [],
     ]);
     const turn = earlier ?? turns.allIn(key)[0];
     return {
       messages: (turn?.before(history) ?? history).map(toShown),
-      asks: pending.filter((request) => !turn?.deferred.has(request.id) && this.mayAsk(request)).map(deferredAsk),
+      asks: pending.filter(({ id, deferred }) => deferred && !turn?.deferred.has(id)).map(deferredAsk),
       running: turn && this.read(turn, 0),
     };
   }
@@ -113,55 +122,54 @@ export class Chat {
     request.shownParams !== undefined && clientMayAnswer(request, this.canApprove, this.settings.logger);
 
   /** Judged by the request that brings the answers, which need not be the one that was asked. */
-  private checkRight(requests: readonly ApprovalRequest[]): void {
-    if (!requests.every(this.mayAsk)) throw new HttpError(403, 'You may not answer this approval.');
+  private async check(answers: readonly Answer[]): Promise<readonly Accepted<Outcome, AnswerOptions>[]> {
+    const decided = answers.map(({ id, approved }) => ({ id, decision: approved ? 'allow-once' : 'deny' }));
+    const checked = await this.desk.check(decided, this.access);
+    if (checked.status !== 'accepted') throw new HttpError(403, 'You may not answer this approval.');
+    return checked.answers;
   }
 
-  private answerWaiting(turn: LiveTurn, answers: readonly Answer[]): Reader {
-    const { feed, questions } = turn;
-    const from = feed.after(answers.map(({ id }) => id));
+  private async answerWaiting(turn: LiveTurn, answers: readonly Answer[]): Promise<Reader> {
+    const from = turn.feed.after(answers.map(({ id }) => id));
     if (from === 0) throw new HttpError(409, 'These approvals were not asked together. Load the chat again.');
-    this.checkRight(answers.flatMap(({ id }) => questions.requestOf(id) ?? []));
-    for (const answer of answers) questions.answer(answer.id, decisionOf(answer));
+    const accepted = await this.check(answers.filter(({ id }) => turn.pauses.isOpen(id)));
+    // All at once, or the feed would pause again for the later ones.
+    await Promise.all(accepted.map(({ give }) => give()));
     return this.read(turn, from);
   }
 
   private async answerDeferred(answers: readonly Answer[]): Promise<Reader> {
-    const byId = new Map(answers.map((answer) => [answer.id, answer]));
-    const requests = (await this.pending()).filter(({ id }) => byId.has(id));
-    this.checkRight(requests);
+    const accepted = (await this.check(answers)).filter(({ request }) => request.deferred);
+    const requests = accepted.map(({ request }) => request);
     const expired = answers.flatMap(({ id, callId }): Update | [] =>
       callId === undefined || requests.some((request) => request.id === id)
         ? []
         : { type: 'call_state', callId, status: 'expired' },
     );
     if (requests.length === 0) {
-      return startingWith([...expired, { type: 'end', ending: byId.size > 0 ? NOT_PENDING : undefined, asks: [] }]);
+      return startingWith([
+        ...expired,
+        { type: 'end', ending: answers.length > 0 ? NOT_PENDING : undefined, asks: [] },
+      ]);
     }
 
-    const turn = new LiveTurn(this.mayAsk);
+    const turn = new LiveTurn(this.desk, this.mayAsk);
     turn.recall(requests);
     const reader = this.read(turn, turn.feed.length);
     const options = { ...turn.options, locals: this.fields.locals };
     void this.run(turn, async () => {
       const outcomes: Outcome[] = [];
-      for (const request of requests) {
-        const decision = decisionOf(byId.get(request.id) as Answer);
-        const answer = (): Promise<Outcome> => this.settings.agent.answer(this.key, request.id, decision, options);
-        outcomes.push(await turn.recoverSession(request, answer));
+      for (const { request, give } of accepted) {
+        const outcome = await turn.follow(request, () => give(options));
+        // One denial withdraws the other requests of its call, and that is not how the whole ended.
+        if (outcome) outcomes.push(outcome);
       }
-      // One denial withdraws the other requests of its call, and that is not how the whole ended.
-      const real = outcomes.filter(({ code }) => code !== NOT_PENDING.code);
-      return real.find(({ status }) => status === 'failed') ?? real.at(-1) ?? NOT_PENDING;
+      return outcomes.find(({ status }) => status === 'failed') ?? outcomes.at(-1) ?? NOT_PENDING;
     });
     return startingWith(expired, reader);
   }
 
-  private async pending(): Promise<readonly ApprovalRequest[]> {
-    return (await unlessStoreLacks(this.settings.agent.approvals(this.key))) ?? [];
-  }
-
-  private async run(turn: LiveTurn, work: () => Promise<Ending & Pick<Outcome, 'reason'>>): Promise<void> {
+  private async run(turn: LiveTurn, work: () => Promise<ShownOutcome & Pick<Outcome, 'reason'>>): Promise<void> {
     this.turns.started(this.key, turn);
     const outcome = await work().catch(
       (error: unknown) => ({ status: 'failed', code: 'error', reason: messageOf(error) }) as const,

@@ -1,5 +1,8 @@
+// What a client sends, in either protocol.
 import type { z } from 'zod';
 import { HttpError, readJson } from '../http/body.js';
+import type { InboundMessage } from '../messages/inbound.js';
+import type { ContentBlock, FileBlock } from '../messages/messages.js';
 import { describeIssues } from '../messages/schema.js';
 
 /** A history holds tools' arguments a few levels down, and one that is refused would be refused with every message. */
@@ -20,4 +23,30 @@ export function parse<Value>(schema: z.ZodType<Value>, value: unknown): Value {
   const parsed = schema.safeParse(value);
   if (!parsed.success) throw new HttpError(400, `The request is malformed: ${describeIssues(parsed.error)}`);
   return parsed.data;
+}
+
+/** All of a message that a client chooses. */
+export interface Said extends Pick<InboundMessage, 'content' | 'images' | 'files'> {
+  readonly id?: string;
+}
+
+export const notInline = (): HttpError =>
+  new HttpError(400, 'An attachment must be in the request, as base64. No link is fetched.');
+
+export function attachment({ data, mimeType, name }: Omit<FileBlock, 'type'>): ContentBlock {
+  if (/[^A-Za-z0-9+/=]/.test(data)) throw notInline();
+  // It goes into a data URL when the history is loaded.
+  const [, type] = /^([\w.+-]{1,127}\/[\w.+-]{1,127})\s*(?:;|$)/.exec(mimeType.toLowerCase()) ?? [];
+  if (!type) throw new HttpError(400, 'An attachment needs a media type, such as image/png.');
+  return type.startsWith('image/')
+    ? { type: 'image', data, mimeType: type }
+    : { type: 'file', data, mimeType: type, name };
+}
+
+export function saidIn(id: string | undefined, blocks: readonly ContentBlock[]): Said {
+  const content = blocks.flatMap((block) => (block.type === 'text' ? block.text : [])).join('\n');
+  const images = blocks.filter((block) => block.type === 'image');
+  const files = blocks.filter((block) => block.type === 'file');
+  if (content.trim() === '' && images.length + files.length === 0) throw new HttpError(400, 'The message is empty.');
+  return { id, content, ...(images.length > 0 && { images }), ...(files.length > 0 && { files }) };
 }

@@ -1,21 +1,24 @@
-import { asyncScheduler } from 'rxjs';
+import { asyncScheduler, defer, finalize, type Observable } from 'rxjs';
+import type { Given } from '../agent/approvals/desk.js';
+import type { AgentDesk } from '../agent/desk.js';
 import type { SendOptions } from '../agent/scheduling/terms.js';
 import type { ApprovalRequest } from '../guard/turn/approval-request.js';
 import type { AgentEvent } from '../guard/turn/events.js';
 import type { Outcome } from '../guard/turn/outcome.js';
+import type { ApprovalDecision } from '../hooks/results.js';
 import type { AgentMessage } from '../messages/messages.js';
 import { Calls } from './calls.js';
 import { Feed } from './feed.js';
-import { Questions } from './pauses.js';
-import { deferredAsk, type Ending } from './updates.js';
+import { Pauses } from './pauses.js';
+import { deferredAsk, type Ask, type Call, type ShownOutcome } from './updates.js';
 
 /** What one request set going, told to a feed: a message's turn, or the turns that its deferred answers start. */
 export class LiveTurn {
   readonly feed = new Feed();
   private readonly calls = new Calls(this.feed);
-  readonly questions = new Questions(this.feed, this.calls);
-  /** The deferred approvals that it made or answers, and that are pending. The client is asked them at the end. */
-  readonly deferred = new Map<string, ApprovalRequest>();
+  readonly pauses = new Pauses(this.feed, this.calls);
+  /** The deferred approvals that it made or answers, which the client is asked at the end if they are still pending. */
+  readonly deferred = new Map<string, Ask>();
   /** How often a page has loaded the history meanwhile, and so without this turn's replies. */
   reloads = 0;
   private readonly stopping = new AbortController();
@@ -24,6 +27,7 @@ export class LiveTurn {
   private spoke = false;
 
   constructor(
+    private readonly desk: AgentDesk,
     private readonly mayAsk: (request: ApprovalRequest) => boolean,
     /** The client's message, to know it by if it comes again. */
     readonly cause?: { readonly id?: string; readonly content: string },
@@ -36,7 +40,7 @@ export class LiveTurn {
       onEvent: (event) => this.hear(event),
       approve: (request) => {
         const call = this.calls.get(request.toolCallId);
-        return call && this.mayAsk(request) ? this.questions.ask(request, call) : undefined;
+        return call && this.mayAsk(request) ? this.ask(request, call) : undefined;
       },
     };
   }
@@ -47,29 +51,29 @@ export class LiveTurn {
 
   /** Draws the calls of the requests that it will answer, for a reader that starts from nothing. */
   recall(requests: readonly ApprovalRequest[]): void {
-    for (const request of requests) {
-      this.deferred.set(request.id, request);
-      this.feed.add({ type: 'call', call: deferredAsk(request).call });
+    for (const ask of requests.map(deferredAsk)) {
+      this.deferred.set(ask.id, ask);
+      this.feed.add({ type: 'call', call: ask.call });
     }
   }
 
-  /** Runs the turn that a deferred answer starts. */
-  async recoverSession(request: ApprovalRequest, answer: () => Promise<Outcome>): Promise<Outcome> {
-    let outcome: Outcome | undefined;
+  /** Follows the turn that a deferred answer starts. Gives no outcome if the request is no longer pending. */
+  async follow(request: ApprovalRequest, give: () => Promise<Given<Outcome>>): Promise<Outcome | undefined> {
+    let given: Given<Outcome> | undefined;
     this.calls.expect(deferredAsk(request).call);
     try {
-      return (outcome = await answer());
+      given = await give();
+      return given.status === 'started' ? given.turn : undefined;
     } finally {
-      const gone = outcome?.code === 'not_pending';
+      const gone = given?.status === 'not_pending';
       if (gone) this.deferred.delete(request.id);
       this.calls.close(gone ? 'expired' : 'deferred');
     }
   }
 
-  end({ status, code, stopReason }: Ending): void {
+  end({ status, code, stopReason }: ShownOutcome): void {
     this.calls.close('aborted');
-    const asks = [...this.deferred.values()].filter(this.mayAsk).map(deferredAsk);
-    this.feed.add({ type: 'end', ending: { status, code, stopReason }, asks });
+    this.feed.add({ type: 'end', ending: { status, code, stopReason }, asks: [...this.deferred.values()] });
   }
 
   /** A history without the replies that the feed has, which a page would otherwise show twice. */
@@ -79,6 +83,14 @@ export class LiveTurn {
     // The turn before it may have replied in the same millisecond.
     const own = new Set(since.slice(Math.max(0, since.length - delivered)));
     return history.filter((message) => !own.has(message));
+  }
+
+  /** Cold: the desk holds the request, and the feed shows it for as long. */
+  private ask(request: ApprovalRequest, call: Call): Observable<ApprovalDecision> {
+    return defer(() => {
+      this.pauses.open({ id: request.id, call, expiresAt: asyncScheduler.now() + request.timeoutMs });
+      return this.desk.ask(request);
+    }).pipe(finalize(() => this.pauses.close(request.id)));
   }
 
   private hear(event: AgentEvent): void {
@@ -98,12 +110,12 @@ export class LiveTurn {
       case 'tool_end':
       case 'tool_result':
         this.calls.hear(event);
-        return this.questions.review();
+        return this.pauses.review();
       case 'approval_requested':
-        return void (event.request.deferred && this.deferred.set(event.request.id, event.request));
+        if (!event.request.deferred || !this.mayAsk(event.request)) return;
+        return void this.deferred.set(event.request.id, deferredAsk(event.request));
       case 'approval_resolved':
-        this.deferred.delete(event.id);
-        return this.questions.close(event.id);
+        return void this.deferred.delete(event.id);
       case 'handoff':
         return feed.add({ type: 'handoff', from: event.from, to: event.to });
       case 'turn_end':

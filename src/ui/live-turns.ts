@@ -11,17 +11,9 @@ interface Unread {
 
 /** The turns that a page can pick up: those that run, and a session's last one until a client has read its end. */
 export class LiveTurns {
-  private static readonly ofAgent = new WeakMap<object, LiveTurns>();
   private readonly running = new Map<string, readonly LiveTurn[]>();
   /** Oldest first. */
   private readonly unread = new Map<string, Unread>();
-
-  /** An app may make a handler for each route, and they must all find the same turns. */
-  static of(agent: object): LiveTurns {
-    const turns = this.ofAgent.get(agent) ?? new LiveTurns();
-    this.ofAgent.set(agent, turns);
-    return turns;
-  }
 
   runningIn(sessionKey: string): readonly LiveTurn[] {
     return this.running.get(sessionKey) ?? [];

@@ -34,12 +34,12 @@ export interface Pause {
   readonly others: readonly CallState[];
 }
 
-export type Ending = Pick<Outcome, 'status' | 'code' | 'stopReason'>;
+export type ShownOutcome = Pick<Outcome, 'status' | 'code' | 'stopReason'>;
 
 export interface End {
   readonly type: 'end';
   /** Missing if there was no turn to run. */
-  readonly ending?: Ending;
+  readonly ending?: ShownOutcome;
   /** Deferred approvals. Each brings a call of its own, which the answer's turn completes. */
   readonly asks: readonly Ask[];
 }
@@ -61,7 +61,7 @@ export const deferredAsk = ({ id, toolName, shownParams = {}, expiresAt = 0 }: A
 });
 
 /** What the client is told if the turn is an error to it. */
-export function errorIn(ending: Ending | undefined): string | undefined {
+export function errorIn(ending: ShownOutcome | undefined): string | undefined {
   if (ending?.status === 'failed') return 'Something went wrong, and this message was not answered.';
   if (ending?.status !== 'rejected' || ending.code === 'not_pending') return undefined;
   return ending.code === 'too_large' ? 'This message is too large.' : 'This message was not accepted.';

@@ -205,7 +205,7 @@ describe('useChat', () => {
   it('keeps unread turns for ten minutes, and a thousand of them', () => {
     const turns = new LiveTurns();
     fakeTimers();
-    for (let id = 0; id <= 1000; id++) turns.ended(String(id), new LiveTurn(() => false));
+    for (let id = 0; id <= 1000; id++) turns.ended(String(id), new LiveTurn({} as never, () => false));
     vi.advanceTimersByTime(599_000);
     expect(turns.allIn('0')).toEqual([]);
     expect(turns.allIn('1')).toHaveLength(1);

@@ -1,4 +1,6 @@
+import type { ContentBlock } from '../../messages/messages.js';
 import type { Encoder } from '../event-stream.js';
+import type { Shown } from '../shown.js';
 import { errorIn, outputOf, type Ask, type Call, type CallState, type End, type Update } from '../updates.js';
 
 const ANSWER_SCHEMA = { type: 'object', properties: { approved: { type: 'boolean' } }, required: ['approved'] };
@@ -113,4 +115,16 @@ export class AgUiEncoder implements Encoder {
     const outcome = interrupt || { type: result?.status === 'aborted' ? 'cancelled' : 'success' };
     return { type: 'RUN_FINISHED', ...this.run, outcome, result };
   }
+}
+
+function partOf(block: ContentBlock): object {
+  if (block.type === 'text') return { type: 'text', text: block.text };
+  const [, type = 'document'] = /^(image|audio|video)\//.exec(block.mimeType) ?? [];
+  const source = { type: 'data', value: block.data, mimeType: block.mimeType };
+  return { type, source, ...(block.type === 'file' && block.name && { metadata: { filename: block.name } }) };
+}
+
+export function agUiMessage({ content, ...message }: Shown): object {
+  const [first] = content;
+  return { ...message, content: content.length === 1 && first?.type === 'text' ? first.text : content.map(partOf) };
 }

@@ -4,8 +4,7 @@ import { eventStream } from '../event-stream.js';
 import { uiOptions, type UiOptions } from '../options.js';
 import { startingWith } from '../reader.js';
 import { handlerFor } from '../routes.js';
-import { AgUiEncoder } from './encoder.js';
-import { agUiMessage } from './history.js';
+import { AgUiEncoder, agUiMessage } from './encoder.js';
 import { parseInput, type RunInput } from './request.js';
 
 async function run(chat: Chat, { said, answers, messages, ...ids }: RunInput): Promise<Response> {

@@ -4,8 +4,7 @@ import { eventStream } from '../event-stream.js';
 import { uiOptions, type UiOptions } from '../options.js';
 import type { Reader } from '../reader.js';
 import { handlerFor, noContent, type Action } from '../routes.js';
-import { ChatEncoder } from './encoder.js';
-import { uiMessages } from './history.js';
+import { ChatEncoder, uiMessages } from './encoder.js';
 import { parseRequest } from './request.js';
 
 export interface ChatHandlerOptions extends UiOptions {

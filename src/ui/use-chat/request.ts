@@ -1,9 +1,8 @@
 import * as z from 'zod';
 import { HttpError } from '../../http/body.js';
 import type { ContentBlock } from '../../messages/messages.js';
-import { parse } from '../input.js';
 import type { Answer } from '../chat.js';
-import { attachment, notInline, saidIn, type Said } from '../said.js';
+import { attachment, notInline, parse, saidIn, type Said } from '../input.js';
 
 type ChatRequest = { readonly chatId: string } & (
   { readonly said: Said } | { readonly answers: readonly Answer[]; readonly messageId?: string }
