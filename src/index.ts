@@ -35,7 +35,7 @@ export type { AnswerOptions } from './agent/deferred.js';
 export type { DeferredApproval } from './agent/approvals/deferred-call.js';
 export type { ForgetOptions, HistoryOptions } from './agent/sessions.js';
 export type { Fault } from './guard/turn/fault.js';
-export type { DeferredAnswer, JobTerms, Spawned } from './agent/turn/job.js';
+export type { JobTerms } from './agent/turn/job.js';
 export type { Compaction } from './agent/run/compaction.js';
 export type { SendOptions } from './agent/scheduling/terms.js';
 export type { CompactionReason, EventBody } from './guard/turn/events.js';

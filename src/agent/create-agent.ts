@@ -118,7 +118,7 @@ export function createAgent<Arguments, Others = Record<string, Record<string, un
     send: <Output>(message: InboundMessage, given?: SendOptions<Output>) =>
       new Promise<Outcome>((resolve) => {
         const [parsed, terms] = [parseInbound(message), termsFrom(given, registry)];
-        if (terms.job?.spawned) runSpawned(schedule, pipe, parsed, terms, terms.job.spawned).subscribe(resolve);
+        if (terms.job?.spawned) runSpawned(schedule, pipe, parsed, terms).subscribe(resolve);
         else new Admission(schedule, parsed, pipe, terms, resolve).enter();
       }) as Promise<Outcome<Output>>,
     ask: <Output>(question: Question, given: SendOptions<Output> = {}) =>

@@ -224,3 +224,10 @@ describe('a background subagent', () => {
     expect(later.stored()).toEqual([]);
   });
 });
+
+it.each([
+  [{ spawned: { runId: 'child' } }, /job\.spawned.*Give back what job\.spawn was handed/],
+  [{ answer: { id: '1', decision: 'allow', at: 0 } }, /job\.answer\.decision/],
+])('refuses the job %j, and names what is wrong', async (job, why) => {
+  await expect(rig().send('Hello', {}, { job } as never)).rejects.toThrow(why);
+});

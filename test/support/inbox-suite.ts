@@ -372,7 +372,7 @@ export function inboxSuite(name: string, open: OpenStorage) {
 
     it('erases the replies of the turns that ran in a session, and no others', async () => {
       const { inbox } = await start();
-      const spawned = { parent: { sessionKey: AWKWARD } } as Job['spawned'];
+      const spawned = { parent: { sessionKey: AWKWARD } };
       const jobs = [job(AWKWARD, '1'), job(AWKWARD, '2', { isolated: true }), job('child', '3', { spawned })];
       for (const one of jobs) {
         await inbox.add([one]);

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { runDetached } from '../../async/detached.js';
 import type { Answer, Logger } from '../../../operators/types.js';
-import type { ApprovalDecision } from '../../hooks/results.js';
+import { approvalDecision, type ApprovalDecision } from '../../hooks/results.js';
 import type { ToolContext, TurnContext } from '../../messages/context.js';
 import { callback, checkOptions } from '../../messages/options.js';
 import { isSchema, problemWithSchema, type Schema } from '../../messages/schema.js';
@@ -47,6 +47,7 @@ export interface Terms extends SendOptions {
 }
 
 const code = callback().optional();
+const spawned = z.object({ spawning: z.object({}), toolCallId: z.string(), parent: z.object({}) });
 const sendOptions = z.strictObject({
   signal: z
     .custom((given) => typeof (Object(given) as Partial<AbortSignal>).aborted === 'boolean', 'Give an AbortSignal')
@@ -62,8 +63,8 @@ const sendOptions = z.strictObject({
       acceptedAt: z.number().optional(),
       again: z.boolean().optional(),
       spawn: code,
-      spawned: z.object({}).optional(),
-      answer: z.object({}).optional(),
+      spawned: z.custom((given) => spawned.safeParse(given).success, 'Give back what job.spawn was handed').optional(),
+      answer: z.object({ id: z.string(), decision: approvalDecision, at: z.number() }).optional(),
       parentSession: z.string().optional(),
     } satisfies Record<keyof JobTerms, z.ZodType>)
     .optional(),

@@ -44,8 +44,8 @@ export function runSpawned(
   pipe: Stage,
   task: InboundMessage,
   { job, signal, runId = schedule.setup.newId() }: Terms,
-  spawned: Spawned,
 ): Observable<Outcome> {
+  const spawned = job?.spawned as Spawned;
   const { deliver, ongoing } = schedule.setup;
   const scope = parentScope(schedule, task, spawned);
   const subagent = new Subagent(schedule, scope, spawned, runId);

@@ -4,15 +4,7 @@ import type { ApprovalDecision } from '../../hooks/results.js';
 import type { Fault } from '../../guard/turn/fault.js';
 import type { InboundMessage } from '../../messages/inbound.js';
 
-/** A person's answer to a deferred approval. It is plain JSON. */
-export interface DeferredAnswer {
-  readonly id: string;
-  readonly decision: ApprovalDecision;
-  /** When it was given, which has to be before the deadline. */
-  readonly at: number;
-}
-
-/** Where a background subagent comes from. It is plain JSON. */
+/** Where a background subagent comes from. Queues store it as JSON, and to them it is opaque. */
 export interface Spawned {
   readonly spawning: SubagentSpawningEvent;
   readonly toolCallId: string;
@@ -34,11 +26,13 @@ export interface JobTerms {
   /** It has failed before, so its messages may be anywhere. It is refused if its session was reset since `acceptedAt`. */
   readonly again?: boolean;
   /** Makes a background subagent a job of its own. It resolves once that is stored. */
-  readonly spawn?: (child: { runId: string; message: InboundMessage; spawned: Spawned }) => Promise<unknown>;
-  /** The job is such a subagent. */
-  readonly spawned?: Spawned;
-  /** The job is the answer to a deferred approval. */
-  readonly answer?: DeferredAnswer;
+  readonly spawn?: (child: { runId: string; message: InboundMessage; spawned: object }) => Promise<unknown>;
+  /** The job is such a subagent. This is plain JSON, to be given back as it came. */
+  readonly spawned?: object;
+  /** The job is the answer to a deferred approval. `at` is when it was given, which has to be before the deadline. */
+  readonly answer?: { readonly id: string; readonly decision: ApprovalDecision; readonly at: number };
   /** The session that a job with a session of its own belongs to. */
   readonly parentSession?: string;
 }
+
+export type DeferredAnswer = NonNullable<JobTerms['answer']>;

@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { Fault } from '../../guard/turn/fault.js';
-import type { DeferredAnswer, Spawned } from '../../agent/turn/job.js';
+import type { JobTerms } from '../../agent/turn/job.js';
 import type { AgentEvent } from '../../guard/turn/events.js';
 import type { InboundMessage } from '../../messages/inbound.js';
 import type { Outcome } from '../../guard/turn/outcome.js';
@@ -11,7 +11,7 @@ import type { SystemEvents } from '../../sessions/system-events.js';
 import type { Store } from '../../sessions/store.js';
 
 /** One turn that is owed. It is plain JSON, and any of its strings may hold a NUL or a lone surrogate. */
-export interface Job {
+export interface Job extends Pick<JobTerms, 'spawned' | 'answer'> {
   readonly runId: string;
   readonly message: InboundMessage;
   /** While the first job's record is kept, a second with this key is not stored, unless the first has failed. */
@@ -25,10 +25,6 @@ export interface Job {
    * Such a job does not wait out a fault.
    */
   readonly watch?: 'end' | 'text';
-  /** It is a background subagent. */
-  readonly spawned?: Spawned;
-  /** It is the answer to a deferred approval. */
-  readonly answer?: DeferredAnswer;
 }
 
 /** The session that a job's turn runs in. */
