@@ -252,3 +252,23 @@ it('/hooks/wake passes its text on unwrapped', async () => {
     { text: 'there', mode: 'now', sessionKey: 'hook:a' },
   ]);
 });
+
+describe('a misspelt field', () => {
+  it.each([
+    ['agent', { ...hello, delivr: false }, 'has "delivr". Did you mean "deliver"?'],
+    ['agent', { ...hello, chanel: 'team' }, 'Did you mean "channel"?'],
+    ['agent', { ...hello, deliver: 'false' }, 'deliver must be a boolean'],
+    ['wake', { text: 'hi', sessionkey: 'hook:a' }, 'Did you mean "sessionKey"?'],
+  ])('of /hooks/%s is refused: %j', async (route, body, why) => {
+    const { post, jobs, wakes } = await serve();
+    expect(await post(route, body)).toMatchObject({ status: 400, body: { error: expect.stringContaining(why) } });
+    expect([jobs, wakes]).toEqual([[], []]);
+  });
+
+  it.each([
+    ['agent', { ...hello, mode: 'now', wakeMode: 'now', messageId: 7, source: 'cron' }],
+    ['wake', { text: 'hi', model: 'a/b', source: 'cron' }],
+  ])("is not seen in a sender's own fields on /hooks/%s", async (route, body) => {
+    expect((await (await serve()).post(route, body)).status).toBe(200);
+  });
+});

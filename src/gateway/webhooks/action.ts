@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { nearMiss } from '../../errors/spelling.js';
 import { HttpError } from '../../http/body.js';
 import { sessionMode, wakeMode } from './config.js';
 
@@ -34,4 +35,13 @@ export class BlankError extends HttpError {
   constructor(message: string) {
     super(400, message);
   }
+}
+
+/** Says which key is a slip for one of `fields`. Other extra keys are ignored, since OpenClaw's senders have some. */
+export function slipIn(given: object, fields: readonly string[], harmless: readonly string[] = []): string | undefined {
+  for (const key of Object.keys(given)) {
+    const meant = fields.includes(key) || harmless.includes(key) ? undefined : nearMiss(key, fields);
+    if (meant && !(meant in given)) return `has "${key.slice(0, 100)}". Did you mean "${meant}"?`;
+  }
+  return undefined;
 }

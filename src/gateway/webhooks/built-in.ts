@@ -1,8 +1,20 @@
 import { HttpError } from '../../http/body.js';
-import type { Action } from './action.js';
+import { slipIn, type Action } from './action.js';
 import type { Agents } from './agents.js';
 import { wordOf, type Payload } from './payload.js';
 import type { SessionKeys } from './session-keys.js';
+
+const WAKE_FIELDS = ['text', 'mode', 'agentId', 'sessionKey', 'idempotencyKey'];
+const AGENT_FIELDS = [
+  ...['message', 'name', 'sessionKey', 'sessionMode', 'agentId', 'deliver', 'channel', 'to', 'accountId', 'model'],
+  ...['thinking', 'timeoutSeconds', 'idempotencyKey', 'waitForCompletion'],
+];
+
+/** A sender may post one body to both routes, and `mode` is then no slip for `model`. */
+function checkSpelling(payload: Payload, fields: readonly string[], ofOtherRoute: readonly string[]): void {
+  const slip = slipIn(payload, fields, ofOtherRoute);
+  if (slip) throw new HttpError(400, `the request ${slip}`);
+}
 
 /** A field that may be absent or null, and is otherwise text. */
 function optional(payload: Payload, field: string): string | undefined {
@@ -23,6 +35,7 @@ function sessionKeyOf(payload: Payload, keys: SessionKeys): string | undefined {
 }
 
 export function wakeAction(payload: Payload, keys: SessionKeys, agents: Agents): Action {
+  checkSpelling(payload, WAKE_FIELDS, AGENT_FIELDS);
   return {
     kind: 'wake',
     text: wordOf(payload.text),
@@ -34,8 +47,12 @@ export function wakeAction(payload: Payload, keys: SessionKeys, agents: Agents):
 
 /** Fields are picked one by one: a request must not be able to switch the wrapping off, or to set `locals`. */
 export function agentAction(payload: Payload, keys: SessionKeys, agents: Agents): Action {
+  checkSpelling(payload, AGENT_FIELDS, WAKE_FIELDS);
   const { waitForCompletion = false, timeoutSeconds } = payload;
   if (typeof waitForCompletion !== 'boolean') throw new HttpError(400, 'waitForCompletion must be a boolean');
+  // A form has only strings, and its "false" must not post the reply.
+  if (![true, false, 'true'].includes((payload.deliver ?? true) as boolean))
+    throw new HttpError(400, 'deliver must be a boolean');
   const sessionMode = optional(payload, 'sessionMode');
   if (sessionMode !== undefined && sessionMode !== 'isolated' && sessionMode !== 'persistent') {
     throw new HttpError(400, 'sessionMode must be "isolated" or "persistent"');

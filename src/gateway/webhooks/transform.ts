@@ -1,7 +1,6 @@
 import { DeadlineError } from '../../errors/errors.js';
-import { nearMiss } from '../../errors/spelling.js';
 import { checked } from '../../messages/options.js';
-import { actionSchema, type Action } from './action.js';
+import { actionSchema, slipIn, type Action } from './action.js';
 
 export interface TransformInput {
   /** With `forEach`, the array is cut down to the current element. */
@@ -47,11 +46,7 @@ export async function overridesFrom(transform: Transform, input: TransformInput)
   const answer = await transform(input);
   if (answer === null) return null;
   const action = checked("the transform's answer is malformed", actionSchema, answer ?? {});
-  // Other extra fields are dropped, since transforms written for OpenClaw have some.
-  for (const field of Object.keys(answer ?? {})) {
-    const meant = FIELDS.includes(field) ? undefined : nearMiss(field, FIELDS);
-    if (meant && !(meant in action))
-      throw new TypeError(`the transform's answer has "${field}". Did you mean "${meant}"?`);
-  }
+  const slip = slipIn(answer ?? {}, FIELDS);
+  if (slip) throw new TypeError(`the transform's answer ${slip}`);
   return Object.fromEntries(Object.entries<unknown>(action).filter(([, value]) => value !== undefined));
 }
