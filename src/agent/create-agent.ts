@@ -17,7 +17,7 @@ import { termsFrom, type SendOptions } from './scheduling/terms.js';
 import { forget, historyOf, listSessions, type ForgetOptions, type HistoryOptions } from './sessions.js';
 import { compose } from './stages/compose.js';
 import { compactOnRequest } from './stages/slash-commands.js';
-import { runSpawned } from './subagents/as-job.js';
+import { runSpawned } from './subagents/subagent.js';
 import { spawnTool } from './subagents/spawn-tool.js';
 import type { AgentEvent } from '../guard/turn/events.js';
 import { parseInbound, type InboundMessage } from '../messages/inbound.js';

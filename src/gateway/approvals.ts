@@ -3,11 +3,11 @@ import type { Logger } from '../../operators/types.js';
 import type { DeferredApproval } from '../agent/approvals/deferred-call.js';
 import { Desk, type DeferredApprovals, type Shared } from '../agent/approvals/desk.js';
 import { unlessStoreLacks } from '../agent/sessions.js';
-import { fromStore, type Services } from './http/operator/route.js';
+import { fromStore, type RouteContext } from './http/operator/route.js';
 import { queueAnswer, unanswered } from './queue/answers.js';
 import type { Notices } from './queue/notices.js';
 
-interface DeskOptions extends Pick<Services, 'jobs' | 'started'> {
+interface DeskOptions extends Pick<RouteContext, 'jobs' | 'started'> {
   readonly notices: Notices;
   readonly logger: Logger;
 }

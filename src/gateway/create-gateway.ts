@@ -10,7 +10,7 @@ import { post } from './chats/channels/post.js';
 import { Refusal } from './chats/channels/refusal.js';
 import { Chats } from './chats/chats.js';
 import type { HeartbeatConfig, RetentionConfig } from './config.js';
-import { forgetting, type Keepers } from './upkeep/forget.js';
+import { forgetting } from './upkeep/forget.js';
 import { heartbeats } from './upkeep/heartbeat.js';
 import { housekeeping, pruning } from './upkeep/housekeeping.js';
 import { IntakeError, Jobs } from './queue/jobs.js';
@@ -35,8 +35,6 @@ import { Suspects } from './queue/suspects.js';
 import { Waits } from './queue/waits.js';
 import { createWebhooks, type Webhooks } from './webhooks/index.js';
 import { Worker } from './queue/worker.js';
-
-export type { GatewayOptions, GatewayRoutes, GatewayStart };
 
 /** Who is asking, for the count of failed tokens. `@hono/node-server` passes `incoming` by itself. */
 export interface Client {
@@ -170,8 +168,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
     chores.add(forgetting(hooks, kept));
     beating.add(pruning(inbox, keepMs, onFault).subscribe());
     beating.add(heartbeats(jobs, () => current.heartbeat).subscribe());
-    const keepers = (): Keepers => ({ backend, agent });
-    beating.add(housekeeping(keepers, () => current.idleMs, logger).subscribe());
+    beating.add(housekeeping({ backend, agent }, () => current.idleMs, logger).subscribe());
     chats.listen();
   }
 

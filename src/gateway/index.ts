@@ -1,5 +1,6 @@
 export type { Backend } from './queue/backend.js';
-export { createGateway, type Gateway, type GatewayOptions } from './create-gateway.js';
+export type { GatewayOptions } from './options.js';
+export { createGateway, type Gateway } from './create-gateway.js';
 export type { Mount } from './http/mount.js';
 export type { WebhooksConfig } from './webhooks/config.js';
 
@@ -9,7 +10,7 @@ export type {
   Backlog,
   Bus,
   ClaimedJob,
-  Ending,
+  RunEnding,
   Inbox,
   InboxOptions,
   Job,
@@ -33,7 +34,8 @@ export type {
 export type { BotConfig, ChannelConfig, ChatConfig, ChatRules } from './chats/channels/config.js';
 export type { ChannelsConfig } from './chats/channels/config.js';
 export type { HeartbeatConfig, RetentionConfig, WorkerConfig } from './config.js';
-export type { Client, GatewayRoutes, GatewayStart } from './create-gateway.js';
+export type { GatewayRoutes, GatewayStart } from './options.js';
+export type { Client } from './create-gateway.js';
 export type { Unreached } from './upkeep/forget.js';
 export type { Action } from './webhooks/action.js';
 export type { LoadTransform, Transform, TransformInput } from './webhooks/transform.js';

@@ -16,7 +16,7 @@ import {
 import type { Unreached } from './upkeep/forget.js';
 import type { Mount } from './http/mount.js';
 import { webhooksConfig, type WebhooksConfig } from './webhooks/config.js';
-import type { LoadTransform } from './webhooks/index.js';
+import type { LoadTransform } from './webhooks/transform.js';
 
 /** What a reload can change. */
 export interface GatewayRoutes {

@@ -1,6 +1,6 @@
 // What this folder reads of a config, and the schemas of its own two sections.
 import * as z from 'zod';
-import type { GatewayRoutes } from '../gateway/create-gateway.js';
+import type { GatewayRoutes } from '../gateway/options.js';
 import { resolvePath } from '../storage/files.js';
 
 const ids = z.array(z.string().min(1));

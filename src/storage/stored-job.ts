@@ -1,6 +1,6 @@
 import { withoutLocals } from '../messages/inbound.js';
 import type { Spawned } from '../agent/turn/job.js';
-import { sessionOf, type Ending, type Job, type RunFacts, type RunRecord } from '../gateway/queue/backend.js';
+import { sessionOf, type RunEnding, type Job, type RunFacts, type RunRecord } from '../gateway/queue/backend.js';
 
 /** What an inbox writes of a job. No route takes `locals`, but an app may add a job of its own. */
 export const storedJob = (job: Job): Job =>
@@ -10,7 +10,7 @@ export const storedJob = (job: Job): Job =>
 export const needsRoom = (job: Job): boolean => job.answer === undefined;
 
 /** What it keeps of one that has ended, as JSON. No request will be waiting when an operator retries it. */
-export const keptJob = (job: Job, { status }: Ending, keepFailed = false): string | null =>
+export const keptJob = (job: Job, { status }: RunEnding, keepFailed = false): string | null =>
   keepFailed && status === 'failed' ? JSON.stringify({ ...job, watch: undefined }) : null;
 
 /** A redelivery in a failed run's place. The session is the first one's too, since a webhook may get a new key each time. */
@@ -44,7 +44,7 @@ export const ranIn = (sessionKey: string, run: RunRecord): boolean =>
 
 /** An ending, or a record that holds one, as JSON and without its text. */
 export function withoutReply(stored: string): string {
-  const ending = JSON.parse(stored) as Ending;
+  const ending = JSON.parse(stored) as RunEnding;
   const replyErased = ending.content?.trim() ? true : ending.replyErased;
   return JSON.stringify({ ...ending, content: undefined, reason: undefined, data: undefined, replyErased });
 }

@@ -1,5 +1,5 @@
 import { expect, it, vi } from 'vitest';
-import { forgetIdle } from '../../src/gateway/upkeep/retention.js';
+import { forgetIdle } from '../../src/gateway/upkeep/housekeeping.js';
 import { onForget } from '../../src/hooks/forgetting.js';
 import { eventually, receiver, SENDER, sharedBackends, startGateway } from './support.js';
 

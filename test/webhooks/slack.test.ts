@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import type { MappingConfig } from '../../src/gateway/webhooks/config.js';
-import type { Transform } from '../../src/gateway/webhooks/index.js';
+import type { Transform } from '../../src/gateway/webhooks/transform.js';
 import { fromSlack, serve } from './support.js';
 
 // The shapes are those of docs.slack.dev/reference/events/message and of @slack/types.

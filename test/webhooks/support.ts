@@ -6,7 +6,8 @@ import type { AddressInfo } from 'node:net';
 import { onTestFinished } from 'vitest';
 import type { Intake, NewJob, Wake } from '../../src/gateway/webhooks/intake.js';
 import type { WebhooksConfig } from '../../src/gateway/webhooks/config.js';
-import { createWebhooks, type LoadTransform } from '../../src/gateway/webhooks/index.js';
+import type { LoadTransform } from '../../src/gateway/webhooks/transform.js';
+import { createWebhooks } from '../../src/gateway/webhooks/index.js';
 import { recordingLogger } from '../support/logger.js';
 
 export const TOKEN = 'hook-token';

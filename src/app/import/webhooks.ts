@@ -8,7 +8,8 @@ import {
   type MappingConfig,
   type WebhooksConfig,
 } from '../../gateway/webhooks/config.js';
-import { createWebhooks, type LoadTransform } from '../../gateway/webhooks/index.js';
+import type { LoadTransform } from '../../gateway/webhooks/transform.js';
+import { createWebhooks } from '../../gateway/webhooks/index.js';
 import { resolvePath } from '../../storage/files.js';
 import type { Agents } from './agents.js';
 import { destinationFrom, type Channels } from './channels.js';

@@ -4,9 +4,9 @@ import type { Delivery } from '../../guard/outbound/deliver.js';
 import type { ApprovalRequest } from '../../guard/turn/events.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
 import type { TurnContext } from '../../messages/context.js';
-import type { Ending, Job, Wait } from '../queue/backend.js';
+import type { RunEnding, Job, Wait } from '../queue/backend.js';
 import { isChat, type AllChannels, type ChatConfig } from './channels/config.js';
-import type { Services } from '../http/operator/route.js';
+import type { RouteContext } from '../http/operator/route.js';
 import { sessionOf } from '../queue/backend.js';
 import { MENDABLE, type Follower } from '../queue/runner.js';
 import { ChatTurn, waitingPlaceOf } from './chat-turn.js';
@@ -23,7 +23,7 @@ const CONNECTION = ['type', 'token', 'appToken', 'apiUrl', 'channel'] as const;
 const sameConnection = (...[a, b]: ChatConfig[]): boolean =>
   CONNECTION.every((key) => a?.[key as keyof ChatConfig] === b?.[key as keyof ChatConfig]);
 
-export interface ChatsOptions extends Services, Pick<ReceiverOptions, 'notices' | 'stop'> {
+export interface ChatsOptions extends RouteContext, Pick<ReceiverOptions, 'notices' | 'stop'> {
   readonly agentIds: readonly string[];
   readonly logger: Logger;
 }
@@ -139,7 +139,7 @@ export class Chats {
   }
 
   /** A job has ended. A turn tells the sender of its own failure, and these had no turn that could. */
-  tellOfEnd({ message }: Job, { code }: Ending): void {
+  tellOfEnd({ message }: Job, { code }: RunEnding): void {
     const place = (code === 'crashed' || MENDABLE.includes(code)) && waitingPlaceOf(message);
     if (place) this.chats.get(message.channel ?? '')?.say(place, UNANSWERED);
   }

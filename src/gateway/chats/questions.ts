@@ -5,7 +5,7 @@ import type { ApprovalRequest } from '../../guard/turn/events.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
 import { toolCallsOf } from '../../messages/messages.js';
 import { retrying, termsOf } from './channels/refusal.js';
-import type { Services } from '../http/operator/route.js';
+import type { RouteContext } from '../http/operator/route.js';
 import type { ChatPress } from './channel.js';
 import type { ChatTurn } from './chat-turn.js';
 import type { Chat } from './chat.js';
@@ -19,7 +19,7 @@ const ASK_AGAIN_MS = 5000;
 
 /** Puts approvals to a chat's owners as buttons, and takes their presses. With no owner, they are the operator's alone. */
 export class Questions {
-  constructor(private readonly services: Services) {}
+  constructor(private readonly context: RouteContext) {}
 
   /** Cold: `answer$`, with the question in the chat for as long as that is subscribed. */
   waiting(
@@ -62,7 +62,7 @@ export class Questions {
   /** Gives a few words for the one who pressed, if that had no effect. */
   async press(chat: Chat, { id, senderId, data, ...place }: ChatPress): Promise<string | undefined> {
     if (!chat.isOwner(senderId)) return 'Only an owner can answer this.';
-    const { jobs, approvals } = this.services;
+    const { jobs, approvals } = this.context;
     try {
       for (const request of await jobs.ask(() => approvals.list(FULL_ACCESS))) {
         const { decision } = buttonsFor(request).find((button) => button.data === data) ?? {};
@@ -96,7 +96,7 @@ export class Questions {
   private async argumentsOf(request: ApprovalRequest): Promise<ShownArguments | undefined> {
     const { sessionKey, toolCallId, shownParams: params } = request;
     if (params) return { params, exact: true };
-    const history = await this.services
+    const history = await this.context
       .started()
       ?.agent.history(sessionKey)
       .catch(() => undefined);

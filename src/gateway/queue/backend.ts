@@ -70,7 +70,7 @@ export interface ClaimedJob {
 export const STORAGE_FAULT = new Error('The turn was aborted because the database failed');
 
 /** How a run ended. `content` has passed the outbound hooks, and `reason` has not. */
-export interface Ending extends Pick<Outcome, 'status' | 'code' | 'content' | 'stopReason' | 'reason' | 'data'> {
+export interface RunEnding extends Pick<Outcome, 'status' | 'code' | 'content' | 'stopReason' | 'reason' | 'data'> {
   /** Whether a channel took the final reply. Absent if none was asked to. */
   readonly delivered?: boolean;
   /** It had a `content`, which went with its idle session. */
@@ -88,10 +88,10 @@ export interface RunFacts {
 }
 
 /** All that is kept of a job after it has settled. Times are milliseconds since 1970. */
-export interface RunRecord extends Omit<Ending, 'status'>, RunFacts {
+export interface RunRecord extends Omit<RunEnding, 'status'>, RunFacts {
   readonly runId: string;
   readonly sessionKey: string;
-  readonly status: 'queued' | 'running' | Ending['status'];
+  readonly status: 'queued' | 'running' | RunEnding['status'];
   readonly attempts: number;
   readonly acceptedAt: number;
   readonly settledAt?: number;
@@ -144,7 +144,7 @@ export interface Inbox {
    * Records the end, erases the message and frees the session. False, with nothing changed, if the claim is over.
    * With `keepFailed`, a failed job's message stays for as long as its record.
    */
-  settle(claim: ClaimedJob, ending: Ending, options?: { readonly keepFailed?: boolean }): Promise<boolean>;
+  settle(claim: ClaimedJob, ending: RunEnding, options?: { readonly keepFailed?: boolean }): Promise<boolean>;
   /** Puts the job back at the head of its session. The attempt does not count. */
   release(claim: ClaimedJob): Promise<void>;
   status(runId: string): Promise<RunRecord | undefined>;
@@ -172,7 +172,7 @@ export interface Inbox {
   /** Ends the pause of up to `most` jobs behind a gate, those with the fewest `tries` first. */
   wake(gate: string, most: number): Promise<void>;
   /** Settles a session's first job, if it waits out a fault and is not claimed. Gives its run id. */
-  settleWaiting(sessionKey: string, ending: Ending): Promise<string | undefined>;
+  settleWaiting(sessionKey: string, ending: RunEnding): Promise<string | undefined>;
 }
 
 export interface InboxOptions {
@@ -187,7 +187,7 @@ export type Notice =
   | AgentEvent<'reply_delta' | 'reply_end'>
   | { readonly type: 'approval'; readonly runId: string; readonly id: string; readonly toolName: string }
   | { readonly type: 'run_start'; readonly runId: string }
-  | { readonly type: 'run_end'; readonly runId: string; readonly ending: Ending }
+  | { readonly type: 'run_end'; readonly runId: string; readonly ending: RunEnding }
   | ({ readonly type: 'answer' } & ApprovalAnswer)
   | { readonly type: 'stop'; readonly job: Job }
   | { readonly type: 'forgotten'; readonly sessionKeys: readonly string[] };

@@ -15,7 +15,7 @@ import {
   type Observable,
 } from 'rxjs';
 import { FullError } from '../../sessions/system-events.js';
-import type { Backend, Ending, Job, Notice, RunRecord } from './backend.js';
+import type { Backend, RunEnding, Job, Notice, RunRecord } from './backend.js';
 import { HttpError } from '../../http/body.js';
 import type { Notices } from './notices.js';
 
@@ -23,7 +23,7 @@ const POLL_MS = 500;
 /** A request sits out a hiccup of the job ahead of its own, and not an outage, which may last a day. */
 const PATIENCE_MS = 3000;
 
-const FORGOTTEN: Ending = { status: 'aborted', code: 'aborted', reason: 'Its session was forgotten' };
+const FORGOTTEN: RunEnding = { status: 'aborted', code: 'aborted', reason: 'Its session was forgotten' };
 
 /** Nothing was taken, and the sender should try again: 429 for a full inbox, 503 for failed storage or a drain. */
 export class IntakeError extends HttpError {
@@ -106,7 +106,7 @@ export class Jobs {
         if (!record || record.status === 'running') return EMPTY;
         if (record.status === 'queued') return this.heldUp(record.sessionKey);
         const { status, code, content, stopReason, reason, data, delivered, replyErased } = record;
-        const ending: Ending = { status, code, content, stopReason, reason, data, delivered, replyErased };
+        const ending: RunEnding = { status, code, content, stopReason, reason, data, delivered, replyErased };
         return of({ type: 'run_end', runId, ending } as const);
       }),
       catchError(() => EMPTY),

@@ -5,13 +5,13 @@ import { wasBusy, type Outcome } from '../../guard/turn/outcome.js';
 import type { Delivery } from '../../guard/outbound/deliver.js';
 import type { AgentEvent, ApprovalRequest } from '../../guard/turn/events.js';
 import type { JobTerms } from '../../agent/turn/job.js';
-import { sessionOf, type Ending, type Job } from './backend.js';
+import { sessionOf, type RunEnding, type Job } from './backend.js';
 import type { Notices } from './notices.js';
 
 const BUSY_PAUSE_MS = 250;
 
 /** A claim's `data` is a plugin's, and may be anything. */
-function storable({ data, ...ending }: Ending): Ending {
+function storable({ data, ...ending }: RunEnding): RunEnding {
   try {
     return data === undefined ? ending : { ...ending, data: JSON.parse(JSON.stringify(data)) as unknown };
   } catch {
@@ -20,10 +20,10 @@ function storable({ data, ...ending }: Ending): Ending {
 }
 
 /** Refusals of a message that an operator can put right, by raising a limit or bringing an agent back. */
-export const MENDABLE: readonly Ending['code'][] = ['too_large', 'too_deep', 'unknown_agent'];
+export const MENDABLE: readonly RunEnding['code'][] = ['too_large', 'too_deep', 'unknown_agent'];
 
 /** Nobody has decided against such a job, so it is recorded as failed, which keeps it for a retry. */
-const isOwedStill = ({ watch }: Job, { status, code }: Ending): boolean =>
+const isOwedStill = ({ watch }: Job, { status, code }: RunEnding): boolean =>
   code === 'guard_failed' || (status === 'rejected' && watch === undefined && MENDABLE.includes(code));
 
 /** What a worker adds to a job. */
@@ -76,7 +76,7 @@ export class Runner {
   }
 
   /** Never rejects. Under the run id of an interrupted turn, the agent resumes it. */
-  async run(job: Job, handling?: Handling): Promise<Ending> {
+  async run(job: Job, handling?: Handling): Promise<RunEnding> {
     const { runId, watch } = job;
     const turn: Running = { ...handling, job };
     this.turns.set(runId, turn);
@@ -98,11 +98,11 @@ export class Runner {
     }
   }
 
-  announce({ runId, watch }: Pick<Job, 'runId' | 'watch'>, ending: Ending): void {
+  announce({ runId, watch }: Pick<Job, 'runId' | 'watch'>, ending: RunEnding): void {
     this.notices.tell({ type: 'run_end', runId, ending }, watch !== undefined);
   }
 
-  private async send({ job, signal, terms }: Running, follower?: Follower): Promise<Ending> {
+  private async send({ job, signal, terms }: Running, follower?: Follower): Promise<RunEnding> {
     const { runId, message, isolated, spawned, answer } = job;
     const parentSession = isolated ? message.sessionKey : undefined;
     for (;;) {

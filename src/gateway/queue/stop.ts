@@ -1,6 +1,6 @@
 import { firstValueFrom, race, timer } from 'rxjs';
 import type { Agent } from '../../agent/create-agent.js';
-import { sessionOf, type Ending, type Job } from './backend.js';
+import { sessionOf, type RunEnding, type Job } from './backend.js';
 import type { Jobs } from './jobs.js';
 import type { Notices } from './notices.js';
 import type { Runner } from './runner.js';
@@ -9,7 +9,7 @@ import type { Worker } from './worker.js';
 /** With no word from another gateway in this time, none is running the session. */
 const WORD_MS = 1000;
 
-const STOPPED: Ending = { status: 'aborted', code: 'aborted', reason: 'It was stopped while it waited out a fault' };
+const STOPPED: RunEnding = { status: 'aborted', code: 'aborted', reason: 'It was stopped while it waited out a fault' };
 
 /** A `/stop` cannot queue behind the turn that it is to end, so it goes straight to the gateway that runs that turn. */
 export class Stopper {

@@ -1,6 +1,6 @@
 // Finds the job that ends its process. A job is blamed only for a crash that it had no company in, so those that have
 // been through several are run in ever smaller groups, until the one at fault is alone.
-import type { ClaimedJob, Ending } from './backend.js';
+import type { ClaimedJob, RunEnding } from './backend.js';
 
 export class Suspects {
   private readonly admitted = new Set<ClaimedJob>();
@@ -13,7 +13,7 @@ export class Suspects {
   }
 
   /** The end of a job that is not to run again. */
-  blame({ attempt, diedAlone }: ClaimedJob): Ending | undefined {
+  blame({ attempt, diedAlone }: ClaimedJob): RunEnding | undefined {
     if (attempt <= this.maxAttempts || diedAlone === false) return undefined;
     const reason = `The turn was interrupted ${attempt - 1} times (gateway.maxAttempts)`;
     return { status: 'failed', code: 'crashed', reason };

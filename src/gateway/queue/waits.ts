@@ -3,7 +3,7 @@ import { backoff, jitter } from '../../async/backoff.js';
 import type { Logger } from '../../../operators/types.js';
 import type { AgentEvent } from '../../guard/turn/events.js';
 import type { Fault } from '../../guard/turn/fault.js';
-import type { ClaimedJob, Ending, Inbox, Postponement } from './backend.js';
+import type { ClaimedJob, RunEnding, Inbox, Postponement } from './backend.js';
 import { Gates, type Kind } from './gates.js';
 
 /** The longest leaves time for work to restart within half a minute of an outage's end. */
@@ -14,7 +14,7 @@ const HELD_MS = 10 * 60_000;
 const WOKEN_AT_ONCE = 500;
 
 /** What a turn's end shows to be working. */
-function shownBy({ job }: ClaimedJob, { status, delivered }: Ending, fault: Fault | undefined): Kind[] {
+function shownBy({ job }: ClaimedJob, { status, delivered }: RunEnding, fault: Fault | undefined): Kind[] {
   if (fault?.of === 'store' || status === 'aborted' || status === 'rejected') return [];
   if (fault?.of === 'channel') return ['store', 'guard', 'model'];
   // The guards of the reply have not been asked.
@@ -61,7 +61,7 @@ export class Waits {
   }
 
   /** Learns from how a turn ended. */
-  note(claim: ClaimedJob, ending: Ending, fault: Fault | undefined): void {
+  note(claim: ClaimedJob, ending: RunEnding, fault: Fault | undefined): void {
     for (const of of shownBy(claim, ending, fault)) this.gates.worked(claim, of);
     if (!fault) return;
     const { of, name, retryAfterMs = 0 } = fault;
@@ -69,7 +69,7 @@ export class Waits {
   }
 
   /** For a job that is to be tried again. */
-  after(claim: ClaimedJob, { reason = '' }: Ending, { of, name, retryAfterMs = 0 }: Fault): Postponement {
+  after(claim: ClaimedJob, { reason = '' }: RunEnding, { of, name, retryAfterMs = 0 }: Fault): Postponement {
     const { since = Date.now(), tries = 0 } = claim.wait ?? {};
     const what = of === 'guard' ? `guard ${name}` : of;
     if (tries === 0) this.options.logger.warn(`Run ${claim.job.runId} waits for the ${what}: ${reason}`);

@@ -12,12 +12,33 @@ import {
 } from 'rxjs';
 import type { Logger } from '../../../operators/types.js';
 import type { Desk } from '../../agent/approvals/desk.js';
-import { attempt, type AttemptOptions, type Fate } from './attempt.js';
-import { STORAGE_FAULT, type ClaimedJob, type Ending, type Inbox, type Job, type Wait } from './backend.js';
+import {
+  STORAGE_FAULT,
+  type ClaimedJob,
+  type RunEnding,
+  type Inbox,
+  type Job,
+  type Postponement,
+  type Wait,
+} from './backend.js';
 import { Burst } from './burst.js';
 import type { Runner } from './runner.js';
 import type { Suspects } from './suspects.js';
 import type { Waits } from './waits.js';
+import type { Fault } from '../../guard/turn/fault.js';
+import type { JobTerms } from '../../agent/turn/job.js';
+
+const OVERDUE = Symbol('overdue');
+
+/** What becomes of a claim: the job ends, or is postponed, or with `undefined` goes back to be resumed. */
+type Fate = RunEnding | Postponement | undefined;
+
+/**
+ * Whether it has failed before, and has left entries that a reset would hide. One that waits for the store may have
+ * left none, and a `/new` that was queued ahead of it must not have it refused.
+ */
+const ranBefore = ({ requeued, wait }: ClaimedJob): boolean =>
+  requeued === true || (wait !== undefined && wait.tries > 0 && wait.of !== 'store');
 
 /** Finds what other gateways have queued or left behind, and tries again after a fault. */
 const POLL_MS = 250;
@@ -36,7 +57,7 @@ export interface WorkerOptions {
   readonly onFault: (error: unknown) => void;
   /** Told once of each job, when it begins to wait out a fault. */
   readonly onWait?: (job: Job, wait: Wait) => void;
-  readonly onSettled?: (job: Job, ending: Ending) => void;
+  readonly onSettled?: (job: Job, ending: RunEnding) => void;
   readonly concurrency: number;
   readonly keepFailed: boolean;
 }
@@ -142,7 +163,7 @@ export class Worker {
   }
 
   private async run(claim: ClaimedJob): Promise<Fate> {
-    const { runner, waits, suspects } = this.options;
+    const { suspects } = this.options;
     const controller = this.held.get(claim) as AbortController;
     const { signal } = controller;
     if (this.interrupted || claim.lost?.aborted) return undefined;
@@ -150,11 +171,35 @@ export class Worker {
     while (suspects.needsSolitude(claim) && this.held.size > 1 && !signal.aborted) {
       await firstValueFrom(race(this.ended$, fromEvent(signal, 'abort')));
     }
-    return signal.aborted ? undefined : attempt(claim, controller, { runner, waits, spawn: this.spawn });
+    return signal.aborted ? undefined : this.attempt(claim, controller);
+  }
+
+  /** Runs a claimed job once. */
+  private async attempt(claim: ClaimedJob, controller: AbortController): Promise<Fate> {
+    const { runner, waits } = this.options;
+    const { job, acceptedAt, lost } = claim;
+    const { signal } = controller;
+    const mayWait = (): boolean => waits.timeLeft(claim) > 0;
+    let failure: { readonly fault: Fault; readonly retried: boolean } | undefined;
+    const willRetry = (fault: Fault): boolean => (failure ??= { fault, retried: mayWait() }).retried;
+
+    const deadline = job.timeoutMs ? timer(job.timeoutMs).subscribe(() => controller.abort(OVERDUE)) : undefined;
+    const terms = { willRetry, acceptedAt, again: ranBefore(claim), spawn: this.spawn };
+    let ending = await runner.run(job, { signal, mayWait, terms, willWait: () => failure?.retried === true });
+    deadline?.unsubscribe();
+
+    if (ending.status === 'aborted' && signal.aborted && !failure?.retried) {
+      if (signal.reason === OVERDUE) return { ...ending, reason: `The turn took longer than ${job.timeoutMs} ms` };
+      if (lost?.reason !== STORAGE_FAULT || !waits.enabled) return undefined;
+      ending = { status: 'failed', code: 'store_failed', reason: STORAGE_FAULT.message };
+      willRetry({ of: 'store' });
+    }
+    waits.note(claim, ending, failure?.fault);
+    return failure?.retried ? waits.after(claim, ending, failure.fault) : ending;
   }
 
   /** Past the intake, which is closed during a drain: the parent's turn was accepted, and this is part of its work. */
-  private readonly spawn: AttemptOptions['spawn'] = async (child) => {
+  private readonly spawn: JobTerms['spawn'] = async (child) => {
     await this.options.inbox.add([child]);
     this.poke();
   };

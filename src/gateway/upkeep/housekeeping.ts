@@ -4,8 +4,50 @@ import type { Logger } from '../../../operators/types.js';
 import { unlessStoreLacks } from '../../agent/sessions.js';
 import { isAnyAnswerOwed } from '../queue/answers.js';
 import type { Keepers } from './forget.js';
-import { forgetIdle } from './retention.js';
 import type { Inbox } from '../queue/backend.js';
+import { sessionsOf } from '../queue/listings.js';
+
+/** Sessions that are forgotten together share a pass over the files that hold their text. */
+const TOGETHER = 32;
+
+/** A failed job counts, since it may be run again, and only its transcript says which of its tools have run. */
+async function hasWork(inbox: Inbox, sessionKey: string): Promise<boolean> {
+  for (const status of ['owed', 'failed'] as const) {
+    if ((await inbox.list({ status, sessionKey, limit: 1 })).runs.length > 0) return true;
+  }
+  const isolated = (await inbox.linkedTo(sessionKey)).filter(({ parentSession }) => parentSession === undefined);
+  return isolated.some(({ settledAt, status }) => settledAt === undefined || status === 'failed');
+}
+
+/**
+ * Forgets the sessions with no write since `idleSince`, and gives their number. Gateways may do so at the same time,
+ * since the agent looks again under the session's lock. It deletes no job, since one may arrive at any moment.
+ */
+export async function forgetIdle(
+  { agent, backend }: Keepers,
+  idleSince: number,
+  { signal, onError }: { readonly signal: AbortSignal; readonly onError: (error: unknown) => void },
+): Promise<number> {
+  async function forgetOne(sessionKey: string): Promise<number> {
+    if (await hasWork(backend.inbox, sessionKey)) return 0;
+    // One that cannot be deleted must not keep all those after it.
+    return agent.forget(sessionKey, { idleSince }).then(
+      (deleted) => deleted.length,
+      (error: unknown) => (onError(error), 0),
+    );
+  }
+  let count = 0;
+  const idle: string[] = [];
+  const forgetThem = async (): Promise<void> => {
+    for (const deleted of await Promise.all(idle.splice(0).map(forgetOne))) count += deleted;
+  };
+  for await (const { sessionKey, updatedAt } of sessionsOf(agent)) {
+    if (signal.aborted) return count;
+    if (updatedAt < idleSince && idle.push(sessionKey) === TOGETHER) await forgetThem();
+  }
+  await forgetThem();
+  return count;
+}
 
 const MINUTE_MS = 60_000;
 
@@ -19,12 +61,8 @@ async function expireApprovals({ backend: { inbox }, agent }: Keepers): Promise<
   await unlessStoreLacks(agent.expireApprovals());
 }
 
-/** Cold, and never ends: expires deferred approvals, and forgets idle sessions. It asks anew for each round. */
-export function housekeeping(
-  keepers: () => Keepers,
-  idleMs: () => number | undefined,
-  logger: Logger,
-): Observable<unknown> {
+/** Cold, and never ends: expires deferred approvals, and forgets idle sessions. `idleMs` is read for each round. */
+export function housekeeping(keepers: Keepers, idleMs: () => number | undefined, logger: Logger): Observable<unknown> {
   const ended = new AbortController();
   const failed = (what: string) => (error: unknown) => {
     if (!ended.signal.aborted) logger.error(`${what} failed: ${messageOf(error)}`);
@@ -36,13 +74,16 @@ export function housekeeping(
     const ms = idleMs();
     if (ms === undefined) return;
     const onError = failed('Forgetting an idle session');
-    const count = await forgetIdle(keepers(), Date.now() - ms, { signal: ended.signal, onError });
+    const count = await forgetIdle(keepers, Date.now() - ms, { signal: ended.signal, onError });
     if (count > 0) logger.info?.(`Forgot idle sessions (retention.idleMs): ${count}`);
   }
 
-  const expire = (): Promise<void> => expireApprovals(keepers());
   return merge(
-    every(() => MINUTE_MS, 'Expiring approvals', expire),
+    every(
+      () => MINUTE_MS,
+      'Expiring approvals',
+      () => expireApprovals(keepers),
+    ),
     every(() => sweepMs(idleMs()), 'Forgetting idle sessions', sweep),
   ).pipe(finalize(() => ended.abort()));
 }

@@ -3,13 +3,10 @@ import { bearerToken, createThrottle } from '../http/auth.js';
 import { HttpError } from '../../http/body.js';
 import type { WebhooksConfig } from './config.js';
 import type { Mapping } from './mapping.js';
-import { payloadOf } from './payload.js';
-import { readBody } from './read-body.js';
+import { payloadOf, readBody } from './payload.js';
 import { serveBuiltIn, serveMapping } from './routes.js';
 import { senderOf } from './senders.js';
 import { settingsFrom, type Settings, type WebhooksOptions } from './settings.js';
-
-export type { LoadTransform, Transform } from './transform.js';
 
 /** Undefined for a request that is not below `hooks.path`. It never rejects. */
 export type Webhooks = (request: Request, clientAddress?: string) => Promise<Response | undefined>;

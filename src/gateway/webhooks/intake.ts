@@ -3,7 +3,7 @@ import type { InboundMessage } from '../../messages/inbound.js';
 import type { Outcome } from '../../guard/turn/outcome.js';
 import { HttpError } from '../../http/body.js';
 import { FullError, type SystemEvents } from '../../sessions/system-events.js';
-import type { Ending } from '../queue/backend.js';
+import type { RunEnding } from '../queue/backend.js';
 import { heartbeatMessage, mainSession } from '../upkeep/heartbeat.js';
 import { IntakeError, newRunId, type Jobs } from '../queue/jobs.js';
 import type { HeartbeatConfig } from '../config.js';
@@ -74,7 +74,7 @@ async function leaveText(events: SystemEvents, sessionKey: string, text: string)
   return events.add(sessionKey, text);
 }
 
-function completionOf({ status, content, replyErased, stopReason, delivered }: Ending): Completion {
+function completionOf({ status, content, replyErased, stopReason, delivered }: RunEnding): Completion {
   const replyDisposition = status === 'cancelled' ? 'silent' : content?.trim() || replyErased ? 'visible' : 'empty';
   return { status, replyDisposition, stopReason, delivered };
 }

@@ -10,7 +10,6 @@ import { Agents } from './agents.js';
 import { Mapping, normalPath } from './mapping.js';
 import { gmailBodyBytes, presetMappings } from './presets.js';
 import { SessionKeys } from './session-keys.js';
-import type { Services } from './submit.js';
 import type { LoadTransform } from './transform.js';
 
 export interface WebhooksOptions {
@@ -22,7 +21,9 @@ export interface WebhooksOptions {
 }
 
 /** The config, checked and made ready for requests. */
-export interface Settings extends Services {
+export interface Settings extends Pick<WebhooksOptions, 'intake' | 'logger'> {
+  readonly keys: SessionKeys;
+  readonly agents: Agents;
   /** With a leading slash, and no trailing one. */
   readonly base: string;
   readonly mappings: readonly Mapping[];
@@ -37,7 +38,7 @@ const section = webhooksConfig.safeExtend({ internal: z.unknown().optional() });
 
 async function mappingsFrom(
   config: WebhooksConfig,
-  { keys, agents }: Pick<Services, 'keys' | 'agents'>,
+  { keys, agents }: Pick<Settings, 'keys' | 'agents'>,
   options: WebhooksOptions,
 ): Promise<Mapping[]> {
   // GitHub cannot send the token in a header, but it can show that it has it by signing with it.

@@ -1,20 +1,12 @@
 import { LONGEST_DEADLINE_MS } from '../../async/wait.js';
-import type { Logger } from '../../../operators/types.js';
 import { HttpError } from '../../http/body.js';
-import type { Intake, NewJob, Wake, WakeMode } from './intake.js';
+import type { NewJob, Wake, WakeMode } from './intake.js';
 import { BlankError, type Action } from './action.js';
 import type { Agents } from './agents.js';
 import { digest, type KeyOf } from './idempotency.js';
 import { wordOf } from './payload.js';
-import type { SessionKeys } from './session-keys.js';
+import type { Settings } from './settings.js';
 import { looksLikeInjection, wrapUntrusted } from './untrusted.js';
-
-export interface Services {
-  readonly intake: Intake;
-  readonly keys: SessionKeys;
-  readonly agents: Agents;
-  readonly logger: Logger;
-}
 
 /** Where a request's actions came from. */
 export interface Origin {
@@ -47,7 +39,7 @@ function modelOf(name: string | undefined): { provider?: string; model?: string 
   return name && slash > 0 ? { provider: name.slice(0, slash), model: name.slice(slash + 1) } : { model: name };
 }
 
-function jobOf(action: Action, index: number, origin: Origin, { intake, keys, logger }: Services): NewJob {
+function jobOf(action: Action, index: number, origin: Origin, { intake, keys, logger }: Settings): NewJob {
   const text = wordOf(action.message);
   if (!text) throw new BlankError('message required');
   const deliver = action.deliver !== false;
@@ -112,26 +104,26 @@ function joined(wakes: readonly Wake[]): Iterable<Wake> {
 export async function submit(
   actions: readonly (Action | null)[],
   origin: Origin,
-  services: Services,
+  settings: Settings,
 ): Promise<Receipt | undefined> {
   const jobs: NewJob[] = [];
   const wakes: Wake[] = [];
   for (const [index, action] of actions.entries()) {
-    if (action && action.agentId === undefined) services.agents.checkUnnamed();
-    if (action?.kind === 'wake') wakes.push(wakeOf(action, index, origin, services.agents));
-    else if (action) jobs.push(jobOf(action, index, origin, services));
+    if (action && action.agentId === undefined) settings.agents.checkUnnamed();
+    if (action?.kind === 'wake') wakes.push(wakeOf(action, index, origin, settings.agents));
+    else if (action) jobs.push(jobOf(action, index, origin, settings));
   }
   if (jobs.length + wakes.length === 0) return undefined;
 
   const receipt: Receipt = { ok: true };
   if (jobs.length > 0) {
-    const runIds = (await services.intake.accept(jobs)).map(({ runId }) => runId);
+    const runIds = (await settings.intake.accept(jobs)).map(({ runId }) => runId);
     receipt.runId = runIds[0];
     if (runIds.length > 1) Object.assign(receipt, { runIds, dispatched: runIds.length });
   }
   for (const wake of joined(wakes)) {
     receipt.mode = wake.mode;
-    receipt.eventOutcome = await services.intake.wake(wake);
+    receipt.eventOutcome = await settings.intake.wake(wake);
   }
   return receipt;
 }

@@ -1,7 +1,7 @@
 import type { Job as Fetched, PgBoss } from 'pg-boss';
 import { exhaustMap, interval, tap, type Subscription } from 'rxjs';
 import { Lock } from '../../async/lock.js';
-import type { ClaimedJob, Ending, Job, Postponement, Wait } from '../../gateway/queue/backend.js';
+import type { ClaimedJob, RunEnding, Job, Postponement, Wait } from '../../gateway/queue/backend.js';
 import { keptJob } from '../stored-job.js';
 import { batched } from './batched.js';
 import { QUEUE } from './connect.js';
@@ -96,7 +96,7 @@ export class Leases {
     return jobs.length === 0 ? [] : this.statements.run(() => this.lease(jobs, askedAt));
   }
 
-  settle(claim: ClaimedJob, ending: Ending, keepFailed?: boolean): Promise<boolean> {
+  settle(claim: ClaimedJob, ending: RunEnding, keepFailed?: boolean): Promise<boolean> {
     return this.settleSoon({ lease: leaseOf(claim), ending, kept: keptJob(claim.job, ending, keepFailed) });
   }
 
@@ -143,7 +143,7 @@ export class Leases {
     return leases;
   }
 
-  private readonly settleSoon = batched((ends: readonly { lease: Lease; ending: Ending; kept: string | null }[]) =>
+  private readonly settleSoon = batched((ends: readonly { lease: Lease; ending: RunEnding; kept: string | null }[]) =>
     this.end(ends, async (sql, leases) => {
       const { settled } = await this.boss.deleteJob(QUEUE, leases, { db: sql });
       const ours = ends.filter(({ lease }) => settled?.includes(lease.id));

@@ -1,4 +1,4 @@
-import type { Backlog, Ending, Inbox, RunRecord, Wait } from '../../gateway/queue/backend.js';
+import type { Backlog, RunEnding, Inbox, RunRecord, Wait } from '../../gateway/queue/backend.js';
 import { factsIn, ranIn, withoutReply } from '../stored-job.js';
 import { idOf, json, type Database } from './database.js';
 
@@ -35,7 +35,7 @@ function recordOf(row: RunRow): RunRecord {
   const [runId, sessionKey] = [JSON.parse(row.run_id) as string, JSON.parse(row.session_key) as string];
   const about = { runId, sessionKey, attempts, acceptedAt: +accepted, ...factsIn(row.facts) };
   if (ending && settled) {
-    const end = JSON.parse(ending) as Ending;
+    const end = JSON.parse(ending) as RunEnding;
     const failure = end.status === 'failed' && { retryable: row.kept, ...(row.told && { told: true }) };
     return { ...about, settledAt: +settled, ...end, ...failure };
   }

@@ -1,4 +1,4 @@
-import type { Ending, Job, RunRecord } from '../../gateway/queue/backend.js';
+import type { RunEnding, Job, RunRecord } from '../../gateway/queue/backend.js';
 import { described, inPlaceOf, needsRoom, storedJob } from '../stored-job.js';
 import { FullError } from '../../sessions/system-events.js';
 import type { Database } from './database.js';
@@ -9,7 +9,7 @@ export interface Queue {
   size(): number;
   add(jobs: readonly Job[]): string[];
   retry(runId: string): 'queued' | 'unknown' | 'not_failed' | 'erased';
-  settle(row: JobRow, attempts: number, ending: Ending, kept: string | null): void;
+  settle(row: JobRow, attempts: number, ending: RunEnding, kept: string | null): void;
   forget(session: string, runId: string | null): number;
 }
 

@@ -2,12 +2,12 @@ import * as z from 'zod';
 import { FULL_ACCESS } from '../../../agent/approvals/desk.js';
 import { approvalDecision } from '../../../hooks/results.js';
 import { HttpError } from '../../../http/body.js';
-import { bodyOf, startedOf, type Route, type Services } from './route.js';
+import { bodyOf, startedOf, type Route, type RouteContext } from './route.js';
 
 const answerBody = z.strictObject({ decision: approvalDecision });
 
-export function approvalRoutes(services: Services): Route[] {
-  const { jobs, approvals } = services;
+export function approvalRoutes(context: RouteContext): Route[] {
+  const { jobs, approvals } = context;
 
   const list = async (): Promise<Response> =>
     Response.json({ approvals: await jobs.ask(() => approvals.list(FULL_ACCESS)) });
@@ -21,7 +21,7 @@ export function approvalRoutes(services: Services): Route[] {
       throw new HttpError(400, `decision must be one of ${result.request.allowedDecisions.join(', ')}`);
     }
     // Before the start, a deferred one may be pending all the same.
-    startedOf(services);
+    startedOf(context);
     throw new HttpError(404, 'no such approval is pending');
   }
 

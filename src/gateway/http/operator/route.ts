@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from '../../../errors/errors.js';
 import { storeLacks } from '../../../agent/sessions.js';
 import { problemsIn, suggestFix } from '../../../messages/options.js';
@@ -9,6 +9,7 @@ import { HttpError, readJson } from '../../../http/body.js';
 import type { Unreached } from '../../upkeep/forget.js';
 import { IntakeError, type Jobs } from '../../queue/jobs.js';
 import type { Mount } from '../mount.js';
+import { LARGEST_PAGE } from '../../queue/listings.js';
 
 /** `id` is what the pattern captured. */
 export type Route = readonly [
@@ -23,14 +24,14 @@ interface Started {
 }
 
 /** What the routes work with. */
-export interface Services {
+export interface RouteContext {
   readonly jobs: Jobs;
   readonly approvals: Desk<string>;
   /** Undefined until the gateway has started. */
   readonly started: () => Started | undefined;
 }
 
-export function startedOf({ started }: Services): Started {
+export function startedOf({ started }: RouteContext): Started {
   const given = started();
   if (!given) throw new IntakeError(503, 'the gateway has not started');
   return given;
@@ -80,4 +81,22 @@ export const apiMount = (routes: readonly Route[]): Mount => ({
     }
     return undefined;
   },
+});
+
+/** A store's cursor may hold a session key, and so anything. This form of it can be put in a URL as it is. */
+export const cursorOf = (next: string | undefined): string | undefined =>
+  next === undefined ? undefined : Buffer.from(JSON.stringify(next)).toString('base64url');
+
+function unwrapped(cursor: string): unknown {
+  try {
+    return JSON.parse(Buffer.from(cursor, 'base64url').toString());
+  } catch {
+    return null;
+  }
+}
+
+/** The query of a route that gives a page. */
+export const pageQuery = z.strictObject({
+  after: z.string().transform(unwrapped).pipe(z.string('must be the "next" of the page before')).optional(),
+  limit: z.coerce.number().int().min(1).max(LARGEST_PAGE).default(100),
 });

@@ -3,8 +3,7 @@ import type { Inbox } from '../../queue/backend.js';
 import { HttpError } from '../../../http/body.js';
 import type { Jobs } from '../../queue/jobs.js';
 import { runsIn } from '../../queue/listings.js';
-import { cursorOf, pageQuery } from './paging.js';
-import { bodyOf, queryOf, type Route, type Services } from './route.js';
+import { bodyOf, cursorOf, pageQuery, queryOf, type Route, type RouteContext } from './route.js';
 
 const listQuery = pageQuery.extend({
   status: z.enum(['failed', 'owed']).default('failed'),
@@ -44,7 +43,7 @@ async function retryAll(jobs: Jobs): Promise<Retried> {
   return retried;
 }
 
-export const runRoutes = ({ jobs }: Services): Route[] => [
+export const runRoutes = ({ jobs }: RouteContext): Route[] => [
   [
     'GET',
     /^\/api\/runs$/,

@@ -1,19 +1,18 @@
 import * as z from 'zod';
 import { forgetSession } from '../../upkeep/forget.js';
-import { cursorOf, pageQuery } from './paging.js';
-import { bodyOf, fromStore, queryOf, startedOf, type Route, type Services } from './route.js';
+import { bodyOf, cursorOf, fromStore, pageQuery, queryOf, startedOf, type Route, type RouteContext } from './route.js';
 
 /** A key travels in the body. A URL cannot carry every string, and proxies rewrite its path and log it. */
 const session = z.strictObject({ sessionKey: z.string().min(1) });
 const historyBody = session.extend({ view: z.enum(['shown', 'model']).default('shown') });
 
-export const sessionRoutes = (services: Services): Route[] => [
+export const sessionRoutes = (context: RouteContext): Route[] => [
   [
     'GET',
     /^\/api\/sessions$/,
     async (request) => {
       const query = queryOf(request, pageQuery);
-      const { agent } = startedOf(services);
+      const { agent } = startedOf(context);
       const { sessions, next } = await fromStore(() => agent.sessions(query));
       return Response.json({ sessions, next: cursorOf(next) });
     },
@@ -23,7 +22,7 @@ export const sessionRoutes = (services: Services): Route[] => [
     /^\/api\/sessions\/history$/,
     async (request) => {
       const { sessionKey, view } = await bodyOf(request, historyBody);
-      const { agent } = startedOf(services);
+      const { agent } = startedOf(context);
       const shown = view === 'shown';
       return Response.json({ messages: await fromStore(() => agent.history(sessionKey, { shown })) });
     },
@@ -33,8 +32,8 @@ export const sessionRoutes = (services: Services): Route[] => [
     /^\/api\/sessions\/forget$/,
     async (request) => {
       const { sessionKey } = await bodyOf(request, session);
-      const { agent, unreached } = startedOf(services);
-      const keepers = { backend: services.jobs.backend, agent, unreached };
+      const { agent, unreached } = startedOf(context);
+      const keepers = { backend: context.jobs.backend, agent, unreached };
       return Response.json({ ok: true, ...(await fromStore(() => forgetSession(keepers, sessionKey))) });
     },
   ],

@@ -1,20 +1,23 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import Libsql from 'libsql';
 import { messageOf } from '../../../errors/errors.js';
 import { Database as Sqlite } from '../../sqlite/database.js';
 import { INBOX_FILE } from '../../sqlite/index.js';
 import { UserError } from '../../../errors/user-error.js';
 import { connect } from '../connect.js';
-import { copyCounts } from './counts.js';
 import { copyInbox } from './inbox.js';
-import type { Report } from './report.js';
+import { newlyCopied, type Report } from './ledger.js';
 import { copyTranscripts } from './transcripts.js';
+import { COUNTERS_FILE, fileCounters } from '../../sqlite/counters.js';
+import { addCount } from '../counters.js';
+import type { Database } from '../database.js';
 
 /** Adds to the database what it lacks of a state folder, whose contents stay as they are. */
 export async function copyState(stateDir: string, url: string): Promise<Report> {
   const sessions = join(stateDir, 'sessions');
   const inboxFile = join(stateDir, INBOX_FILE);
-  const counts = join(stateDir, 'counters.db');
+  const counts = join(stateDir, COUNTERS_FILE);
   if (![sessions, inboxFile, counts].some(existsSync)) throw new UserError(`${stateDir} holds no state to copy`);
   const report: Report = { transcripts: 0, archives: 0, jobs: 0, runs: 0, events: 0, counts: 0, problems: [] };
   // First, since it refuses while a gateway runs on the folder, and keeps one from starting.
@@ -34,5 +37,22 @@ export async function copyState(stateDir: string, url: string): Promise<Report> 
     }
   } finally {
     inbox?.close();
+  }
+}
+
+async function copyCounts(db: Database, file: string, report: Report): Promise<void> {
+  if (!existsSync(file)) return;
+  // Refuses a newer format.
+  await fileCounters(file).get('');
+  const source = new Libsql(file);
+  const rows = source.prepare('SELECT name, total FROM counters').all([]) as { name: string; total: number }[];
+  source.close();
+  for (const { name, total } of rows) {
+    report.counts += await db.transaction(async (sql) => {
+      const fresh = await newlyCopied(sql, ['count', name], total);
+      if (fresh === 0) return 0;
+      await addCount(sql, JSON.parse(name) as string, fresh);
+      return 1;
+    }, 'counts');
   }
 }

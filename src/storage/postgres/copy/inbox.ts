@@ -6,8 +6,7 @@ import type { Connection } from '../connect.js';
 import { idOf, json, type Sql } from '../database.js';
 import { enqueue, INTAKE, keyIdOf, type Accepted } from '../enqueue.js';
 import { insertEvent } from '../system-events.js';
-import { newlyCopied } from './ledger.js';
-import type { Report } from './report.js';
+import { newlyCopied, type Report } from './ledger.js';
 
 const PAGE = 200;
 

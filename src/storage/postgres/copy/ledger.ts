@@ -14,3 +14,15 @@ export async function newlyCopied(sql: Sql, what: readonly unknown[], amount = 1
   );
   return row?.fresh ?? 0;
 }
+
+/** What one run added to the database. */
+export interface Report {
+  transcripts: number;
+  archives: number;
+  jobs: number;
+  runs: number;
+  events: number;
+  counts: number;
+  /** What was left out, and why. */
+  readonly problems: string[];
+}

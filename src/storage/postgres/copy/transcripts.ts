@@ -7,8 +7,7 @@ import { Folder, nameFor } from '../../jsonl/folder.js';
 import { readTranscript } from '../../jsonl/read.js';
 import { idOf, json, type Database, type Sql } from '../database.js';
 import { BLANK, callsIn, deferredAs, parentIn, readFrom } from '../sessions/columns.js';
-import { newlyCopied } from './ledger.js';
-import type { Report } from './report.js';
+import { newlyCopied, type Report } from './ledger.js';
 
 interface Transcript {
   /** The same on every run, and after the file has moved to the archive. */
