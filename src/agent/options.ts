@@ -14,7 +14,7 @@ import type { Delivery } from '../guard/outbound/deliver.js';
 import { servicesFor } from '../guard/turn/services.js';
 import { profileOptions, profilesFrom, type AgentProfile } from './profiles.js';
 import { fallbacksFrom } from './run/fallbacks.js';
-import { Resolvers } from './approvals/resolvers.js';
+import { Resolvers } from './approvals/deferrals.js';
 import type { Setup } from './run/setup.js';
 import type { Stages } from './stages/index.js';
 import type { ApprovalRequest } from '../guard/turn/events.js';

@@ -20,7 +20,7 @@ export function gatewayDesk({ jobs, started, notices, logger }: DeskOptions): De
     (await stored(sessionKey)).some((one) => one.id === id);
   const deferred: DeferredApprovals<string> = {
     list: async (sessionKey) => unanswered(jobs.backend.inbox, await stored(sessionKey)),
-    answer: (approval, answer) => queueAnswer(jobs, approval, answer.decision, () => isPending(approval)),
+    answer: (approval, answer) => queueAnswer(jobs, approval, answer, () => isPending(approval)),
   };
   const shared: Shared = {
     requests: jobs.backend.approvals,

@@ -3,9 +3,10 @@ import { createAgent, createHooks, memoryStore, type ApprovalRequest } from 'tur
 import { scriptedModel } from 'turnstream/testing';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { z } from 'zod';
-import { Desk, FULL_ACCESS, type ApprovalAnswer, type Shared } from '../../src/agent/approvals/desk.js';
+import { Desk, FULL_ACCESS, type Shared } from '../../src/agent/approvals/desk.js';
 import { memoryApprovals } from '../../src/agent/approvals/waiting.js';
 import { agentDesk } from '../../src/agent/desk.js';
+import type { ApprovalAnswer } from '../../src/agent/turn/job.js';
 import { recordingLogger } from '../support/logger.js';
 
 const CALL = { toolCalls: [{ name: 'refund', arguments: {} }] };

@@ -1,6 +1,6 @@
 import { asyncScheduler } from 'rxjs';
 import { frozenCopy } from '../../hooks/copy.js';
-import type { ApprovalResolution } from '../../hooks/results.js';
+import type { Approval, ApprovalResolution } from '../../hooks/results.js';
 import type { ToolCallBlock, ToolResultMessage } from '../../messages/messages.js';
 import { asStored } from '../../sessions/conform.js';
 import type { MessageEntry } from '../../sessions/store.js';
@@ -12,13 +12,38 @@ import type { ApprovalRequest } from '../../guard/turn/approval-request.js';
 import type { Turn } from '../turn/turn.js';
 import { answerMessage, askerOf, expiryOf, fromStored, hasExpired, toStored, type Deferral } from './deferred-call.js';
 import { ownMessage } from '../turn/messages.js';
-import type { Resolvers } from './resolvers.js';
 
 export const AWAITS =
   'The call has not run yet: it awaits the approval of a person, which may take days. You will be given its result once they answer. Do not call it again. Tell the user that it is pending.';
 const EXPIRED = 'This earlier call never ran: its approval expired before anyone answered.';
 const CUT_SHORT = 'The call was interrupted before it began. It did not run.';
 const SETTLED = 'This call waited for approval, and has been settled since. Its result is earlier in the conversation.';
+
+type OnResolution = Approval['onResolution'];
+
+/** An expiry is noticed only when the session is next opened, which may be long after the deadline. */
+const GRACE_MS = 7 * 24 * 3_600_000;
+
+/** The `onResolution` of each deferred approval that this process asked. A function cannot be stored. */
+export class Resolvers {
+  private readonly kept = new Map<string, { readonly onResolution: OnResolution; readonly until: number }>();
+  private sweepAt = 64;
+
+  keep({ id, expiresAt = 0 }: ApprovalRequest, onResolution: OnResolution): void {
+    if (!onResolution) return;
+    this.kept.set(id, { onResolution, until: expiresAt + GRACE_MS });
+    if (this.kept.size < this.sweepAt) return;
+    // Those that another process settled would stay for ever.
+    for (const [other, { until }] of this.kept) if (until < asyncScheduler.now()) this.kept.delete(other);
+    this.sweepAt = 2 * this.kept.size + 64;
+  }
+
+  take(id: string): OnResolution {
+    const { onResolution } = this.kept.get(id) ?? {};
+    this.kept.delete(id);
+    return onResolution;
+  }
+}
 
 /** A session's deferred calls, for the turn that holds the session. */
 export class Deferrals {

@@ -4,14 +4,11 @@ import type { Logger } from '../../../operators/types.js';
 import { runDetached } from '../../async/detached.js';
 import type { ApprovalRequest } from '../../guard/turn/approval-request.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
-import type { DeferredAnswer } from '../turn/job.js';
+import type { ApprovalAnswer } from '../turn/job.js';
 import type { DeferredApproval } from './deferred-call.js';
 import { memoryApprovals, type PendingApprovals } from './waiting.js';
 
-/** What a person says to a request. The desk passes it on whole. */
-export type ApprovalAnswer = Omit<DeferredAnswer, 'at'>;
-
-/** The same as it came in, with any word for its decision. */
+/** An answer as it came in, with any word for its decision. */
 type Unchecked = Omit<ApprovalAnswer, 'decision'> & { readonly decision: string };
 
 /** A request of either kind. Only a deferred one has a `message`. */

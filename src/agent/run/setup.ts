@@ -10,7 +10,7 @@ import type { Services } from '../../guard/turn/services.js';
 import type { Approve } from '../../guard/tools/approval.js';
 import type { Emitter } from '../../guard/turn/scope.js';
 import type { JobTerms } from '../turn/job.js';
-import type { Resolvers } from '../approvals/resolvers.js';
+import type { Resolvers } from '../approvals/deferrals.js';
 
 /** One of the agents that share a set of hooks, a store and its sessions. */
 export interface Profile {

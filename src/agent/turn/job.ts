@@ -36,3 +36,6 @@ export interface JobTerms {
 }
 
 export type DeferredAnswer = NonNullable<JobTerms['answer']>;
+
+/** What a person says to an approval request of either kind. The desk and the queue pass it on whole. */
+export type ApprovalAnswer = Omit<DeferredAnswer, 'at'>;

@@ -1,5 +1,5 @@
 // Answers to deferred approvals, as jobs.
-import type { ApprovalDecision } from '../../hooks/results.js';
+import type { ApprovalAnswer } from '../../agent/turn/job.js';
 import type { DeferredApproval } from '../../agent/approvals/deferred-call.js';
 import type { Inbox, RunQuery } from './backend.js';
 import { newRunId, type Jobs } from './jobs.js';
@@ -36,12 +36,12 @@ export async function unanswered(inbox: Inbox, approvals: readonly DeferredAppro
 export async function queueAnswer(
   jobs: Jobs,
   { id, message }: DeferredApproval,
-  decision: ApprovalDecision,
+  answer: ApprovalAnswer,
   isPending: () => Promise<boolean>,
 ): Promise<string | undefined> {
   const { inbox } = jobs.backend;
   const { sessionKey } = message;
-  const job = { runId: newRunId(), message, answer: { id, decision, at: Date.now() } };
+  const job = { runId: newRunId(), message, answer: { ...answer, at: Date.now() } };
   if ((await answersIn(inbox, { status: 'owed', sessionKey })).has(id)) return undefined;
   // The key of one that failed must not be used again: that would be a redelivery, and run it a second time.
   let before = (await answersIn(inbox, { status: 'failed', sessionKey })).get(id);

@@ -1,10 +1,9 @@
 import type { Observable } from 'rxjs';
 import type { Fault } from '../../guard/turn/fault.js';
-import type { JobTerms } from '../../agent/turn/job.js';
+import type { ApprovalAnswer, JobTerms } from '../../agent/turn/job.js';
 import type { AgentEvent } from '../../guard/turn/events.js';
 import type { InboundMessage } from '../../messages/inbound.js';
 import type { Outcome } from '../../guard/turn/outcome.js';
-import type { ApprovalAnswer } from '../../agent/approvals/desk.js';
 import type { PendingApprovals } from '../../agent/approvals/waiting.js';
 import type { Counters } from '../../sessions/counters.js';
 import type { SystemEvents } from '../../sessions/system-events.js';
