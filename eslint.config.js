@@ -3,6 +3,19 @@ import rxjs from 'eslint-plugin-rxjs-x';
 import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
 
+const WHOLE_ZOD = {
+  selector: "ImportDeclaration[source.value='zod'][importKind='value'] > ImportSpecifier[imported.name='z']",
+  message: "Write `import * as z from 'zod'`, or a user's bundle gets all of zod.",
+};
+
+const CORE_POINTS =
+  '/^(agent_turn_prepare|before_(agent_start|prompt_build|agent_run|model_call|tool_call|tool_result)|after_tool_call|llm_(in|out)put|model_call_(started|ended)|agent_end|reply_payload_sending|message_sen(ding|t))$/';
+
+const PAST_THE_CORE = {
+  selector: `MemberExpression[property.name=${CORE_POINTS}]:not(MemberExpression[property.name='idle'] > .object)`,
+  message: 'Only src/guard fires this point. Go through TurnGuard, or openTurn.',
+};
+
 export default defineConfig(
   { ignores: ['dist', '.turnstream'] },
   js.configs.recommended,
@@ -23,18 +36,8 @@ export default defineConfig(
       '@typescript-eslint/non-nullable-type-assertion-style': 'off',
     },
   },
-  {
-    files: ['src/**/*.ts'],
-    rules: {
-      'no-restricted-syntax': [
-        'error',
-        {
-          selector: "ImportDeclaration[source.value='zod'][importKind='value'] > ImportSpecifier[imported.name='z']",
-          message: "Write `import * as z from 'zod'`, or a user's bundle gets all of zod.",
-        },
-      ],
-    },
-  },
+  { files: ['src/**/*.ts'], rules: { 'no-restricted-syntax': ['error', WHOLE_ZOD] } },
+  { files: ['src/{agent,hosts}/**/*.ts'], rules: { 'no-restricted-syntax': ['error', WHOLE_ZOD, PAST_THE_CORE] } },
   {
     // Tests pass wrong values on purpose, so they are held to the rules that need no types.
     files: ['test/**/*.ts'],

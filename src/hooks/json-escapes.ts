@@ -2,7 +2,7 @@
 // A handler that has read such a text and passed it is therefore asked again, with a space before each such word.
 import { isObservable, mergeMap } from 'rxjs';
 import { hasFields } from '../../operators/merge.js';
-import type { Answer, Signalled } from '../../operators/types.js';
+import type { Signalled } from '../../operators/types.js';
 import { isThenable, within } from '../async/wait.js';
 import { copy } from './copy.js';
 import type { Rules } from './point.js';
@@ -96,9 +96,7 @@ export function seeingPastEscapes(
     if (!isThenable(raw) && !isObservable(raw)) return next(raw);
     // On a Sync point that is a failure, which the caller reports.
     if (mode === 'sync') return raw;
-    return within(unbounded, () => raw).pipe(
-      mergeMap((given) => within(unbounded, () => next(given) as Answer<unknown>)),
-    );
+    return within(unbounded, () => raw).pipe(mergeMap((given) => within(unbounded, () => next(given))));
   };
 
   return (given, ctx) => {

@@ -15,18 +15,22 @@ export function guardError({ pluginId, error: cause }: GuardFailure): Error {
 }
 
 /** Whether the turn is a job that should wait, and ask this guard again, in place of taking its failure for a no. */
-export const isWorthRetry = ({ placement }: Run, failure: GuardFailure | undefined): failure is GuardFailure =>
-  failure !== undefined && placement.job?.willRetry !== undefined && isTransient(failure.error);
+const isWorthRetry = ({ placement }: Run, failure: GuardFailure): boolean =>
+  placement.job?.willRetry !== undefined && isTransient(failure.error);
 
 /** For the guard of a call: if the job is to wait once this step is stored, gives what the model then reads. */
 export function postponeCall(run: Run, failure: GuardFailure | undefined): string | undefined {
-  if (!isWorthRetry(run, failure)) return undefined;
+  if (!failure || !isWorthRetry(run, failure)) return undefined;
   run.done.guardFault ??= failure;
   return 'The call did not run, since its guard was down. Call it again if it is still needed.';
 }
 
+export function throwIfWorthRetry(run: Run, failure: GuardFailure | undefined): void {
+  if (failure && isWorthRetry(run, failure)) throw guardError(failure);
+}
+
 /** The code of a turn that was stopped: by a veto, or by a guard's failure. Throws if its job should wait instead. */
 export function stopCode(run: Run, failure: GuardFailure | undefined, ofVeto: string): string {
-  if (isWorthRetry(run, failure)) throw guardError(failure);
+  throwIfWorthRetry(run, failure);
   return failure ? 'guard_failed' : ofVeto;
 }

@@ -6,7 +6,7 @@ import { alike } from '../../hooks/trace.js';
 import { canonicalJson } from '../../messages/json-text.js';
 import type { ReplyPayload } from '../../messages/messages.js';
 import { endAgent } from '../run/agent-end.js';
-import { guardError, isWorthRetry } from '../run/guard-failure.js';
+import { throwIfWorthRetry } from '../run/guard-failure.js';
 import { replyIn, withLink } from '../run/link.js';
 import { invalidOutput, parseOutput } from '../run/output.js';
 import { withFinalResponse } from '../run/response.js';
@@ -71,7 +71,7 @@ function sendReply(run: Run, turn: Turn, payload: ReplyPayload): Observable<Turn
       error: (error: unknown) => (done.deliveryFailed = codeOf(error) !== 'invalid_output'),
     }),
     tap((sent) => {
-      if (isWorthRetry(run, sent.failure)) throw guardError(sent.failure);
+      throwIfWorthRetry(run, sent.failure);
       done.reply = { given: message, sent };
     }),
   );

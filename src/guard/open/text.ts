@@ -1,11 +1,14 @@
 import {
   catchError,
+  concat,
   concatMap,
   defer,
+  ignoreElements,
   map,
   mergeMap,
   Observable,
   of,
+  tap,
   throwError,
   type MonoTypeOperatorFunction,
 } from 'rxjs';
@@ -59,16 +62,9 @@ export const guardText =
         );
 
       subscriber.add(() => stream?.writing && stream.close(true));
-      const fail = (error: unknown): void => subscriber.error(error);
-      return text$.subscribe({
-        next(text) {
-          written.add(text);
-          stream?.write(text);
-        },
-        error: fail,
-        complete() {
-          const sent$ = defer(() => send(json ? canonicalJson(written.toString()) : written.toString(), terms.kind()));
-          subscriber.add(sent$.subscribe({ error: fail, complete: () => subscriber.complete() }));
-        },
-      });
+      const write = (text: string): void => (written.add(text), stream?.write(text));
+      const sent$ = defer(() => send(json ? canonicalJson(written.toString()) : written.toString(), terms.kind()));
+      return concat(text$.pipe(tap(write)), sent$)
+        .pipe(ignoreElements())
+        .subscribe(subscriber);
     });
