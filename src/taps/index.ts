@@ -1,12 +1,6 @@
 export { countBacklogIn } from './backlog.js';
 export { logTo } from './logs.js';
-export { metrics, type AgentMetrics, type MetricsWindow } from './metrics.js';
+export { metrics, type AgentMetrics, type HandlerMetrics, type MetricsWindow, type Percentiles } from './metrics.js';
 export { countIn } from './prometheus.js';
-export { sink } from './sink.js';
+export { sink, type Losses } from './sink.js';
 export { traceTo } from './spans.js';
-
-// Types that the signatures above mention.
-export type { LogOptions, StructuredLogger } from './logs.js';
-export type { HandlerMetrics, Percentiles } from './metrics.js';
-export type { Losses, SinkOptions } from './sink.js';
-export type { Watched } from './watched.js';

@@ -1,14 +1,8 @@
 export { demoModel } from '../models/demo-model.js';
 export { marbles } from './marbles.js';
 export { marblesAsync, type AsyncHelpers } from './marbles-async.js';
-export { testTurn, type TestTurnOptions } from './test-turn.js';
-export {
-  scriptedModel,
-  type ScriptedAnswer,
-  type ScriptedModel,
-  type ScriptedReply,
-  type ScriptStep,
-} from './scripted-model.js';
+export { testTurn } from './test-turn.js';
+export { scriptedModel, type ScriptedModel } from './scripted-model.js';
 export { record } from '../replay/record.js';
 export {
   parseRecording,
@@ -18,8 +12,6 @@ export {
   type RecordedTurn,
   type Recording,
 } from '../replay/recording.js';
-export { replay, type ChangedTurn, type ReplayOptions, type ReplayReport } from '../replay/replay.js';
-export type { DecisionChange } from '../replay/changes.js';
+export { replay, type ChangedTurn, type ReplayReport } from '../replay/replay.js';
 
-// Types that the signatures above mention.
-export type { Decided } from '../replay/changes.js';
+export type { DecisionChange } from '../replay/changes.js';

@@ -1,3 +1,2 @@
 export { agUiHandler } from './ag-ui/handler.js';
-export { chatHandler, type ChatHandlerOptions } from './use-chat/handler.js';
-export type { Grant, UiOptions } from './options.js';
+export { chatHandler } from './use-chat/handler.js';

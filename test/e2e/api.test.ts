@@ -21,11 +21,6 @@ test('the exports and their signatures are those in the report', () => {
   expectPinned('exports.txt', sections.join('\n'));
 });
 
-test('every type that a public signature mentions is exported', () => {
-  const unexported = [...declarations.values()].at(-1)!;
-  expect(unexported.filter(({ typeIn }) => typeIn).map(({ name, typeIn }) => `${name} in ${typeIn}`)).toEqual([]);
-});
-
 test('no public declaration says `any`', () => {
   const all = [...declarations.values()].flat();
   expect(all.map(({ name }) => name)).toEqual(expect.arrayContaining(['createAgent', 'TextBlock']));

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import ts from 'typescript';
@@ -12,8 +12,10 @@ export const ENTRIES = Object.keys(manifest.exports)
   .filter((path) => path !== './package.json')
   .map((path) => `turnstream${path.slice(1)}`);
 
-const sourceOf = (entry: string) =>
-  join(root, entry === 'turnstream/operators' ? 'operators' : entry.replace('turnstream', 'src'), 'index.ts');
+const sourceOf = (entry: string) => {
+  const path = join(root, entry === 'turnstream/operators' ? 'operators' : entry.replace('turnstream', 'src'));
+  return existsSync(`${path}.ts`) ? `${path}.ts` : join(path, 'index.ts');
+};
 
 /** A program over the .d.ts files of the entries, which are emitted to memory. */
 function declarationProgram() {
@@ -35,8 +37,6 @@ export interface Declaration {
   name: string;
   text: string;
   hasAny: boolean;
-  /** Its file, if that exports it as a type. Others are a file's own shorthand. */
-  typeIn?: string;
 }
 
 /** What each entry exports, and then every type of ours that those declarations lead to. */
@@ -69,13 +69,7 @@ export function publicDeclarations() {
       // Where a type lives is not part of the API.
       .replace(/import\(["']\.[^)]*\)\./g, '')
       .replace(/^(export )?(declare )?/gm, '');
-    const [first] = statements as ts.DeclarationStatement[];
-    const isType = symbol.flags & (ts.SymbolFlags.Interface | ts.SymbolFlags.TypeAlias);
-    const typeIn =
-      isType && ts.getCombinedModifierFlags(first) & ts.ModifierFlags.Export
-        ? first.getSourceFile().fileName
-        : undefined;
-    return { name, hasAny, typeIn, text: name === symbol.name ? text : `// As ${name}:\n${text}` };
+    return { name, hasAny, text: name === symbol.name ? text : `// As ${name}:\n${text}` };
   }
 
   const byName = (a: Declaration, b: Declaration) => `${a.name} ${a.text}`.localeCompare(`${b.name} ${b.text}`, 'en');

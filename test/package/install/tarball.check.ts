@@ -1,4 +1,4 @@
-import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, inject, test } from 'vitest';
 import { anthropicMock } from '../../support/anthropic-mock.js';
@@ -6,6 +6,7 @@ import { httpMock } from '../../support/http-mock.js';
 import { openAiMock } from '../../support/openai-mock.js';
 import { scratch, startNode } from '../../support/process.js';
 import { ENTRIES, root } from '../declarations.js';
+import { unnameable } from '../nameable.js';
 
 const app = inject('app');
 const cli = join(app, 'node_modules/.bin/turnstream');
@@ -48,6 +49,53 @@ test('every entry loads, and its types check with no other package and without s
   expect(await startNode(['all.js'], { cwd: app }).ended).toEqual({ code: 0, stdout: '', stderr: '' });
   const options = ['--noEmit', '--strict', '--module', 'nodenext', '--target', 'es2022', '--skipLibCheck', 'false'];
   expect(await tool('typescript/bin/tsc', ...options, 'all.ts')).toMatchObject({ code: 0, stdout: '' });
+});
+
+test('every type that a user can be handed is exported, or can be spelt out', () => {
+  const dist = join(realpathSync(app), 'node_modules/turnstream/dist');
+  const payloads = join(app, 'payloads.d.ts');
+  writeFileSync(
+    payloads,
+    `import type { EventOf, HookName, ResultOf } from 'turnstream';
+    export type Payloads = EventOf<HookName> | ResultOf<HookName>;`,
+  );
+  const entries = ENTRIES.map((entry) => join(dist, `${entry.split('/')[1] ?? 'index'}.d.ts`));
+  expect(unnameable([...entries, payloads], (file) => file.startsWith(dist))).toEqual(new Map());
+  // Without the root entry many are missing, which shows that it looks.
+  expect([...unnameable(entries.slice(1), (file) => file.startsWith(dist)).keys()]).toContain('Outcome');
+});
+
+test('a library that exports what it gets from us can emit its declarations', async () => {
+  writeFileSync(
+    join(app, 'library.ts'),
+    `import { createAgent, createHookRunner, createHooks, defineTool, memoryStore, voidPoint } from 'turnstream';
+    import type { EventOf, HookName, Plugin, ResultOf } from 'turnstream';
+    import { fromLanguageModel, guardModel } from 'turnstream/ai-sdk';
+    import { createGateway } from 'turnstream/gateway';
+    import { openTurn } from 'turnstream/guard';
+    import { connectMcp, openSqlite } from 'turnstream/node';
+    import { modifyingHook } from 'turnstream/operators';
+    import { redact } from 'turnstream/plugins';
+    import { metrics } from 'turnstream/taps';
+    import { record, scriptedModel } from 'turnstream/testing';
+    import { chatHandler } from 'turnstream/ui';
+    import { z } from 'zod';
+    declare function some<Value = never>(): Value;
+    export const hooks = createHooks();
+    export const own = createHooks({ points: { ping: voidPoint<number>({ about: '' }) } });
+    export const runner = createHookRunner(hooks);
+    export const stage = hooks.stage('before_tool_call');
+    export const payloads = [some<EventOf<HookName>>(), some<ResultOf<HookName>>()] as const;
+    export const tool = defineTool({ description: '', parameters: z.object({}), execute: () => 1 });
+    export const plugin = { id: 'a', register: (api) => void api } satisfies Plugin;
+    export const agent = createAgent({ hooks, model: scriptedModel([]), store: memoryStore() });
+    export const results = [agent.send(some()), agent.ask('Hi'), agent.history('s'), agent.events$] as const;
+    export const made = [fromLanguageModel(some()), guardModel(some(), some()), createGateway(some()), openTurn(hooks, some())] as const;
+    export const more = [connectMcp({}), openSqlite(some()), modifyingHook(some(), some()), redact(), chatHandler(some())] as const;
+    export const watched = [metrics({ agent, hooks }), record(agent, hooks)] as const;`,
+  );
+  const options = ['--declaration', '--emitDeclarationOnly', '--strict', '--module', 'nodenext'];
+  expect(await tool('typescript/bin/tsc', ...options, 'library.ts')).toMatchObject({ code: 0, stdout: '' });
 });
 
 test('`turnstream/node` reaches an MCP server, and checks a tool’s arguments, with what it has bundled', async () => {
