@@ -5,4 +5,4 @@ export { guardModel } from './hosts/ai-sdk/guard-model.js';
 export { guardTools } from './hosts/ai-sdk/guard-tools.js';
 
 export type { GuardContext } from './hosts/ai-sdk/context.js';
-export type { LanguageModel } from './models/types.js';
+export type { LanguageModel } from './models/options.js';

@@ -1,14 +1,11 @@
+import { nodeModule } from './node-module.js';
+
 /** Runs a callback in the `AsyncLocalStorage` context in which it was captured. */
 export interface AsyncContext {
   runInAsyncScope<Value>(callback: () => Value): Value;
 }
 
-interface Host {
-  process?: { getBuiltinModule?(id: string): { AsyncResource: new (type: string) => AsyncContext } | undefined };
-}
-
-// Asked for at run time, since an import would keep the core out of a browser's bundle.
-const { AsyncResource } = (globalThis as Host).process?.getBuiltinModule?.('node:async_hooks') ?? {};
+const { AsyncResource } = nodeModule('node:async_hooks') ?? {};
 
 const NO_CONTEXT: AsyncContext = { runInAsyncScope: (callback) => callback() };
 

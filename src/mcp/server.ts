@@ -12,13 +12,12 @@ import { offeredName, toOutput } from './convert.js';
 /** How often turns may try to start a server that has never answered. */
 const RETRY_MS = 10_000;
 
-const statusOf = (error: unknown): number => Number((error as { status?: unknown }).status);
-
 /** HTTP's answers to a session that the server has forgotten. The call has then not run. */
-const isUnknownSession = (error: unknown): boolean => [400, 404].includes(statusOf(error));
+const isUnknownSession = (error: unknown): boolean =>
+  [400, 404].includes(Number((error as { status?: unknown }).status));
 
 /** How a server that speaks only protocol 2026-07-28 or later answers `initialize`. */
-const refusesHandshake = (error: unknown): boolean => isRefusal(error) || [400, 404].includes(statusOf(error));
+const refusesHandshake = (error: unknown): boolean => isRefusal(error) || isUnknownSession(error);
 
 /** One configured server. Its tools stay on offer while it is down, and calling one starts it again. */
 export class Server {

@@ -1,8 +1,10 @@
 import type { LanguageModelV3 } from '@ai-sdk/provider';
-import { catchError, Observable, throwError } from 'rxjs';
+import { catchError, Observable, retry, throwError, timer, type MonoTypeOperatorFunction } from 'rxjs';
 import { ReplyTooLarge } from '../messages/reply-size.js';
 import { DEFAULT_LIMITS } from '../messages/limits.js';
 import type { Chunk, Model, ModelInfo, ModelName, ModelOptions, ModelRequest } from '../messages/model.js';
+import { backoff, jitter } from '../async/backoff.js';
+import { runDetached } from '../async/detached.js';
 import { readStream } from './answer/chunks.js';
 import { ModelError } from './answer/failure.js';
 import { demandIn, type Demand } from './demands.js';
@@ -12,8 +14,27 @@ import { Outlet } from './pings.js';
 import { costOf, sellerNamed, windowOf } from './prices.js';
 import { settingsFor, speaksResponses } from './request/settings.js';
 import { MOST_TOOLS, translate } from './request/translate.js';
-import { retryUnheard } from './retry.js';
-import type { LanguageModel, LanguageModelOptions, ResolveModel } from './types.js';
+import type { LanguageModel, LanguageModelOptions, ResolveModel } from './options.js';
+
+/** A server that asks for longer than `most` is better reported than waited for, with the session's lane held. */
+const PAUSE_MS = { first: 500, most: 60_000 };
+
+/** Tries again after a transient failure, but never once a chunk is out: it could not be taken back. */
+function retryUnheard(
+  { maxRetries = 3, onRetry }: LanguageModelOptions,
+  outlet: Outlet,
+  warn: (warning: string) => void,
+): MonoTypeOperatorFunction<never> {
+  return retry({
+    count: maxRetries,
+    delay: (error: ModelError, attempt) => {
+      const delayMs = error.retryAfterMs ?? jitter(backoff(PAUSE_MS, attempt));
+      if (outlet.heard || !error.passing || delayMs > PAUSE_MS.most) return throwError(() => error);
+      runDetached('onRetry', { warn, error: warn }, () => onRetry?.({ error, attempt, delayMs }));
+      return timer(delayMs);
+    },
+  });
+}
 
 const sellerOf = (model: LanguageModel, { pricedAs }: LanguageModelOptions): string | undefined =>
   pricedAs === false ? undefined : (pricedAs ?? sellerNamed(makerOf(model)));

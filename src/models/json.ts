@@ -24,6 +24,12 @@ export function parsed(json: string): unknown {
   }
 }
 
+/** JSON with its keys in order, since a store may give them back in another. */
+export const canonical = (value: unknown): string =>
+  JSON.stringify(value ?? null, (_key, item: unknown) =>
+    isFields(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
+  );
+
 /** Replaces half of a surrogate pair, in every string and key. Anthropic and llama.cpp refuse the whole request. */
 export function wellFormed<Value>(value: Value): Value {
   if (typeof value === 'string') return value.replace(/\p{Cs}/gu, '\ufffd') as Value;

@@ -1,7 +1,7 @@
 import { noop } from 'rxjs';
 import { isThenable } from '../async/wait.js';
 import type { ModelName } from '../messages/model.js';
-import type { LanguageModel, ResolveModel } from './types.js';
+import type { LanguageModel, ResolveModel } from './options.js';
 
 const DEFAULT = 'default';
 

@@ -1,5 +1,6 @@
 import type { RecordedDecision, RecordedTurn } from './recording.js';
-import { canonical, type Track } from './stand-ins.js';
+import { canonical } from '../models/json.js';
+import type { Track } from './stand-ins.js';
 
 export type Decided = Pick<RecordedDecision, 'outcome' | 'reason' | 'answer'>;
 

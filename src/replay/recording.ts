@@ -1,5 +1,6 @@
 // What a recording holds, and how its text is read: one line of JSON per turn, each complete in itself.
 import * as z from 'zod';
+import { checkVersion } from '../errors/version.js';
 import type { EventBody } from '../guard/turn/events.js';
 import type { InboundMessage } from '../messages/inbound.js';
 import type { Outcome } from '../guard/turn/outcome.js';
@@ -97,11 +98,7 @@ function turnIn(line: string, number: number): RecordedTurn | undefined {
     throw new Error(`Line ${number} is not JSON. A recording has one turn on each line`, { cause: error });
   }
   const { version } = Object(value) as { version?: unknown };
-  if (typeof version === 'number' && version > RECORDING_VERSION) {
-    throw new Error(
-      `Line ${number} has format version ${version}, and this release reads up to ${RECORDING_VERSION}. Upgrade turnstream`,
-    );
-  }
+  if (typeof version === 'number') checkVersion(`Line ${number}`, version, RECORDING_VERSION);
   const { error } = turnSchema.safeParse(value);
   if (error) throw new Error(`Line ${number} is not a recorded turn: ${describeIssues(error)}`);
   return value as RecordedTurn;

@@ -12,7 +12,8 @@ import { TRANSCRIPT_VERSION, type Entry, type Store } from '../sessions/store.js
 import { changesIn, type DecisionChange } from './changes.js';
 import { record } from './record.js';
 import type { RecordedTurn, Recording } from './recording.js';
-import { canonical, StandIns } from './stand-ins.js';
+import { canonical } from '../models/json.js';
+import { StandIns } from './stand-ins.js';
 import { SPAWN } from './turn-recorder.js';
 
 /** Today's plugins, and those of the agent's options that they can see. The agent's other options are ignored. */

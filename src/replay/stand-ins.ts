@@ -5,15 +5,8 @@ import type { ToolContext } from '../messages/context.js';
 import type { Params } from '../messages/messages.js';
 import type { Chunk } from '../messages/model.js';
 import type { Tool } from '../messages/tool.js';
+import { canonical } from '../models/json.js';
 import type { RecordedCall, RecordedStep, RecordedTurn } from './recording.js';
-
-/** JSON with its keys in order, so that two values which say the same read the same. */
-export const canonical = (value: unknown): string =>
-  JSON.stringify(value ?? null, (_key, item: unknown) =>
-    typeof item === 'object' && item !== null && !Array.isArray(item)
-      ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : item,
-  );
 
 /** How far a replayed turn has come along its recording. */
 export class Track {

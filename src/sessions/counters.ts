@@ -7,6 +7,12 @@ export interface Counters {
   remove?(names: readonly string[]): void | Promise<void>;
 }
 
+/** The names of a session's counts, which forgetting it removes. */
+export const sessionCounts = (sessionKey: string | undefined): Record<'tokens' | 'usd', string> => ({
+  tokens: `budget:session:${sessionKey}`,
+  usd: `budget:microusd:session:${sessionKey}`,
+});
+
 /** Counts that last as long as the process. */
 export function memoryCounters(): Counters {
   const totals = new Map<string, number>();

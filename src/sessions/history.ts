@@ -1,3 +1,4 @@
+import { checkVersion } from '../errors/version.js';
 import { frozenCopy } from '../hooks/copy.js';
 import {
   toolCallsOf,
@@ -147,11 +148,7 @@ export class History {
     if (said) this.usedAt = Math.max(this.usedAt, said.timestamp);
     switch (entry.type) {
       case 'session':
-        if (entry.version > TRANSCRIPT_VERSION) {
-          throw new Error(
-            `The transcript of ${entry.sessionKey} has format version ${entry.version}, and this release reads up to ${TRANSCRIPT_VERSION}. Upgrade turnstream`,
-          );
-        }
+        checkVersion(`The transcript of ${entry.sessionKey}`, entry.version, TRANSCRIPT_VERSION);
         this.header = entry;
         break;
       case 'message':

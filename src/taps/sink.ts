@@ -1,7 +1,7 @@
 import { catchError, connect, ignoreElements, of, type Observable, type OperatorFunction } from 'rxjs';
 import * as z from 'zod';
 import { mergeMany } from '../async/merge-many.js';
-import { Lanes } from '../async/queue.js';
+import { Queue } from '../async/queue.js';
 import { within } from '../async/wait.js';
 import { callback, checked, checkOptions } from '../messages/options.js';
 
@@ -36,7 +36,7 @@ export function sink<Value>(
   const { capacity, timeoutMs } = checkOptions('sink', schema, options);
   // Not `defer`, whose observable is not the source's kind, and would let a subscriber that throws end the process.
   return connect((source) => {
-    const lanes = new Lanes<undefined>();
+    const queue = new Queue(1);
     const losses = { dropped: 0, failed: 0 };
     const lose = (how: keyof Losses): Observable<Losses> => {
       losses[how]++;
@@ -44,10 +44,9 @@ export function sink<Value>(
     };
     return source.pipe(
       mergeMany((value) => {
-        if (lanes.isBusy(undefined) && lanes.waitingIn(undefined) >= capacity) return lose('dropped');
+        if (queue.running > 0 && queue.waiting >= capacity) return lose('dropped');
         const written$ = within({ who: 'The sink', timeoutMs }, (scope) => write(value, scope));
-        return lanes.run(
-          undefined,
+        return queue.run(
           written$.pipe(
             ignoreElements(),
             catchError(() => lose('failed')),

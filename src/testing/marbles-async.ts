@@ -2,9 +2,8 @@ import { TestScheduler, type RunHelpers } from 'rxjs/testing';
 import { differenceOf, type Frame } from './compare.js';
 import { replace } from './replace.js';
 import { Clock } from './virtual-time/clock.js';
-import { realTasks } from './virtual-time/host.js';
 import { install } from './virtual-time/install.js';
-import { watchRealWork } from './virtual-time/real-work.js';
+import { realTasks, watchRealWork } from './virtual-time/real-work.js';
 import { ClockScheduler } from './virtual-time/scheduler.js';
 
 /** The helpers of RxJS's `TestScheduler`, without `animate`. */

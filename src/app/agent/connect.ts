@@ -4,7 +4,7 @@ import type { Model } from '../../messages/model.js';
 import { fromLanguageModel } from '../../models/from-language-model.js';
 import { fetchWithPings } from '../../models/pings.js';
 import { sellerAt, windowOf } from '../../models/prices.js';
-import type { LanguageModel } from '../../models/types.js';
+import type { LanguageModel } from '../../models/options.js';
 import type { ProviderConfig } from '../config/models.js';
 
 /** Stored calls have their thought signatures under this name. */

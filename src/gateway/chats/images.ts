@@ -1,19 +1,12 @@
 import { firstValueFrom } from 'rxjs';
 import { messageOf } from '../../errors/errors.js';
 import { within } from '../../async/wait.js';
+import { imageTypeOf } from '../../messages/image-type.js';
 import type { InboundMessage } from '../../messages/inbound.js';
-import { ANSWER_MS, mayPass, Refusal, retrying } from './channels/refusal.js';
+import { ANSWER_MS, isTransientStatus, Refusal, retrying } from './channels/refusal.js';
 import type { ChatAttachment } from './channel.js';
 
 const MOST_MIB = 20;
-
-/** The kinds that models take. They are told by their first bytes, since Slack may answer with a login page and a 200. */
-const STARTS: Record<string, RegExp> = {
-  'image/png': /^\x89PNG/,
-  'image/jpeg': /^\xff\xd8\xff/,
-  'image/gif': /^GIF8/,
-  'image/webp': /^RIFF[^]{4}WEBP/,
-};
 
 type Image = NonNullable<InboundMessage['images']>[number];
 
@@ -23,7 +16,7 @@ async function download(attachment: ChatAttachment, room: number, signal: AbortS
   const { ok, status, body } = await attachment.download(signal);
   if (!ok) {
     await body?.cancel();
-    throw new Refusal(`its download was answered with ${status}`, mayPass(status));
+    throw new Refusal(`its download was answered with ${status}`, isTransientStatus(status));
   }
   const chunks: Uint8Array[] = [];
   let size = 0;
@@ -42,9 +35,11 @@ async function imageOf(attachment: ChatAttachment, room: number): Promise<Image 
     download(attachment, room, signal),
   );
   const bytes = (await firstValueFrom(bytes$.pipe(retrying(true)))) ?? Buffer.of();
-  const [mimeType] = Object.entries(STARTS).find(([, start]) => start.test(bytes.toString('latin1', 0, 12))) ?? [];
+  const data = bytes.toString('base64');
+  // Not by its label, since Slack may answer with a login page and a 200.
+  const mimeType = imageTypeOf(data);
   if (mimeType === undefined) throw notAnImage;
-  return { data: bytes.toString('base64'), mimeType, size: bytes.length };
+  return { data, mimeType, size: bytes.length };
 }
 
 /** Never rejects. `leftOut` says why each of the other attachments is missing. */

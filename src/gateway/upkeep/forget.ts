@@ -2,7 +2,7 @@ import type { Subscription } from 'rxjs';
 import { messageOf } from '../../errors/errors.js';
 import { erase, onForget } from '../../hooks/forgetting.js';
 import { registryOf } from '../../hooks/registry.js';
-import { sessionCounts } from '../../plugins/budget/ledger.js';
+import { sessionCounts } from '../../sessions/counters.js';
 import type { Agent } from '../../agent/create-agent.js';
 import type { Desk } from '../../agent/approvals/desk.js';
 import type { Backend, Inbox } from '../queue/backend.js';

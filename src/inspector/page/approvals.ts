@@ -6,8 +6,8 @@ import { awaitReply } from './conversation.js';
 import { h } from './dom.js';
 import { moment } from './format.js';
 import { refresh } from './poll.js';
-import { runLink } from './run-link.js';
-import { refilled, slotActions, slotButton } from './slot-view.js';
+import { runLink } from './sync.js';
+import { refilled, slotActions, slotButton } from './slots.js';
 import type { Slot } from './slots.js';
 import { change, setFault, state } from './state.js';
 

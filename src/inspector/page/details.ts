@@ -2,7 +2,7 @@ import type { Change, Marble, Mark, Payload, RunDetail, Span } from '../protocol
 import { h, type Child } from './dom.js';
 import { deed, isMarble } from './explain.js';
 import { badge, duration, glyph } from './format.js';
-import { runLink } from './run-link.js';
+import { runLink } from './sync.js';
 import { state } from './state.js';
 import { wordDiff, type Piece } from './word-diff.js';
 

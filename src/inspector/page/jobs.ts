@@ -4,8 +4,8 @@ import { ask, messageOf } from './api.js';
 import { h, type Child } from './dom.js';
 import { badge, count, moment } from './format.js';
 import { refresh } from './poll.js';
-import { runLink } from './run-link.js';
-import { refilled, slotActions, slotButton } from './slot-view.js';
+import { runLink } from './sync.js';
+import { refilled, slotActions, slotButton } from './slots.js';
 import type { Slot } from './slots.js';
 import { change, setFault, state } from './state.js';
 

@@ -5,7 +5,7 @@ import { h, type Child } from './dom.js';
 import { absences, findings } from './explain.js';
 import { clock, count, duration, runBadge } from './format.js';
 import { jobNote } from './jobs.js';
-import { runLink } from './run-link.js';
+import { runLink } from './sync.js';
 import { chosenRun, state, type State } from './state.js';
 import { summary } from './summary.js';
 

@@ -4,6 +4,7 @@ import type { Pipeline, RunDetail, RunSummary, Update } from '../protocol.js';
 import { ApiError, ask, forgetToken, hasToken, isGone, messageOf } from './api.js';
 import { refresh } from './poll.js';
 import { change, chosenRun, go, nameOf, state } from './state.js';
+import { h } from './dom.js';
 
 /** After this long without an answer, the page no longer says that it is live. */
 const SILENCE_MS = 3_000;
@@ -21,6 +22,15 @@ export function openRun(run: RunSummary, how: 'push' | 'replace' = 'push'): void
   // On a narrow screen the list is below the run.
   if (how === 'push') scrollTo(0, 0);
   refresh();
+}
+
+/** A button that opens a run. If it ran elsewhere or is no longer kept, its page says so. */
+export function runLink(run: string | undefined, label: string): HTMLElement | undefined {
+  const onclick = (): void => {
+    go({ tab: 'runs', run, at: undefined }, 'push');
+    refresh();
+  };
+  return run ? h('button.link', { onclick }, label) : undefined;
 }
 
 function merged({ reset, changed, kept }: Update): readonly RunSummary[] {

@@ -11,7 +11,7 @@ import type { Translation } from '../request/translate.js';
 import { OURS, signedBy } from '../stamp.js';
 import { PartsSize } from './parts-size.js';
 import { RawChat } from './raw-chat.js';
-import { stopReasonOf } from './ending.js';
+import { stopReasonOf } from './stop-reason.js';
 import { cutShort } from './failure.js';
 
 type Part<Type extends string> = Extract<LanguageModelV3StreamPart, { type: Type }>;

@@ -16,7 +16,7 @@ interface Thrown {
   readonly cause?: unknown;
 }
 
-const PASSING = /^(overloaded_error|api_error|server_error|rate_limit\w*|429|5\d\d|UND_ERR_\w+|ECONNRESET|EPIPE)$/;
+const TRANSIENT = /^(overloaded_error|api_error|server_error|rate_limit\w*|429|5\d\d|UND_ERR_\w+|ECONNRESET|EPIPE)$/;
 /** What the SDK throws before it sends, and what an error inside a stream has in place of a status. */
 const REFUSED = /^(AI_(UnsupportedFunctionality|InvalidPrompt|InvalidDataContent)Error|invalid_request_error|400|422)$/;
 const LONGEST_DETAIL = 500;
@@ -49,12 +49,12 @@ function verdictOn(
   chain: Thrown[],
   status: number,
   texts: string[],
-): ModelErrorCode | 'passing' | 'account' | undefined {
+): ModelErrorCode | 'transient' | 'account' | undefined {
   const says = (pattern: RegExp): boolean => texts.some((text) => pattern.test(text));
   const keyless = chain[0]?.name === 'AI_LoadAPIKeyError';
   if (keyless || says(words.OUT_OF_CREDIT) || [401, 402, 403].includes(status)) return 'account';
   if (status === 413 || says(words.NEVER_FITS)) return 'context_overflow';
-  if (status === 429 || says(words.BAD_CALL)) return 'passing';
+  if (status === 429 || says(words.BAD_CALL)) return 'transient';
   if (says(words.OVERFLOW) && !says(words.THROTTLED)) return 'context_overflow';
   if (says(words.HISTORY_AT_FAULT)) return 'request_refused';
   if (status ? status === 400 || status === 422 : says(REFUSED)) {
@@ -63,22 +63,22 @@ function verdictOn(
   const broke = (link: Thrown): boolean =>
     link instanceof SyntaxError ||
     link.isRetryable === true ||
-    PASSING.test(String(link.type)) ||
-    PASSING.test(String(link.code));
-  return (status ? status >= 500 : says(words.CUT) || chain.some(broke)) ? 'passing' : undefined;
+    TRANSIENT.test(String(link.type)) ||
+    TRANSIENT.test(String(link.code));
+  return (status ? status >= 500 : says(words.CUT) || chain.some(broke)) ? 'transient' : undefined;
 }
 
 /** An answer that ended badly, for a reason that is already known. */
 export class BadEnding extends Error {
   constructor(
     message: string,
-    readonly verdict?: ModelErrorCode | 'passing',
+    readonly verdict?: ModelErrorCode | 'transient',
   ) {
     super(message);
   }
 }
 
-export const cutShort = (): Error => new BadEnding('The response stream ended without a finish reason', 'passing');
+export const cutShort = (): Error => new BadEnding('The response stream ended without a finish reason', 'transient');
 
 /** A provider's failure, named after the model. The provider's own error is its `cause`. */
 export class ModelError extends Error {
@@ -105,8 +105,8 @@ export class ModelError extends Error {
     this.retryAfterMs = retryAfterMs((name) => thrown.responseHeaders?.[name]);
     const texts = [told, thrown.name, thrown.code, thrown.type, ...codes].map(String);
     const verdict = cause instanceof BadEnding ? cause.verdict : verdictOn(chain, status, texts);
-    this.passing = verdict === 'passing';
+    this.passing = verdict === 'transient';
     this.ofAccount = verdict === 'account';
-    if (verdict !== 'passing' && verdict !== 'account' && verdict) this.code = verdict;
+    if (verdict !== 'transient' && verdict !== 'account' && verdict) this.code = verdict;
   }
 }

@@ -2,11 +2,32 @@ import type { LanguageModelV3FunctionTool } from '@ai-sdk/provider';
 import type { Params } from '../../messages/messages.js';
 import type { ToolSpec } from '../../messages/tool.js';
 import { fieldsOf, isFields, listOf, parsed, wellFormed, type Fields } from '../json.js';
-import { aliasesFor, reversed } from './aliases.js';
+import { digest } from '../digest.js';
 import { objectRoot } from './object-root.js';
 import { portableSchema } from './schema.js';
 
 type Aliases = ReadonlyMap<string, string>;
+
+const LONGEST = 64;
+
+/** Gives each name a form that `repair` leaves alone, and no two the same. A name that is fine keeps itself. */
+function aliasesFor(names: readonly string[], repair: (name: string) => string): Map<string, string> {
+  const isFine = (name: string): boolean => name.length <= LONGEST && repair(name) === name;
+  const taken = new Set(names.filter(isFine));
+  const aliases = new Map<string, string>();
+  // Sorted, so that the order in which tools were registered changes nothing.
+  for (const name of names.filter((other) => !isFine(other)).sort()) {
+    const plain = repair(name);
+    const alias =
+      plain.length > LONGEST || taken.has(plain) ? `${plain.slice(0, LONGEST - 9)}_${digest(name).slice(8)}` : plain;
+    taken.add(alias);
+    aliases.set(name, alias);
+  }
+  return aliases;
+}
+
+const reversed = (aliases: ReadonlyMap<string, string>): Map<string, string> =>
+  new Map([...aliases].map(([name, alias]) => [alias, name]));
 
 const repairName = (name: string): string => name.replace(/[^\w-]/g, '_').replace(/^(?![a-zA-Z_])/, '_');
 const repairKey = (key: string): string => key.replace(/[^\w.-]/g, '_') || '_';

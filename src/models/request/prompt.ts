@@ -7,8 +7,8 @@ import type {
 import { textOf } from '../../messages/messages.js';
 import type { AssistantMessage, ContentBlock, ModelMessage, ToolResultMessage } from '../../messages/messages.js';
 import { isFiller } from '../../agent/model/request/turns.js';
-import type { LanguageModel } from '../types.js';
-import { mediaTypeOf } from './media.js';
+import type { LanguageModel } from '../options.js';
+import { imageTypeOf } from '../../messages/image-type.js';
 
 type Version = LanguageModel['specificationVersion'];
 type UserPart = LanguageModelV3TextPart | LanguageModelV3FilePart;
@@ -30,7 +30,8 @@ function userParts(blocks: readonly ContentBlock[], version: Version): UserPart[
       const data = version === 'v4' ? { type: 'data', data: block.data } : block.data;
       return {
         type: 'file',
-        mediaType: mediaTypeOf(block),
+        // Anthropic refuses an image whose label is not what its bytes say.
+        mediaType: imageTypeOf(block.data) ?? block.mimeType,
         data: data as string,
         ...(block.type === 'file' && { filename: block.name }),
       };

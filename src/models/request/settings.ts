@@ -2,7 +2,7 @@ import type { SharedV3ProviderOptions } from '@ai-sdk/provider';
 import type { ModelRequest, Settings as TurnSettings } from '../../messages/model.js';
 import type { Demand } from '../demands.js';
 import { without, type Fields } from '../json.js';
-import type { LanguageModel, LanguageModelOptions } from '../types.js';
+import type { LanguageModel, LanguageModelOptions } from '../options.js';
 
 type Settings = NonNullable<LanguageModelOptions['settings']>;
 

@@ -5,7 +5,7 @@ import type { ModelRequest } from '../../messages/model.js';
 import type { Demand } from '../demands.js';
 import { wellFormed } from '../json.js';
 import { stampOf, type Stamp } from '../stamp.js';
-import type { LanguageModel } from '../types.js';
+import type { LanguageModel } from '../options.js';
 import { assistantMessage } from './assistant.js';
 import { Offer } from './offer.js';
 import { portable } from './portable.js';

@@ -5,19 +5,11 @@ import { runDetached } from '../../async/detached.js';
 import type { Plugin, PluginApi } from '../../hooks/plugin.js';
 import { memoryCounters, type Counters } from '../../sessions/counters.js';
 import { callback, checkOptions } from '../../messages/options.js';
-import { Ledger } from './ledger.js';
+import { Ledger, type Allowance } from './ledger.js';
 import { meter } from './meter.js';
-import { pricing } from './pricing.js';
+import { pricing } from './meter.js';
 
-export interface BudgetOptions {
-  /** Tokens under one session key, its subagents' included. A reset does not refill it. */
-  readonly perSession?: number;
-  /** Tokens in all sessions, per UTC day. */
-  readonly perDay?: number;
-  /** As `perSession`, in US dollars. */
-  readonly perSessionUsd?: number;
-  /** As `perDay`, in US dollars. */
-  readonly perDayUsd?: number;
+export interface BudgetOptions extends Allowance {
   /** What a million tokens are charged where a model reports no cost. Default 25, which is meant to be too much. */
   readonly fallbackUsdPerMillion?: number;
   /** What a sender is told. */
@@ -50,7 +42,7 @@ const schema = z
     'give perSession, perDay or both, or in dollars perSessionUsd or perDayUsd',
   );
 
-/** `/compact` calls the model, and passes no gate on its way there. */
+/** `/compact` calls the model, and `before_agent_run` is not asked first. */
 function refuseCompaction(api: PluginApi, ledger: Ledger, message: string): void {
   api.on(
     'before_dispatch',

@@ -1,11 +1,15 @@
 import { asyncScheduler } from 'rxjs';
 import type { HookContext } from '../../messages/context.js';
-import type { Counters } from '../../sessions/counters.js';
+import { sessionCounts, type Counters } from '../../sessions/counters.js';
 
-export interface Limits {
+export interface Allowance {
+  /** Tokens under one session key, its subagents' included. A reset does not refill it. */
   readonly perSession?: number;
+  /** Tokens in all sessions, per UTC day. */
   readonly perDay?: number;
+  /** As `perSession`, in US dollars. */
   readonly perSessionUsd?: number;
+  /** As `perDay`, in US dollars. */
   readonly perDayUsd?: number;
 }
 
@@ -25,19 +29,13 @@ interface Account {
 const counted = (unit: keyof Cost, amount: number): number =>
   unit === 'tokens' ? amount : Math.ceil(Number((amount * 1e6).toPrecision(12)));
 
-/** The names of a session's counts. */
-export const sessionCounts = (sessionKey: string | undefined): Record<keyof Cost, string> => ({
-  tokens: `budget:session:${sessionKey}`,
-  usd: `budget:microusd:session:${sessionKey}`,
-});
-
 /** What has been spent, by session and by day. */
 export class Ledger {
   /** No turn waits for a Void handler, so a check has to wait for the charges that are on their way. */
   private landed?: Promise<unknown>;
 
   constructor(
-    private readonly limits: Limits,
+    private readonly allowance: Allowance,
     private readonly counters: Counters,
   ) {}
 
@@ -75,7 +73,7 @@ export class Ledger {
   }
 
   private accountsOf({ lineage, sessionKey }: HookContext): Account[] {
-    const { perSession, perDay, perSessionUsd, perDayUsd } = this.limits;
+    const { perSession, perDay, perSessionUsd, perDayUsd } = this.allowance;
     const session = sessionCounts(lineage?.[0] ?? sessionKey);
     const day = new Date(asyncScheduler.now()).toISOString().slice(0, 10);
     const accounts = [

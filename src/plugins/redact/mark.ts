@@ -2,7 +2,7 @@
 import type { Params } from '../../messages/messages.js';
 import type { ToolCallResult } from '../../hooks/results.js';
 import { decoded } from '../text/encodings.js';
-import { stringsIn } from '../text/strings.js';
+import { stringsIn } from '../text/encodings.js';
 
 export const DEFAULT_MARK = '[redacted]';
 const SHORTEST_MARK = 3;

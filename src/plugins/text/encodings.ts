@@ -75,3 +75,9 @@ export const ENCODINGS: readonly Encoding[] = [escapes, escapes, terminalCodes, 
 /** A whole text as it is meant to be read. */
 export const decoded = (text: string): string =>
   ENCODINGS.reduce((soFar, { token, decode }) => soFar.replace(token, decode), text);
+
+/** The strings and the names inside a value, which its JSON shows only in escaped form. */
+export function stringsIn(value: unknown): string[] {
+  if (typeof value !== 'object' || value === null) return typeof value === 'string' ? [value] : [];
+  return (Array.isArray(value) ? value : Object.entries(value).flat()).flatMap(stringsIn);
+}

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { ToolCallEvent } from '../../hooks/events.js';
 import { fitsAny } from '../../hooks/names.js';
 import { oneOrMore, toRegExp } from '../options.js';
-import { stringsIn } from '../text/strings.js';
+import { stringsIn } from '../text/encodings.js';
 import { valuesAt } from './argument.js';
 import { isLocation, isUnder } from './paths.js';
 import { holdsWord, wordForms } from './words.js';

@@ -1,7 +1,7 @@
 import { replace } from '../replace.js';
 import type { Clock } from './clock.js';
-import { nodeModule } from './host.js';
-import { promiseTimersOn } from './promise-timers.js';
+import { nodeModule } from '../../async/node-module.js';
+import { promiseTimersOn } from './timers.js';
 import { timersOn } from './timers.js';
 
 type Call = (...args: never[]) => unknown;

@@ -1,4 +1,4 @@
-import { nodeModule } from './host.js';
+import { nodeModule } from '../../async/node-module.js';
 
 /** Node's names for work that ends in real time. Writes to a stream are left out, so that a test may log. */
 const KINDS: readonly (readonly [RegExp, string])[] = [
@@ -31,5 +31,21 @@ export function watchRealWork(tell: (kind: string) => void): RealWorkWatch {
       hook.disable();
       inTest.disable();
     },
+  };
+}
+
+/**
+ * `next()` resolves in a new task of the real event loop, and so after every promise that can settle has. It uses a
+ * message, since a test runner may have faked the timers.
+ */
+export function realTasks(): { next(): Promise<unknown>; close(): void } {
+  const { port1, port2 } = new (nodeModule('node:worker_threads') ?? globalThis).MessageChannel();
+  return {
+    next: () =>
+      new Promise((resolve) => {
+        port1.onmessage = resolve;
+        port2.postMessage(0);
+      }),
+    close: () => port1.close(),
   };
 }

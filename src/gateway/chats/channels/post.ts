@@ -5,7 +5,7 @@ import type { Delivery } from '../../../guard/outbound/deliver.js';
 import { retryAfterMs } from '../../../http/retry-after.js';
 import type { ChannelConfig } from './config.js';
 import { FORMATS } from './formats.js';
-import { ANSWER_MS, KeyRefusal, mayPass, Refusal, retrying } from './refusal.js';
+import { ANSWER_MS, KeyRefusal, isTransientStatus, Refusal, retrying } from './refusal.js';
 
 /** A Slack or Discord URL is itself the secret, so no error here holds the URL or the answer's body. */
 async function postOnce(who: string, url: URL, init: RequestInit): Promise<void> {
@@ -19,7 +19,7 @@ async function postOnce(who: string, url: URL, init: RequestInit): Promise<void>
   if (status === 401 || status === 403) throw new KeyRefusal(`${who} answered ${status}`);
   throw new Refusal(
     `${who} answered ${status}`,
-    mayPass(status),
+    isTransientStatus(status),
     retryAfterMs((name) => headers.get(name)),
   );
 }

@@ -27,7 +27,7 @@ export class KeyRefusal extends Refusal {
   }
 }
 
-export const mayPass = (status: number): boolean => status === 408 || status === 429 || status >= 500;
+export const isTransientStatus = (status: number): boolean => status === 408 || status === 429 || status >= 500;
 
 /** What any error says of another try. One that says nothing may pass. */
 export function termsOf(error: unknown): Pick<Refusal, 'passing' | 'retryAfterMs'> {

@@ -3,7 +3,7 @@ import type { SessionInfo } from '@discordjs/ws';
 import { messageOf } from '../../../errors/errors.js';
 import type { BotConfig } from '../channels/config.js';
 import { DISCORD_CHARS, escapeDiscord } from '../channels/formats.js';
-import { KeyRefusal, mayPass, Refusal } from '../channels/refusal.js';
+import { KeyRefusal, isTransientStatus, Refusal } from '../channels/refusal.js';
 import type { Channel, ChatReceiver } from '../channel.js';
 import { explainAbsence, unreachable } from './peers.js';
 
@@ -40,7 +40,7 @@ export async function discord({ token, apiUrl }: BotConfig): Promise<Channel> {
     if (error instanceof RateLimitError) throw new Refusal('Discord answered 429', true, error.retryAfter);
     if (!(error instanceof DiscordAPIError || error instanceof HTTPError)) throw unreachable('Discord', error);
     const { status, message } = error;
-    if (status !== 401) throw new Refusal(`Discord answered ${status}: ${message}`, mayPass(status));
+    if (status !== 401) throw new Refusal(`Discord answered ${status}: ${message}`, isTransientStatus(status));
     // The library has forgotten the token, and would make no further call.
     rest.setToken(token);
     throw new KeyRefusal(`Discord refused the token (${message})`);

@@ -2,14 +2,14 @@ import type { KnownBlock, Logger as SlackLogger, WebClientOptions } from '@slack
 import { defer, firstValueFrom, fromEvent, mergeMap, race } from 'rxjs';
 import type { BotConfig } from '../channels/config.js';
 import { escapeSlack } from '../channels/formats.js';
-import { ANSWER_MS, KeyRefusal, mayPass, Refusal } from '../channels/refusal.js';
+import { ANSWER_MS, KeyRefusal, isTransientStatus, Refusal } from '../channels/refusal.js';
 import type { Channel, ChatAttachment, ChatButton, ChatReceiver } from '../channel.js';
 import { explainAbsence, unreachable } from './peers.js';
 
 /** undici 8, which npm would choose for Socket Mode, needs Node 22. */
 const absent = explainAbsence('Slack', '@slack/web-api@8 @slack/socket-mode@3 undici@7');
 
-const PASSING = /^(ratelimited|rate_limited|internal_error|fatal_error|service_unavailable|request_timeout)$/;
+const TRANSIENT = /^(ratelimited|rate_limited|internal_error|fatal_error|service_unavailable|request_timeout)$/;
 const OF_TOKEN = /^(invalid_auth|not_authed|token_revoked|token_expired|account_inactive|missing_scope)$/;
 /** The other subtypes are edits, deletions, joins and the like. */
 const WRITTEN = [undefined, 'file_share', 'thread_broadcast'];
@@ -80,12 +80,12 @@ export async function slack({ token, appToken, apiUrl }: BotConfig & { readonly 
   function refuse(error: unknown, said = 'Slack answered'): never {
     if (error instanceof web.WebAPIRateLimitedError) throw new Refusal(`${said} 429`, true, error.retryAfter * 1000);
     if (error instanceof web.WebAPIHTTPError)
-      throw new Refusal(`${said} ${error.statusCode}`, mayPass(error.statusCode));
+      throw new Refusal(`${said} ${error.statusCode}`, isTransientStatus(error.statusCode));
     if (error instanceof web.WebAPIPlatformError) {
       const code = error.data.error.slice(0, 100);
       throw OF_TOKEN.test(code)
         ? new KeyRefusal(`${said} ${code}`)
-        : new Refusal(`${said} ${code}`, PASSING.test(code));
+        : new Refusal(`${said} ${code}`, TRANSIENT.test(code));
     }
     throw unreachable('Slack', error instanceof web.WebAPIRequestError ? error.original : error);
   }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api } from 'grammy';
 import type { CallbackQuery, Message, MessageEntity, UserFromGetMe } from 'grammy/types';
 import type { BotConfig } from '../channels/config.js';
-import { KeyRefusal, mayPass, Refusal } from '../channels/refusal.js';
+import { KeyRefusal, isTransientStatus, Refusal } from '../channels/refusal.js';
 import type { Channel, ChatAttachment, ChatMessage, ChatReceiver } from '../channel.js';
 import { explainAbsence, unreachable } from './peers.js';
 
@@ -65,7 +65,11 @@ export async function telegram({ token, apiUrl = 'https://api.telegram.org' }: B
     const { error_code: code, description, parameters } = error;
     // The token is part of the path, so a malformed one is a 404.
     if (code === 401 || code === 404) throw new KeyRefusal(`Telegram refused the token (${description})`);
-    throw new Refusal(`Telegram answered ${code}: ${description}`, mayPass(code), (parameters.retry_after ?? 0) * 1000);
+    throw new Refusal(
+      `Telegram answered ${code}: ${description}`,
+      isTransientStatus(code),
+      (parameters.retry_after ?? 0) * 1000,
+    );
   }
 
   function attachmentsOf(message: Message): ChatAttachment[] {

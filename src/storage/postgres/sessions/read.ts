@@ -1,3 +1,4 @@
+import { checkVersion } from '../../../errors/version.js';
 import { liveEntries } from '../../../sessions/live.js';
 import { TRANSCRIPT_VERSION, type Entry, type ReadOptions } from '../../../sessions/store.js';
 import type { Sql } from '../database.js';
@@ -22,11 +23,7 @@ export interface Read {
 
 function parse({ entry: text }: { entry: string }): Entry {
   const entry = JSON.parse(text) as Entry;
-  if (entry.type === 'session' && entry.version > TRANSCRIPT_VERSION) {
-    throw new Error(
-      `The transcript has format version ${entry.version}, and this release reads up to ${TRANSCRIPT_VERSION}. Upgrade turnstream`,
-    );
-  }
+  if (entry.type === 'session') checkVersion('The transcript', entry.version, TRANSCRIPT_VERSION);
   return entry;
 }
 
