@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from '../../operators/types.js';
 import { createAgent, type Agent } from '../agent/create-agent.js';
 import type { AgentOptions } from '../agent/options.js';
+import { Lock } from '../async/lock.js';
 import type { Mount } from '../gateway/http/mount.js';
 import { createHooks, type Hooks } from '../hooks/create-hooks.js';
 import type { Model } from '../messages/model.js';
@@ -13,10 +14,9 @@ import { sessionsDir } from '../storage/jsonl/folder.js';
 import { jsonlStore } from '../storage/jsonl/store.js';
 import { chooseModel } from './agent/choose-model.js';
 import { agentsFrom, narrowTools, withoutToolLists } from './agent/profiles.js';
-import { AGENT_KEYS } from './config/agents.js';
 import type { LoadedConfig } from './config/load.js';
-import type { Setup } from './features/feature.js';
-import { Parts, type PartName } from './features/parts.js';
+import { FEATURES } from './features/all.js';
+import { Features, type FeatureKind, type Setup } from './features/feature.js';
 import { stderrLogger } from './process-log.js';
 
 export interface AppOptions extends Pick<AgentOptions, 'deliver' | 'approve'> {
@@ -28,10 +28,10 @@ export interface AppOptions extends Pick<AgentOptions, 'deliver' | 'approve'> {
   readonly store?: Store;
   readonly systemEvents?: SystemEvents;
   readonly counters?: Counters;
-  /** Opens the parts that have routes, whether or not the config has a section for them. */
+  /** Opens the features that have routes, whether or not the config has a section for them. */
   readonly serving?: boolean;
-  /** Opens no part but these. */
-  readonly only?: readonly PartName[];
+  /** Opens no feature but these. */
+  readonly only?: readonly FeatureKind['name'][];
 }
 
 /** An agent with all that its config switches on. */
@@ -42,7 +42,7 @@ export interface App {
   readonly mounts: readonly Mount[];
   /** All or nothing: if it rejects, the old config is still in force. */
   reload(loaded: LoadedConfig): Promise<void>;
-  /** Waits for the agent's turns and handlers, then closes each part. */
+  /** Waits for the agent's turns and handlers, then closes each feature. */
   close(): Promise<void>;
 }
 
@@ -57,9 +57,11 @@ const READ_AT_START = [
   'idleResetMs',
   'subagents',
   'stateDir',
+  'agents',
+  'handoffs',
 ] as const;
 
-/** Makes the agent that a config describes. If a part fails to open, those before it are closed again. */
+/** Makes the agent that a config describes. If a feature fails to open, those before it are closed again. */
 export async function openApp(loaded: LoadedConfig, options: AppOptions = {}): Promise<App> {
   const { config } = loaded;
   const { logger = stderrLogger, serving = false, only } = options;
@@ -84,40 +86,39 @@ export async function openApp(loaded: LoadedConfig, options: AppOptions = {}): P
   const narrowAgain = narrowTools(hooks, config);
   if (serving || config.plugins) hooks.use(systemEventsPlugin(systemEvents));
 
-  const parts = new Parts(setupFor(loaded), { serving, only });
+  const kinds = FEATURES.filter(({ name }) => only?.includes(name) ?? true);
+  const features = new Features(kinds, setupFor(loaded));
   const close = async (): Promise<void> => {
     await agent?.close();
-    await parts.close();
+    await features.close();
   };
+  await features.open();
   try {
-    await parts.open();
     agent = createAgent(agentOptions);
-    await parts.start(agent);
+    await features.start(agent);
     if (!only) insistOnMatchers(hooks);
   } catch (error) {
     await close();
     throw error;
   }
 
-  const running = agent;
-  let changes: Promise<unknown> = Promise.resolve();
   // Two reloads that overlapped would each swap out the same old plugins.
-  const inTurn = (change: () => Promise<void>): Promise<void> => (changes = changes.then(change, change));
+  const changes = new Lock();
   return {
     agent,
     hooks,
     agentOptions,
     get mounts() {
-      return parts.mounts;
+      return features.mounts;
     },
     reload: (next) =>
-      inTurn(async () => {
-        await parts.reload(setupFor(next), running);
+      changes.run(async () => {
+        await features.reload(setupFor(next));
         narrowAgain(next.config);
         const [before, after] = [withoutToolLists(config), withoutToolLists(next.config)];
-        const stale = [...READ_AT_START, ...AGENT_KEYS].filter((key) => !isDeepStrictEqual(before[key], after[key]));
+        const stale = READ_AT_START.filter((key) => !isDeepStrictEqual(before[key], after[key]));
         if (stale.length > 0) logger.warn(`A change to ${stale.join(', ')} takes effect at the next start`);
       }),
-    close: () => inTurn(close),
+    close: () => changes.run(close),
   };
 }

@@ -17,14 +17,15 @@ import { chooseModel } from './agent/choose-model.js';
 import { agentsFrom } from './agent/profiles.js';
 import { agentIdsIn } from './config/agents.js';
 import { loadConfig, type LoadedConfig } from './config/load.js';
+import { FEATURES } from './features/all.js';
+import { Features } from './features/feature.js';
 import { serversOf } from './features/mcp.js';
-import { Parts } from './features/parts.js';
-import { DEFAULT_HOST, DEFAULT_PORT, listen } from './serve/listen.js';
+import { listen } from './serve/listen.js';
 import { routesOf } from './serve/serve.js';
 import { isTaken, readToken, tokenFile } from './serve/state.js';
 
 /** What a check has found so far, each thing once. */
-export class Findings {
+class Findings {
   /** What would stop `serve`. */
   readonly problems = new Set<string>();
   /** What `serve` would start with. */
@@ -136,20 +137,20 @@ async function checkState({ config, stateDir }: LoadedConfig, found: Findings): 
   return { inUse: false };
 }
 
-/** The parts whose opening only reads. */
-const PARTS = ['recording', 'workspace', 'directory-hooks'] as const;
+/** The features whose opening only reads. */
+const READ_ONLY = FEATURES.filter(({ name }) => ['recording', 'workspace', 'directory-hooks'].includes(name));
 
-async function checkParts(loaded: LoadedConfig, found: Findings): Promise<void> {
+async function checkFeatures(loaded: LoadedConfig, found: Findings): Promise<void> {
   const setup = { ...loaded, ...setupApart(found.logger) };
-  for (const name of PARTS) {
-    const parts = new Parts(setup, { serving: true, only: [name] });
-    await found.attempt(() => parts.open());
-    await parts.close();
+  for (const kind of READ_ONLY) {
+    const features = new Features([kind], setup);
+    await found.attempt(() => features.open());
+    await features.close();
   }
 }
 
 async function checkPort({ config }: LoadedConfig): Promise<void> {
-  const { host = DEFAULT_HOST, port = DEFAULT_PORT } = config.gateway ?? {};
+  const { host, port } = config.gateway ?? {};
   const listener = await listen(() => Promise.resolve(new Response(null, { status: 503 })), host, port);
   await listener.close();
 }
@@ -160,7 +161,7 @@ async function checkLoaded(loaded: LoadedConfig, found: Findings): Promise<void>
   else if (config.model === undefined) found.warn(`${configFile}: No model is set, so the demo model answers`);
   await found.attempt(() => chooseModel(loaded, undefined, found.logger));
   await found.attempt(() => agentsFrom(loaded, undefined));
-  await checkParts(loaded, found);
+  await checkFeatures(loaded, found);
   await found.attempt(() => checkPlugins(loaded, found));
   await checkRoutes(loaded, found);
   const logFile = config.log?.file;

@@ -1,13 +1,14 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import type { Agent } from '../agent/create-agent.js';
+import { Lock } from '../async/lock.js';
 import type { Hooks } from '../hooks/create-hooks.js';
 import { registryOf } from '../hooks/registry.js';
 import { checked, checkOptions } from '../messages/options.js';
 import { pluginsConfig, type PluginsConfig } from '../openclaw/config.js';
 import { memorySystemEvents, systemEventsPlugin } from '../sessions/system-events.js';
 import { open as openHooks } from './features/directory-hooks.js';
-import type { Setup } from './features/feature.js';
+import { Features, type FeatureKind, type Setup } from './features/feature.js';
 import { open } from './features/plugins.js';
 
 export interface LoadedPlugins {
@@ -18,6 +19,12 @@ export interface LoadedPlugins {
   /** Unloads the plugins and stops their services. Call it after `agent.close()`. */
   close(): Promise<void>;
 }
+
+/** A plugin may bring its guard as a directory hook. */
+const KINDS: readonly FeatureKind[] = [
+  { name: 'plugins', section: () => true, load: () => ({ open }) },
+  { name: 'directory-hooks', section: () => true, load: () => ({ open: openHooks }) },
+];
 
 const path = z.string().min(1).optional();
 const optionsSchema = z.strictObject({ baseDir: path, stateDir: path, workspaceDir: path });
@@ -43,34 +50,26 @@ export async function loadPlugins(
     const config = { plugins, ...(workspaceDir && { workspace: workspaceDir }) };
     return { ...places, config, hooks, logger: registryOf(hooks).logger, systemEvents };
   };
-  const feature = await open(setupFor(config));
-  // A plugin may bring its guard as a directory hook.
-  const declared = await openHooks(setupFor(config)).catch(async (error: unknown) => {
-    await feature.close();
-    throw error;
-  });
+  const features = new Features(KINDS, setupFor(config));
+  await features.open();
   const removeSystemEvents = hooks.use(systemEventsPlugin(systemEvents));
 
   let closed = false;
-  let changes: Promise<void> = Promise.resolve();
   // Two reloads that overlapped would each swap out the same old plugins.
-  const inTurn = (change: () => void | Promise<void>): Promise<void> => (changes = changes.then(change, change));
+  const changes = new Lock();
   return {
-    start: (agent) => inTurn(() => feature.start(agent)),
+    start: (agent) => changes.run(() => features.start(agent)),
     reload: (next) =>
-      inTurn(async () => {
+      changes.run(async () => {
         if (closed) throw new Error('The plugins have been closed');
-        const setup = setupFor(next ?? config);
-        const prepared = [await declared.prepareReload(setup), await feature.prepareReload(setup)];
-        await Promise.all(prepared.map(async (change) => change.commit()));
+        await features.reload(setupFor(next ?? config));
         config = next ?? config;
       }),
     close: () =>
-      inTurn(() => {
+      changes.run(() => {
         closed = true;
         removeSystemEvents();
-        void declared.close();
-        return feature.close();
+        return features.close();
       }),
   };
 }

@@ -22,6 +22,4 @@ const agent = z.strictObject({
 /** The top-level keys that say which agents there are, and what each may reach. */
 export const agentsConfig = { agents: z.record(z.string(), agent).optional(), ...common };
 
-export const AGENT_KEYS = ['agents', 'handoffs'] as const;
-
 export const agentIdsIn = ({ agents = {} }: { readonly agents?: object }): string[] => [MAIN, ...Object.keys(agents)];

@@ -1,5 +1,6 @@
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
+import { Lock } from '../../async/lock.js';
 import { messageOf } from '../../errors/errors.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { onForget, type Eraser } from '../../hooks/forgetting.js';
@@ -41,17 +42,17 @@ async function eraseIn(places: Iterable<Place>, keys: ReadonlySet<string>): Prom
 
 /** A pass reads whole files, so the sessions that come up during one share the next. */
 function inPasses(places: Iterable<Place>): Eraser {
-  let last: Promise<unknown> = Promise.resolve();
-  let next: { readonly keys: Set<string>; readonly done: Promise<void> } | undefined;
+  const passes = new Lock();
+  const waiting = new Set<string>();
+  let next: Promise<void> | undefined;
   return (sessionKeys) => {
-    if (!next) {
-      const keys = new Set<string>();
-      const done = last.then(() => ((next = undefined), eraseIn(places, keys)));
-      last = done.catch(() => undefined);
-      next = { keys, done };
-    }
-    for (const key of sessionKeys) next.keys.add(key);
-    return next.done;
+    for (const key of sessionKeys) waiting.add(key);
+    return (next ??= passes.run(() => {
+      const keys = new Set(waiting);
+      waiting.clear();
+      next = undefined;
+      return eraseIn(places, keys);
+    }));
   };
 }
 

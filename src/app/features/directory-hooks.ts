@@ -53,7 +53,7 @@ async function load(setup: Setup, running?: readonly string[]): Promise<Map<stri
   return plugins;
 }
 
-export async function open(setup: Setup): Promise<Required<Pick<Feature, 'prepareReload' | 'close'>>> {
+export async function open(setup: Setup): Promise<Feature> {
   let current = new Map<string, () => void>();
   const swapIn = (plugins: ReadonlyMap<string, Plugin>): void => {
     const old = current;
@@ -65,7 +65,7 @@ export async function open(setup: Setup): Promise<Required<Pick<Feature, 'prepar
   return {
     async prepareReload(next) {
       const plugins = await load(next, [...current.keys()]);
-      return { commit: () => swapIn(plugins), discard: () => undefined };
+      return { commit: () => swapIn(plugins) };
     },
     close: () => swapIn(new Map()),
   };

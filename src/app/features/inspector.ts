@@ -20,15 +20,13 @@ export const open: OpenFeature = ({ hooks, config }) => {
       agent = started;
       restart();
     },
-    prepareReload: ({ config: { inspector: next } }) =>
-      Promise.resolve({
-        commit() {
-          if (isDeepStrictEqual(settings, next)) return;
-          settings = next;
-          restart();
-        },
-        discard: () => undefined,
-      }),
+    prepareReload: ({ config: { inspector: next } }) => ({
+      commit() {
+        if (isDeepStrictEqual(settings, next)) return;
+        settings = next;
+        restart();
+      },
+    }),
     close: () => inspector?.close(),
     get mounts() {
       return inspector?.mounts;

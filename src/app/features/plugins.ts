@@ -8,7 +8,7 @@ import { mountsOf } from './plugin-routes.js';
 /** How long a reload leaves the old services running for the turns that began before it. */
 const RETIRE_MS = 60_000;
 
-export async function open(setup: Setup): Promise<Required<Feature>> {
+export async function open(setup: Setup): Promise<Feature> {
   const activity = new Activity();
   let unfollow: (() => void) | undefined;
   let current = await PluginSet.load(setup, activity);

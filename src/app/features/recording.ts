@@ -48,11 +48,10 @@ export const open: OpenFeature = (setup) => {
       agent = started;
       switchTo(fileOf);
     },
-    prepareReload: (next) =>
-      new Promise((ready) => {
-        const changed = destination(next);
-        ready({ commit: () => switchTo(changed), discard: () => undefined });
-      }),
+    prepareReload(next) {
+      const changed = destination(next);
+      return { commit: () => switchTo(changed) };
+    },
     close: () => switchTo(undefined),
   };
 };

@@ -74,7 +74,7 @@ export const open: OpenFeature = async (setup) => {
     },
     async prepareReload(next) {
       const plugin = await workspacePlugin(next, ownersRuns);
-      return { commit: () => void (unload = setup.hooks.use(plugin, { replace: unload })), discard: () => undefined };
+      return { commit: () => void (unload = setup.hooks.use(plugin, { replace: unload })) };
     },
     close() {
       following?.unsubscribe();

@@ -9,9 +9,6 @@ import type { Gateway } from '../../gateway/create-gateway.js';
 import { writeReceiptWith } from '../../gateway/http/receipt.js';
 import { keepExchange } from '../features/plugin-routes.js';
 
-export const DEFAULT_HOST = '127.0.0.1';
-export const DEFAULT_PORT = 18789;
-
 /** Longer than a load balancer's usual minute, so that it is never this side that closes a connection in use. */
 const KEEP_ALIVE_MS = 65_000;
 /** How long the last answers are given to be written. An event stream that a mount serves never ends by itself. */
@@ -32,7 +29,7 @@ function withWriter(request: Request, { incoming, outgoing }: HttpBindings): Req
   return request;
 }
 
-export async function listen(fetch: Gateway['fetch'], host: string, port: number): Promise<Listener> {
+export async function listen(fetch: Gateway['fetch'], host = '127.0.0.1', port = 18789): Promise<Listener> {
   // Plugins share this process, and expect the real `Request` and `Response`.
   const answer = getRequestListener((request, env) => fetch(withWriter(request, env as HttpBindings), env), {
     overrideGlobalObjects: false,

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { Lock } from '../../async/lock.js';
 import { messageOf } from '../../errors/errors.js';
 import { UserError } from '../../errors/user-error.js';
 import type { GatewayRoutes } from '../../gateway/options.js';
@@ -13,7 +14,7 @@ import { loadConfig, type LoadedConfig } from '../config/load.js';
 import { eraseFilesOf } from '../erase/places.js';
 import { outliveStrayErrors, stderrLogger as logger } from '../process-log.js';
 import { transformLoader } from '../transforms.js';
-import { DEFAULT_HOST, DEFAULT_PORT, listen } from './listen.js';
+import { listen } from './listen.js';
 import { keptToken, openBackend, publishAddress, withdrawAddress } from './state.js';
 import { unreachedBy } from './unreached.js';
 
@@ -67,7 +68,7 @@ async function reload(
 /** Runs the gateway until SIGTERM or SIGINT, and then ends the process. */
 export async function serve(configFile?: string): Promise<void> {
   const loaded = await loadConfig(configFile);
-  const { host = DEFAULT_HOST, port = DEFAULT_PORT, ...settings } = loaded.config.gateway ?? {};
+  const { host, port, ...settings } = loaded.config.gateway ?? {};
   // The inbox is given this one.
   delete settings.maxJobs;
   // Ahead of the webhooks, whose mappings would be blamed for a mistake in an agent's name.
@@ -95,7 +96,8 @@ export async function serve(configFile?: string): Promise<void> {
     process.once('SIGINT', resolve);
   });
   let inForce = loaded;
-  let changes = gateway.start({
+  const changes = new Lock();
+  const served = {
     agent: app.agent,
     hooks: app.hooks,
     port: listener.port,
@@ -105,16 +107,16 @@ export async function serve(configFile?: string): Promise<void> {
     get unreached() {
       return unreachedBy(loaded, inForce);
     },
-  });
+  };
   let stopping = false;
   process.on('SIGHUP', () => {
     if (stopping) return;
-    changes = changes.then(async () => {
+    void changes.run(async () => {
       inForce = (await reload(configFile, loaded, gateway, app)) ?? inForce;
       eraseAlso(inForce);
     });
   });
-  await changes;
+  await changes.run(() => gateway.start(served));
   publishAddress(loaded, listener.url, logger);
   process.stdout.write(`Listening on ${listener.url}\n`);
 

@@ -1,15 +1,14 @@
 import { firstValueFrom, fromEvent, takeUntil } from 'rxjs';
 import { joinText } from '../../../operators/merge.js';
 import { DEFAULT_TIMEOUT_MS } from '../../../operators/options.js';
+import { Lock } from '../../async/lock.js';
 import { within } from '../../async/wait.js';
 import { catalog } from '../../hooks/catalog.js';
-import type { HookContext } from '../../messages/context.js';
 import type { PluginApi } from '../../hooks/plugin.js';
 import type { Rules } from '../../hooks/point.js';
 import type { HookName } from '../../hooks/types.js';
+import type { HookContext } from '../../messages/context.js';
 import { counterpartsOf, typeOf, type Counterpart } from './internal-keys.js';
-
-export { INTERNAL_EVENT_KEYS } from './internal-keys.js';
 
 /** What a `type:action` handler is given. All handlers of one event share it. */
 export interface InternalEvent {
@@ -43,7 +42,7 @@ export interface BootstrapFile {
 interface Firing {
   readonly event: InternalEvent;
   readonly joined: Set<object>;
-  last: Promise<unknown>;
+  readonly line: Lock;
   /** `provideBootstrap` writes out the whole list, so no handler answers with what it added. */
   provided?: boolean;
 }
@@ -67,7 +66,7 @@ function join(source: object, key: string, registrant: object, ctx: HookContext,
       timestamp: new Date(),
       messages: [],
     };
-    byKey.set(key, (firing = { event, joined: new Set(), last: Promise.resolve() }));
+    byKey.set(key, (firing = { event, joined: new Set(), line: new Lock() }));
   }
   firing.joined.add(registrant);
   return firing;
@@ -88,13 +87,12 @@ export function provideBootstrap(
     join(source, 'agent:bootstrap', registrant, ctx, { bootstrapFiles: [] });
   async function first(source: object, ctx: HookContext): Promise<undefined> {
     const firing = firingOf(source, first, ctx);
-    const filled = gather(ctx).then((files) => (firing.event.context.bootstrapFiles = files));
-    Object.assign(firing, { provided: true, last: filled.catch(() => undefined) });
-    await filled;
+    firing.provided = true;
+    await firing.line.run(async () => (firing.event.context.bootstrapFiles = await gather(ctx)));
   }
   async function last(source: object, ctx: HookContext): Promise<{ appendSystemContext: string }> {
     const firing = firingOf(source, last, ctx);
-    await firing.last;
+    await firing.line.idle;
     return { appendSystemContext: write(bootstrapFilesOf(firing.event)) };
   }
   on('before_prompt_build', first, { priority: Number.MAX_SAFE_INTEGER });
@@ -118,17 +116,17 @@ export function onInternalEvent(
     const { event } = firing;
     const timeoutMs = options.timeoutMs ?? (catalog[point] as Rules).timeoutMs ?? DEFAULT_TIMEOUT_MS;
     const filesBefore = bootstrapFilesOf(event);
-    const turn = firing.last.then(() => {
+    const turn = firing.line.run(() => {
       signal.throwIfAborted();
       Object.assign(event.context, options.context?.(agentId));
       const call$ = within({ who: `Its ${key} handler`, timeoutMs }, (scope) => handler(event, scope));
       return firstValueFrom(call$.pipe(takeUntil(fromEvent(signal, 'abort'))));
     });
-    const over = (firing.last = turn.catch(() => undefined));
+    const over = firing.line.idle;
     try {
       await turn;
     } finally {
-      const text = firing.last === over && event.messages.filter(Boolean).join('\n\n');
+      const text = firing.line.idle === over && event.messages.filter(Boolean).join('\n\n');
       if (text) notify?.(text);
     }
     const added = bootstrapFilesOf(event).filter((file) => file.content && !filesBefore.includes(file));
