@@ -19,7 +19,8 @@ async function start(dir: string) {
   const model = scriptedModel(['Hi', 'Hi']);
   const app = await openApp(await config(), { model, logger, deliver: ({ content }) => void delivered.push(content) });
   onTestFinished(() => app.close());
-  const say = (content: string) => app.agent.send({ sessionKey: 'a', content, from: 'ann', commandAuthorized: true });
+  const say = (content: string) =>
+    app.agent.send({ sessionKey: 'a', content, from: 'ann', channel: 'cli', commandAuthorized: true });
   const greetings = async () => {
     delivered.length = 0;
     await say('/new');

@@ -60,9 +60,16 @@ test.each([
   ['the operator in a webhook’s session', { ...OWNER, sessionKey: 'hook:a' }],
   ['the operator in a group’s session', { ...OWNER, sessionKey: 'chat:tg:group:-5' }],
   ['the operator in someone’s private chat', { ...OWNER, sessionKey: 'chat:tg:direct:5' }],
+  ['the operator, who relays a user', { ...OWNER, from: 'bob' }],
+  ['the operator in a session of another name', { ...OWNER, sessionKey: 'bob' }],
+  ['the operator, who names a chat’s owner', { ...OWNER, channel: 'tg', from: '1', sessionKey: 'chat:tg:direct:5' }],
+  ['the terminal in someone’s private chat', { ...OWNER, channel: 'cli', sessionKey: 'chat:tg:direct:5' }],
   ['the operator, whose reply is posted to a room', { ...OWNER, channel: 'room' }],
 ])('%s gets the persona and none of the memory, even right after the owner', async (_, message) => {
-  const { promptFor } = await start(PRIVATE, { channels: { room: { type: 'slack', url: 'http://127.0.0.1/unused' } } });
+  const room = { type: 'slack', url: 'http://127.0.0.1/unused' };
+  const tg = { type: 'telegram', token: '1:dummy', allowFrom: ['*'], owners: [1] };
+  const { promptFor } = await start(PRIVATE, { channels: { room, tg } });
+  expect(await promptFor({ channel: 'cli', sessionKey: 'work' })).toContain('PLUM');
   expect(await promptFor(OWNER)).toMatch(/pirate[^]*Ann[^]*PLUM[^]*PEAR/);
   expect(await promptFor(message)).toBe('Base.\n\n## SOUL.md\n\nBe a pirate.');
 });
@@ -133,6 +140,7 @@ test('a file gives 20,000 characters and all give 60,000, and each cut is told o
 
 test.each([
   ['a stranger', { from: 'eve' }],
+  ['a user whom the operator relays', { ...OWNER, from: 'ada' }],
   ['an owner in a group', { ...OWNER, isGroup: true }],
   ['a webhook', { trigger: 'webhook', sessionKey: 'github' }],
 ])('the idle reset of a session of %s writes no note, and the owner’s does', async (_, more) => {

@@ -1,4 +1,4 @@
-import { isChat } from '../../gateway/chats/channels/config.js';
+import { isChat, type ChatConfig } from '../../gateway/chats/channels/config.js';
 import { HEARTBEAT_SESSION } from '../../gateway/upkeep/heartbeat.js';
 import type { InboundEvent } from '../../hooks/events.js';
 import type { HookContext } from '../../messages/context.js';
@@ -8,41 +8,49 @@ import type { Origin } from './notes.js';
 /** The channel of the turns that `run` and `chat` start. */
 export const TERMINAL = 'cli';
 
-/** The operator can write into any session, and what the model says there stays for its next reader. */
-const isShared = (sessionKey: string): boolean =>
-  sessionKey === HEARTBEAT_SESSION || /(^|:)(hook|group|channel):/i.test(sessionKey);
+/** The session that they go on with, unless another is named. */
+export const OWNERS_SESSION = 'agent:main:main';
 
-const entryOf = ({ channels = {} }: Settings, name: string): NonNullable<Settings['channels']>[string] | undefined =>
-  Object.hasOwn(channels, name) ? channels[name] : undefined;
+/** The keys that the gateway and OpenClaw give to sessions that others read. It only ever withholds the memory. */
+const isReserved = (sessionKey: string): boolean =>
+  sessionKey === HEARTBEAT_SESSION || /^chat:|(^|:)(hook|group|channel):/i.test(sessionKey);
+
+/** A channel that people talk to, as the config has it. */
+function chatIn({ channels = {} }: Settings, name: string): ChatConfig | undefined {
+  const entry = Object.hasOwn(channels, name) ? channels[name] : undefined;
+  return entry && isChat(entry) ? entry : undefined;
+}
+
+const isOwnerOf = (chat: ChatConfig | undefined, id: string | number | undefined): boolean =>
+  chat?.owners?.some((owner) => String(owner) === id?.toString()) ?? false;
 
 /** What decides whose a turn is. It holds none of the message's text. */
-export type Sender = Pick<InboundEvent, 'channel' | 'senderId' | 'isGroup' | 'commandAuthorized'> &
+export type Sender = Pick<InboundEvent, 'channel' | 'senderId' | 'messageId' | 'isGroup' | 'commandAuthorized'> &
   Pick<HookContext, 'trigger' | 'sessionKey'>;
 
 export const senderOf = (
-  { channel, senderId, isGroup, commandAuthorized }: InboundEvent,
+  { channel, senderId, messageId, isGroup, commandAuthorized }: InboundEvent,
   { trigger, sessionKey }: HookContext,
-): Sender => ({ channel, senderId, isGroup, commandAuthorized, trigger, sessionKey });
+): Sender => ({ channel, senderId, messageId, isGroup, commandAuthorized, trigger, sessionKey });
 
 /** Whether an owner wrote the message, in a session that is theirs alone. In doubt it is not. */
 export function isOwnersOwn(sender: Sender, config: Settings): boolean {
-  const { channel = '', senderId, isGroup, commandAuthorized, trigger, sessionKey = '' } = sender;
-  // Piped text may not command, and its reply still goes to the owner's terminal.
-  if (commandAuthorized !== true && channel !== TERMINAL) return false;
-  if (isGroup === true || trigger !== 'user' || isShared(sessionKey)) return false;
-  // The operator's messages may name any channel or chat too, so where one is involved the sender must be its owner.
-  const entry = entryOf(config, channel);
-  if (!entry) return !sessionKey.startsWith('chat:');
-  return isChat(entry) && (entry.owners ?? []).some((owner) => String(owner) === senderId);
+  const { channel, senderId, messageId, isGroup, commandAuthorized, trigger, sessionKey = '' } = sender;
+  if (trigger !== 'user' || isGroup === true) return false;
+  // Piped text may not command, and its reply still goes to the owner's terminal. `--session` may name anyone's session.
+  if (channel === TERMINAL && !Object.hasOwn(config.channels ?? {}, channel)) return !isReserved(sessionKey);
+  if (commandAuthorized !== true) return false;
+  // The operator's token may be that of a backend, which relays what its users write.
+  if (channel === undefined) return senderId === undefined && sessionKey === OWNERS_SESSION;
+  // The operator can name a channel and a sender too, but only a platform gives a message an id.
+  return messageId !== undefined && isOwnerOf(chatIn(config, channel), senderId);
 }
 
-/** Of an older note only the key is known. A chat's is an owner's if the chat has an owner's id, or only owners are heard. */
+/** Of a note by 0.2.0 only the key is known. A chat's is an owner's if it has an owner's id, or only owners are heard. */
 export function isOwnersNote({ sessionKey, owners }: Origin, config: Settings): boolean {
   if (owners) return true;
-  const [, channel, chat] = /^chat:(.*?):direct:([^:]*)/.exec(sessionKey) ?? [];
-  if (channel === undefined) return !isShared(sessionKey);
-  const entry = entryOf(config, channel);
-  if (!entry || !isChat(entry)) return false;
-  const isOwner = (id: unknown): boolean => (entry.owners ?? []).some((owner) => String(owner) === String(id));
-  return isOwner(chat) || (entry.allowFrom ?? []).every(isOwner);
+  const [, channel, id] = /^chat:(.*?):direct:([^:]*)/.exec(sessionKey) ?? [];
+  if (channel === undefined) return !isReserved(sessionKey);
+  const chat = chatIn(config, channel);
+  return !!chat && (isOwnerOf(chat, id) || (chat.allowFrom ?? []).every((heard) => isOwnerOf(chat, heard)));
 }
