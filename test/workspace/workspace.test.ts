@@ -200,3 +200,15 @@ test('a file that is not UTF-8 is named, stops a reload, and costs a turn only i
   expect(logger.warnings).toEqual([expect.stringMatching(/TOOLS\.md: It is not valid UTF-8/)]);
   await expect(reload()).rejects.toThrow('TOOLS.md: It is not valid UTF-8');
 });
+
+test.each([
+  ['utf8', 13_000],
+  ['utf8', 90_000],
+  ['utf16le', 90_000],
+] as const)('a long day’s note (%s, %i emoji) loses its start, with a warning', async (encoding, count) => {
+  const { promptFor, write, logger } = await start({ 'ws/memory/2020-01-02.md': '' });
+  write('ws/memory/2020-01-02.md', Buffer.from(`\ufeffMorning ${'😀'.repeat(count)} Evening.`, encoding));
+  const prompt = (await promptFor(OWNER))!;
+  expect(prompt.split('[The start of this file is left out.]\n\n')[1]).toBe(`${'😀'.repeat(9995)} Evening.`);
+  expect(logger.warnings).toEqual([expect.stringContaining('2020-01-02.md is cut short')]);
+});
