@@ -30,6 +30,18 @@ describe('on', () => {
     expect(logger.warnings).toEqual(Array(2).fill(expect.stringContaining('allowPromptInjection: true')));
   });
 
+  test.each([
+    ['allowConversationAccess', {}],
+    ['allowConversationAccess', { allowConversationAccess: false }],
+    ['allowPromptInjection', { ...TRUSTED.hooks, allowPromptInjection: false }],
+  ])('before_model_call reads and rewrites the conversation, so it needs %s (%j)', async (permission, hooks) => {
+    const body = `api.on('before_model_call', ({ messages }) => void seen.push(messages.length))`;
+    await expect(hosted(body, { entry: { hooks } })).rejects.toThrow(`hooks: { ${permission}: true }`);
+    const { say, seen } = await hosted(body, { entry: TRUSTED });
+    await say('hi');
+    expect(seen).toEqual([1]);
+  });
+
   test('OpenClaw’s other points and options are warnings', async () => {
     const { hooks, logger } = await hosted(`api.on('before_install', () => {});
       api.on('message_sent', () => {}, { name: 'x', matcher: ['a'], timeoutMs: -1, prio: 2 });`);
