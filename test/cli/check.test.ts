@@ -169,3 +169,15 @@ test('a database that refuses the connection is a problem, told without its pass
   const { problems } = await checked(project({ databaseUrl: `postgres://a:dummy@127.0.0.1:${port}/a` }));
   expect(problems).toEqual([`The database (databaseUrl) cannot be opened: connect ECONNREFUSED 127.0.0.1:${port}`]);
 });
+
+test.each([
+  ['plugins.enabled is false', { plugins: { enabled: false, entries: { audit: { enabled: true } } } }],
+  ['it is in plugins.deny', { plugins: { deny: ['audit'], entries: { audit: { enabled: true } } } }],
+  [
+    'hooks.internal.enabled is false',
+    { hooks: { internal: { enabled: false, entries: { 'command-logger': { enabled: true } } } } },
+  ],
+])('an entry that says enabled: true, while %s, is a warning', async (why, config) => {
+  const warning = expect.stringContaining(`${why}, although its entry says enabled: true`);
+  expect(await checked(project(config))).toEqual({ problems: [], warnings: [warning] });
+});

@@ -111,6 +111,7 @@ const waivable: [string, Files | string, object, RegExp][] = [
   ['an allowed plugin that is not there', {}, { plugins: { allow: ['tools', 'guard'] } }, /none has that id/],
   ['a misspelt denial', {}, { plugins: { deny: ['tols'] } }, /"tols", which is no plugin. Did you mean "tools"/],
   ['a misspelt point', `api.on('before_toolcall', ${BLOCK})`, {}, /Did you mean "before_tool_call"/],
+  ['the start of a point’s name', `api.on('before_tool', ${BLOCK})`, {}, /Did you mean "before_tool_call"/],
   ['another framework’s point', `api.on('PreToolUse', ${BLOCK})`, {}, /no hook "PreToolUse"/],
   ['a misspelt point in registerHook', `api.registerHook('before_toolcall', ${BLOCK})`, {}, /"before_tool_call"/],
   ['a misspelt option', `api.on('before_tool_call', ${BLOCK}, { finall: true })`, {}, /Did you mean "final"/],

@@ -13,6 +13,12 @@ async function load(setup: Setup, running?: readonly string[]): Promise<Map<stri
   const { config, logger } = setup;
   const plugins = new Map<string, Plugin>();
   const internal = config.hooks?.internal;
+  for (const [key, { enabled }] of Object.entries((internal?.enabled === false && internal.entries) || {})) {
+    if (enabled)
+      logger.warn(
+        `The hook ${key} does not run: hooks.internal.enabled is false, although its entry says enabled: true`,
+      );
+  }
   if (internal?.enabled === false || (!internal && declaringPlugins(setup).length === 0)) return plugins;
   const [{ discover }, { loadHook }] = await Promise.all([
     import('../../openclaw/directory-hooks/discover.js'),

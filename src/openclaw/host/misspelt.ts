@@ -42,7 +42,7 @@ export function unknownHook(name: string, known: readonly string[]): UnknownHook
     return { hint: 'It belongs to a part of OpenClaw that is not here' };
   if (INTERNAL_EVENT_KEYS.includes(name)) return { hint: 'It is an event, which registerHook listens to' };
   const slipFor = nearMiss(name, known);
-  const meant = slipFor ?? nearest(name, known);
+  const meant = slipFor ?? known.find((whole) => whole.startsWith(`${name}_`)) ?? nearest(name, known);
   const hint = `Did you mean "${meant}"?`;
   return slipFor || wordsOf(name).some((word) => GUARD_WORDS.has(word)) ? { hint, meant } : { hint };
 }

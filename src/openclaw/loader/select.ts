@@ -105,6 +105,8 @@ export function select(setup: Installation, warn: (message: string) => void = ()
     .map((found): Selected => {
       const { id } = found;
       const selected = { ...found, entry: plugins.entries?.[id] ?? {}, disabled: switchedOff(plugins, id) };
+      if (selected.disabled && selected.entry.enabled)
+        warn(`Plugin ${id} is not loaded: ${selected.disabled}, although its entry says enabled: true`);
       if (selected.disabled || found.source === NOT_FOUND) return selected;
       const { why, line } = crowdedOut(plugins, found) ?? {};
       if (line) return { ...selected, fault: `The config asks for it, but ${why}. Put this in the config: ${line}` };
