@@ -1,13 +1,13 @@
 import { realpath } from 'node:fs/promises';
-import { isAbsolute, relative, resolve, sep } from 'node:path';
+import { isAbsolute, relative, resolve } from 'node:path';
 import type { LoadTransform, Transform } from '../gateway/webhooks/transform.js';
 import { importModule } from '../openclaw/loader/import-module.js';
+import { leadsOut } from '../storage/files.js';
 
 type Exports = Record<string, unknown>;
 
 function assertInside(folder: string, path: string, what: string): void {
-  const way = relative(folder, path);
-  if (way.split(sep)[0] === '..' || isAbsolute(way)) throw new Error(`${what} lies outside ${folder}`);
+  if (leadsOut(folder, path)) throw new Error(`${what} lies outside ${folder}`);
 }
 
 async function locate(root: string, folder: string, module: string): Promise<string> {

@@ -42,7 +42,7 @@ function linesOf({ runId, sessionKey, decisions, outcome, diverged }: ChangedTur
 }
 
 /** The report for a terminal. Recorded text may hold control characters, which must not act on it. */
-export function describeReport({ replayed, changed, skipped }: ReplayReport): string {
+function describeReport({ replayed, changed, skipped }: ReplayReport): string {
   const diverged = changed.filter((turn) => turn.diverged).length;
   const result =
     changed.length === 0 ? 'no decision changed' : `${changed.length} changed, of which ${diverged} diverged`;

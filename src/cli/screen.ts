@@ -19,7 +19,7 @@ export class Screen {
   private spinner?: NodeJS.Timeout;
   private frame = 0;
   /** The last line holds a spinner or a prompt, which the next output replaces. */
-  private transient = false;
+  private overwritable = false;
 
   /** From here on, what a plugin or a library prints goes to stderr. */
   constructor() {
@@ -60,7 +60,7 @@ export class Screen {
 
   /** Says that a prompt has been drawn on the last line. */
   prompted(): void {
-    this.transient = this.animated;
+    this.overwritable = this.animated;
   }
 
   eraseSpinner(): void {
@@ -77,7 +77,7 @@ export class Screen {
     const line = `${FRAMES[this.frame++ % FRAMES.length]} ${visible(this.activity ?? '')}`;
     // A line that wrapped could not be erased.
     stderr.write(ERASE_LINE + styleText('dim', line.slice(0, (stderr.columns || 80) - 1), { stream: stderr }));
-    this.transient = true;
+    this.overwritable = true;
   }
 
   private makeRoom(): void {
@@ -88,8 +88,8 @@ export class Screen {
   }
 
   private erase(): void {
-    if (this.transient || (!this.midReply && this.animated && this.typing())) stderr.write(ERASE_LINE);
-    this.transient = false;
+    if (this.overwritable || (!this.midReply && this.animated && this.typing())) stderr.write(ERASE_LINE);
+    this.overwritable = false;
     this.frame = 0;
   }
 }

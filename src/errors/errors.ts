@@ -22,3 +22,12 @@ export function placeOf(error: unknown): string {
   const place = /^ +at (?!.*\bnode:)(.*:\d+:\d+\)?)$/m.exec(String((error as Error | undefined)?.stack))?.[1];
   return place ? `, at ${place}` : '';
 }
+
+/** What `work` gives, or nothing if it throws. */
+export function attempt<Value>(work: () => Value): Value | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}

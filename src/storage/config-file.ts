@@ -5,24 +5,17 @@ import { messageOf } from '../errors/errors.js';
 import { UserError } from '../errors/user-error.js';
 import { decodeText } from '../http/decode-text.js';
 import type { Problem } from '../messages/options.js';
+import { codeOf } from './files.js';
 
 /** `absent` answers for a file that is not there. */
 export async function readJson5(file: string, absent: () => unknown): Promise<unknown> {
-  const text = await read(file);
-  return text === undefined ? absent() : parse(file, text);
-}
-
-async function read(file: string): Promise<string | undefined> {
+  let text: string;
   try {
-    return decodeText(await readFile(file), { name: 'It' });
+    text = decodeText(await readFile(file), { name: 'It' });
   } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    if (code === 'ENOENT') return undefined;
-    throw new UserError(`${file}: ${code ? 'It cannot be read: ' : ''}${messageOf(error)}`, { cause: error });
+    if (codeOf(error) === 'ENOENT') return absent();
+    throw new UserError(`${file}: ${codeOf(error) ? 'It cannot be read: ' : ''}${messageOf(error)}`, { cause: error });
   }
-}
-
-function parse(file: string, text: string): unknown {
   try {
     return JSON5.parse(text);
   } catch (error) {

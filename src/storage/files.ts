@@ -1,7 +1,9 @@
-import { mkdirSync, readFileSync, unlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, statSync, unlinkSync, writeFileSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { dirname, join, resolve, sep } from 'node:path';
+import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { attempt } from '../errors/errors.js';
+import { decodeText } from '../http/decode-text.js';
 
 export const PRIVATE_FILE = { mode: 0o600 } as const;
 export const PRIVATE_FOLDER = { mode: 0o700, recursive: true } as const;
@@ -26,6 +28,17 @@ export async function namesIn(dir: string): Promise<string[]> {
   }
 }
 
+export const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
+
+/** Throws, with the file's name, if it is not text. */
+export const readText = (file: string): string => decodeText(readFileSync(file), { name: file });
+
+/** Whether `path` lies outside `folder`. Give both as real paths, or a link could lead out. */
+export function leadsOut(folder: string, path: string): boolean {
+  const way = relative(folder, path);
+  return way.split(sep)[0] === '..' || isAbsolute(way);
+}
+
 /** A path as a config has it, where `~` is the home folder. */
 export const resolvePath = (path: string, from: string): string =>
   resolve(
@@ -39,12 +52,7 @@ const IGNORE_ALL = '# turnstream keeps conversations and secrets here.\n*\n';
 function isHidden(dir: string): boolean {
   const parent = dirname(dir);
   if (parent === dir) return false;
-  try {
-    if (readFileSync(join(parent, '.gitignore'), 'utf8') === IGNORE_ALL) return true;
-  } catch {
-    // It has none that we could have written.
-  }
-  return isHidden(parent);
+  return attempt(() => readFileSync(join(parent, '.gitignore'), 'utf8')) === IGNORE_ALL || isHidden(parent);
 }
 
 /** One that is there already is the user's word on the matter. */

@@ -7,6 +7,7 @@ import { onForget, type Eraser } from '../../hooks/forgetting.js';
 import { checkOptions } from '../../messages/options.js';
 import { workspaceDirOf } from '../../openclaw/config.js';
 import { commandLogIn } from '../../openclaw/directory-hooks/bundled/command-logger.js';
+import { auditFile } from '../../openclaw/loader/built-in.js';
 import { notesIn } from '../../openclaw/workspace/notes.js';
 import { agentIdsIn } from '../config/agents.js';
 import type { LoadedConfig } from '../config/load.js';
@@ -25,8 +26,8 @@ function placesOf(loaded: LoadedConfig): Place[] {
     ...folders.map((dir): Place => [notesIn(dir), inNotes]),
     [join(stateDir, 'recordings'), inRecordings],
     ...at(baseDir, config.recording?.file, inRecording),
-    [join(stateDir, 'audit.jsonl'), inAudit],
-    ...at(baseDir, config.plugins?.entries?.audit?.config?.file, inAudit),
+    [auditFile(loaded), inAudit],
+    [auditFile(loaded, config.plugins?.entries?.audit?.config?.file), inAudit],
     [commandLogIn(stateDir), inCommandLog],
     ...at(baseDir, config.log?.file, inLog),
   ];

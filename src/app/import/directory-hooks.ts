@@ -2,9 +2,9 @@ import { dirname } from 'node:path';
 import { directoryHooksConfig } from '../../openclaw/config.js';
 import { discover } from '../../openclaw/directory-hooks/discover.js';
 import { keyOf } from '../../openclaw/directory-hooks/hook.js';
-import { isFolder } from '../../openclaw/directory-hooks/scan.js';
 import type { Source } from '../../openclaw/import/source.js';
 import { literal } from '../../openclaw/import/variables.js';
+import { isFolder } from '../../storage/files.js';
 import type { Config } from '../config/schema.js';
 
 type Internal = NonNullable<Config['hooks']>['internal'];

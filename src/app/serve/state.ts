@@ -7,8 +7,7 @@ import type { Logger } from '../../../operators/types.js';
 import { messageOf } from '../../errors/errors.js';
 import { UserError } from '../../errors/user-error.js';
 import type { Backend } from '../../gateway/queue/backend.js';
-import { decodeText } from '../../http/decode-text.js';
-import { codeOf, makePrivateFolder, PRIVATE_FILE } from '../../storage/files.js';
+import { codeOf, makePrivateFolder, PRIVATE_FILE, readText } from '../../storage/files.js';
 import { COUNTERS_FILE, fileCounters } from '../../storage/sqlite/counters.js';
 import { INBOX_FILE, openSqlite } from '../../storage/sqlite/index.js';
 import type { LoadedConfig } from '../config/load.js';
@@ -28,7 +27,7 @@ export function keptToken(stateDir: string): { readonly token: string; readonly 
       linkSync(draft, file);
     }
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    if (codeOf(error) !== 'EEXIST') throw error;
   } finally {
     rmSync(draft, { force: true });
   }
@@ -36,7 +35,7 @@ export function keptToken(stateDir: string): { readonly token: string; readonly 
 }
 
 export function readToken(file: string): string {
-  const token = decodeText(readFileSync(file), { name: file }).trim();
+  const token = readText(file).trim();
   if (token === '') throw new UserError(`${file} is empty. Delete it to have a new token made, or set gateway.token`);
   return token;
 }

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import type { Unreached } from '../../gateway/upkeep/forget.js';
 import { discover } from '../../openclaw/directory-hooks/discover.js';
+import { auditFile } from '../../openclaw/loader/built-in.js';
 import { BUILT_IN, select } from '../../openclaw/loader/select.js';
 import { sessionsDir } from '../../storage/jsonl/folder.js';
 import type { LoadedConfig } from '../config/load.js';
@@ -14,13 +15,9 @@ const named = (label: string, names: readonly string[]): string | false =>
 function ofPlugins(loaded: LoadedConfig): Places {
   const plugins = select(loaded).filter(({ disabled }) => !disabled);
   const audit = plugins.find(({ id, source }) => id === 'audit' && source === BUILT_IN);
-  const file = audit?.entry.config?.file;
   const others = plugins.filter(({ source }) => source !== BUILT_IN).map(({ id }) => id);
   return [
-    [
-      'audit',
-      audit && (typeof file === 'string' ? resolve(loaded.baseDir, file) : join(loaded.stateDir, 'audit.jsonl')),
-    ],
+    ['audit', audit && auditFile(loaded, audit.entry.config?.file)],
     ['plugins', named('what these plugins store:', others)],
   ];
 }

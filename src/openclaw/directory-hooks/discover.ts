@@ -1,6 +1,7 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
-import { resolvePath } from '../../storage/files.js';
+import { attempt } from '../../errors/errors.js';
+import { isFolder, resolvePath } from '../../storage/files.js';
 import { workspaceDirOf, type HookEntry, type Installation } from '../config.js';
 import { entryLine, lacking, refusal } from '../host/permissions.js';
 import { declaringPlugins, type Selected } from '../loader/select.js';
@@ -17,7 +18,7 @@ import {
   strayPoints,
   type FoundHook,
 } from './hook.js';
-import { isFolder, scan, scanDeclared, scanInstalls } from './scan.js';
+import { scan, scanDeclared, scanInstalls } from './scan.js';
 
 /** A hook may do no more than the plugin that brings it. */
 function underEntry(hook: FoundHook, { id, entry }: Selected): FoundHook {
@@ -66,14 +67,8 @@ const TRUE_WHEN_ABSENT = ['workspace.dir', 'browser.enabled', 'browser.evaluateE
 
 export const managedDir = ({ stateDir }: Installation): string => join(stateDir, 'hooks');
 
-function isProgram(file: string): boolean {
-  try {
-    accessSync(file, constants.X_OK);
-    return statSync(file).isFile();
-  } catch {
-    return false;
-  }
-}
+const isProgram = (file: string): boolean =>
+  attempt(() => (accessSync(file, constants.X_OK), statSync(file).isFile())) ?? false;
 
 function isOnPath(name: string): boolean {
   const { PATH = '', PATHEXT = '' } = process.env;

@@ -4,8 +4,8 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf } from '../../errors/errors.js';
 import { UserError } from '../../errors/user-error.js';
-import { PRIVATE_FOLDER } from '../../storage/files.js';
-import { isFolder, readPackage, scan } from './scan.js';
+import { isFolder, PRIVATE_FOLDER } from '../../storage/files.js';
+import { readPackage, scan } from './scan.js';
 
 /** A registry name with a version, range or tag. Git and URL sources are left out: npm builds those with scripts. */
 const PACKAGE = /^(@[a-z\d][\w.-]*\/)?[a-z\d][\w.-]*(@[\w^~<>=*][\w.^~<>=*+ |-]*)?$/i;

@@ -1,10 +1,10 @@
-import { readFileSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import JSON5 from 'json5';
 import YAML from 'yaml';
 import * as z from 'zod';
-import { messageOf } from '../../errors/errors.js';
-import { decodeText } from '../../http/decode-text.js';
+import { attempt, messageOf } from '../../errors/errors.js';
 import { describeIssues } from '../../messages/schema.js';
+import { readText } from '../../storage/files.js';
 import { spelt } from '../loader/manifest.js';
 
 const LARGEST_BYTES = 1024 * 1024;
@@ -51,16 +51,8 @@ function valueOf(key: string, block: string): unknown {
   const raw = block.slice(block.indexOf(':') + 1).trim();
   const asYaml = (): unknown => (YAML.parse(block, { logLevel: 'error' }) as Record<string, unknown>)[key];
   if (key !== 'metadata') return attempt(() => text.parse(asYaml())) ?? (raw || undefined);
-  const value = attempt(() => JSON5.parse(raw)) ?? asYaml();
+  const value = attempt(() => JSON5.parse<unknown>(raw)) ?? asYaml();
   return typeof value === 'string' ? JSON5.parse(value) : value;
-}
-
-function attempt(read: () => unknown): unknown {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }
 
 /** `folder` names a hook that gives no name. */
@@ -69,7 +61,7 @@ export function readManifest(file: string, folder: string): Manifest {
     throw new Error(`${file}: ${problem}`);
   };
   if (statSync(file).size > LARGEST_BYTES) refuse('It is larger than 1 MiB');
-  const lines = decodeText(readFileSync(file), { name: file })
+  const lines = readText(file)
     .trim()
     .split(/\r\n|\r|\n/);
   const [start, end] = lines.flatMap((line, at) => (line.trimEnd() === '---' ? [at] : []));

@@ -1,11 +1,12 @@
-import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
-import { basename, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
+import { basename, join, resolve } from 'node:path';
 import * as z from 'zod';
 import { messageOf } from '../../errors/errors.js';
 import { catalog } from '../../hooks/catalog.js';
 import { decodeText } from '../../http/decode-text.js';
-import { unknownHook } from '../host/misspelt.js';
+import { isFolder, leadsOut } from '../../storage/files.js';
 import { INTERNAL_EVENT_KEYS } from '../host/internal-keys.js';
+import { unknownHook } from '../host/misspelt.js';
 import { spelt } from '../loader/manifest.js';
 import type { FoundHook, Source } from './hook.js';
 import { manifestOf, readManifest } from './manifest.js';
@@ -32,8 +33,7 @@ export function readPackage(dir: string): z.infer<typeof packageJson> {
 /** Gives the path, or throws if it leads out of `dir`, by `..` or by a link. */
 function inside(dir: string, name: string): string {
   const path = resolve(dir, name);
-  const way = existsSync(path) ? relative(realpathSync(dir), realpathSync(path)) : relative(dir, path);
-  if (way.split(sep)[0] === '..' || isAbsolute(way))
+  if (existsSync(path) ? leadsOut(realpathSync(dir), realpathSync(path)) : leadsOut(dir, path))
     throw new Error(`${name} leads out of its folder, ${dir}, and is refused`);
   return path;
 }
@@ -87,8 +87,6 @@ function hookOrPack(parent: string, name: string, source: Source): FoundHook[] {
   }
   return existsSync(join(dir, 'HOOK.md')) ? [hookAt(parent, name, source)] : [];
 }
-
-export const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
 
 const foldersIn = (dir: string): string[] =>
   isFolder(dir)

@@ -9,7 +9,7 @@ import type { Registering } from './host.js';
 import { pluginLogger } from './logger.js';
 import { hostedOn, registerHook } from './on.js';
 import { runCommandWithTimeout } from './run-command.js';
-import type { Services } from './services.js';
+import type { PluginServices } from './services.js';
 import { registerTool, type CompileSchema } from './tools.js';
 import type { HostedPluginApi, PluginRuntime } from './types.js';
 
@@ -43,16 +43,16 @@ const INERT = {
   registerMemoryCapability: 'there is no memory subsystem to extend',
 };
 
-interface Parts {
+interface ApiParts {
   readonly pluginConfig: Params;
   readonly compileSchema: CompileSchema;
-  readonly services: Services;
+  readonly services: PluginServices;
   readonly extensions: Extensions;
   readonly onAgentEvent: PluginRuntime['events']['onAgentEvent'];
 }
 
 /** A plain object whose members are its own and use no `this`, since plugins copy it by spreading. */
-export function createApi(plugin: Registering, parts: Parts): HostedPluginApi {
+export function createApi(plugin: Registering, parts: ApiParts): HostedPluginApi {
   const { pluginConfig, compileSchema, services, extensions, onAgentEvent } = parts;
   const { host, core, id, name = id, version, description, source, rootDir, inert } = plugin;
   const config = host.configForPlugins;

@@ -11,7 +11,7 @@ import { pluginLogger } from './logger.js';
 import { hostedOn } from './on.js';
 import { runCommandWithTimeout } from './run-command.js';
 import { sdkExports, type OnDiagnosticEvent } from './sdk.js';
-import { Services } from './services.js';
+import { PluginServices } from './services.js';
 import type { CompileSchema } from './tools.js';
 import type { HostedPluginApi, PluginRuntime, Problem, ServiceContext } from './types.js';
 
@@ -57,7 +57,7 @@ export class HostedPlugin {
   readonly problems: Problem[] = [];
   /** What it asked for and did not get, where that may be a guard. */
   readonly faults = new Set<string>();
-  readonly services: Services;
+  readonly services: PluginServices;
   readonly extensions: Extensions = { cli: [], routes: [] };
   /** What its code gets from `openclaw/plugin-sdk`. It is its own, so that its listeners go when it is unloaded. */
   readonly sdk: object;
@@ -73,7 +73,7 @@ export class HostedPlugin {
   ) {
     const { configForPlugins: config, stateDir, logger, activity } = host;
     this.context = { config, stateDir, workspaceDir: workspaceDirOf(host), logger: pluginLogger(logger, spec.id) };
-    this.services = new Services(this.context);
+    this.services = new PluginServices(this.context);
     const onDiagnosticEvent: OnDiagnosticEvent = (listener) => this.listen(activity.diagnostics$, listener);
     this.sdk = { ...sdkExports(logger), onDiagnosticEvent, runCommandWithTimeout };
   }

@@ -1,6 +1,6 @@
 import { firstValueFrom } from 'rxjs';
-import { messageOf } from '../../errors/errors.js';
 import { within } from '../../async/wait.js';
+import { messageOf } from '../../errors/errors.js';
 import type { Service, ServiceContext } from './types.js';
 
 const START_MS = 30_000;
@@ -10,7 +10,7 @@ const bounded = (timeoutMs: number, work: () => unknown): Promise<unknown> =>
   firstValueFrom(within({ who: 'it', timeoutMs }, async () => void (await work())));
 
 /** One plugin's services: started in order, and stopped in reverse. */
-export class Services {
+export class PluginServices {
   readonly ids: string[] = [];
   private readonly waiting: Service[] = [];
   private readonly started: { readonly service: Service; readonly ctx: ServiceContext }[] = [];

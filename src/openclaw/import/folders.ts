@@ -1,7 +1,7 @@
 // Where OpenClaw keeps its plugins and its agents' workspaces. No plugin's code runs here.
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { isFolder } from '../directory-hooks/scan.js';
+import { isFolder } from '../../storage/files.js';
 import { discover, inCollection, type Found } from '../loader/discover.js';
 import { MANIFEST } from '../loader/manifest.js';
 import type { Section } from './section.js';

@@ -1,9 +1,9 @@
 // Both configs take `${NAME}` from the environment. OpenClaw also has files of variables, and knows only capitals.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
-import { decodeText } from '../../http/decode-text.js';
 import { REFERENCE } from '../../storage/config-file.js';
+import { readText } from '../../storage/files.js';
 import { isRecord } from './read.js';
 import { Section, UNUSED_VARIABLE, type LeftBehind } from './section.js';
 
@@ -37,7 +37,7 @@ export class Variables {
 
   constructor(root: Section, dir: string) {
     this.file = join(dir, '.env');
-    const text = existsSync(this.file) ? decodeText(readFileSync(this.file), { name: this.file }) : '';
+    const text = existsSync(this.file) ? readText(this.file) : '';
     this.ofFile = new Section(parseEnv(text));
     this.inline = root.at('env');
   }

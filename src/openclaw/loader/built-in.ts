@@ -6,9 +6,14 @@ import { checkOptions } from '../../messages/options.js';
 import { jsonlFile, refuseNewer } from '../../storage/jsonl-file.js';
 import { readMarkdown } from '../../storage/read-markdown.js';
 import { COUNTERS_FILE, fileCounters } from '../../storage/sqlite/counters.js';
+import type { Installation } from '../config.js';
 import type { HostSetup } from '../host/host.js';
 
 const path = z.string().min(1);
+
+/** Where `audit` writes. `given` is the `file` of its config. */
+export const auditFile = ({ baseDir, stateDir }: Installation, given?: unknown): string =>
+  typeof given === 'string' ? resolve(baseDir, given) : join(stateDir, 'audit.jsonl');
 
 /** The plugins that `plugins.entries` can name by id. Files are seen to here; each plugin checks its other options. */
 export const BUILT_IN_PLUGINS: Record<string, (config: unknown, setup: HostSetup) => Promise<Plugin>> = {
@@ -22,10 +27,10 @@ export const BUILT_IN_PLUGINS: Record<string, (config: unknown, setup: HostSetup
     return toolPolicy(config as object);
   },
 
-  async audit(config, { baseDir, stateDir }) {
+  async audit(config, setup) {
     const { audit, AUDIT_VERSION } = await import('../../plugins/audit.js');
     const { file: given, ...rest } = checkOptions('audit', z.looseObject({ file: path.optional() }), config);
-    const file = given ? resolve(baseDir, given) : join(stateDir, 'audit.jsonl');
+    const file = auditFile(setup, given);
     refuseNewer(file, AUDIT_VERSION);
     return audit({ write: jsonlFile(file), ...rest });
   },

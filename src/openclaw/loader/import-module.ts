@@ -1,9 +1,10 @@
-import { readFileSync, realpathSync } from 'node:fs';
+import { realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { compileFunction } from 'node:vm';
 import type { ModuleCache } from 'jiti';
-import { decodeText } from '../../http/decode-text.js';
+import { attempt } from '../../errors/errors.js';
+import { readText } from '../../storage/files.js';
 import { SDK_PATHS, sdkExports } from '../host/sdk.js';
 import { sdkImportsIn } from './sdk-imports.js';
 
@@ -34,17 +35,7 @@ export interface ImportOptions {
 const packageOf = (file: string): string | undefined =>
   /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(file.replaceAll('\\', '/'))?.[0];
 
-const textOf = (file: string): string => decodeText(readFileSync(file), { name: file });
-
 const isTypeScript = (file: string): boolean => /\.[cm]?ts$/.test(file);
-
-function attempt<Value>(work: () => Value): Value | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
-}
 
 /** As Node tells: it compiles as the body of a function. */
 const isCommonJs = (file: string, source: string): boolean =>
@@ -75,7 +66,7 @@ async function hostModules(entry: string, source: string): Promise<Record<string
 export async function importModule(file: string, options: ImportOptions = {}): Promise<Record<string, unknown>> {
   const { sdk = sdkExports(console), onLacking } = options;
   const entry = realpathSync(file);
-  const source = textOf(entry);
+  const source = readText(entry);
   const isOwn = (path: string): boolean => packageOf(path) === packageOf(entry);
   const virtualModules = await hostModules(entry, source);
   for (const path of SDK_PATHS) virtualModules[path] = sdk;
@@ -112,7 +103,7 @@ export async function importModule(file: string, options: ImportOptions = {}): P
     new Proxy(loaded, {
       get(_, path: string) {
         if (path in loaded || !/\.[cm]?[jt]s$/.test(path) || !isOwn(path)) return loaded[path];
-        const text = textOf(path);
+        const text = readText(path);
         serveSdk(path, text);
         if (asker === 'import' && isTypeScript(path)) return undefined;
         return {

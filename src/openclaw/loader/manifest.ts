@@ -1,11 +1,11 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import JSON5 from 'json5';
 import * as z from 'zod';
 import { messageOf } from '../../errors/errors.js';
-import { decodeText } from '../../http/decode-text.js';
-import { describeIssues } from '../../messages/schema.js';
 import { suggestFix } from '../../messages/options.js';
+import { describeIssues } from '../../messages/schema.js';
+import { readText } from '../../storage/files.js';
 import { misspelling } from '../host/misspelt.js';
 
 export const MANIFEST = 'openclaw.plugin.json';
@@ -58,7 +58,7 @@ export type PackageJson = z.infer<typeof packageJson>;
 
 function read<Value>(file: string, schema: z.ZodType<Value>): Value | undefined {
   if (!existsSync(file)) return undefined;
-  const text = decodeText(readFileSync(file), { name: file });
+  const text = readText(file);
   let value: unknown;
   try {
     value = JSON5.parse(text);

@@ -2,6 +2,7 @@
 import { createReadStream, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { attempt } from '../../errors/errors.js';
 
 /** Room for the heading of any key that a person would use. */
 const HEAD_BYTES = 65_536;
@@ -25,9 +26,6 @@ export async function originOf(path: string): Promise<Origin | undefined> {
   if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return undefined;
   const head = await text(createReadStream(path, { end: HEAD_BYTES }));
   const [, key, line = ''] = /^# Session ("[^\r\n]*")\s+(Id [^\r\n]*)/.exec(head) ?? [];
-  try {
-    return key === undefined ? undefined : { sessionKey: JSON.parse(key) as string, owners: line.includes(OWNERS) };
-  } catch {
-    return undefined;
-  }
+  if (key === undefined) return undefined;
+  return attempt(() => ({ sessionKey: JSON.parse(key) as string, owners: line.includes(OWNERS) }));
 }

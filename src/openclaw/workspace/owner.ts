@@ -9,7 +9,7 @@ import type { Origin } from './notes.js';
 export const TERMINAL = 'cli';
 
 /** The session that they go on with, unless another is named. */
-export const OWNERS_SESSION = 'agent:main:main';
+const OWNERS_SESSION = 'agent:main:main';
 
 /** The keys that the gateway and OpenClaw give to sessions that others read. It only ever withholds the memory. */
 const isReserved = (sessionKey: string): boolean =>

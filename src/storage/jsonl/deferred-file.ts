@@ -1,9 +1,8 @@
 // A session's deferred calls are one JSON array. It is replaced by writing a draft beside it, and renaming that.
-import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { decodeText } from '../../http/decode-text.js';
 import type { DeferredCall } from '../../sessions/store.js';
-import { codeOf, PRIVATE_FILE, PRIVATE_FOLDER, remove } from '../files.js';
+import { codeOf, PRIVATE_FILE, PRIVATE_FOLDER, readText, remove } from '../files.js';
 import { flushFile, flushFolder } from './flush.js';
 
 export const DRAFT = '.draft';
@@ -17,7 +16,7 @@ export function readCalls(file: string): readonly DeferredCall[] {
   // Most sessions have none, and asking is several times cheaper than an error.
   if (!statSync(file, { throwIfNoEntry: false })) return [];
   try {
-    const calls: unknown = JSON.parse(decodeText(readFileSync(file), { name: file }));
+    const calls: unknown = JSON.parse(readText(file));
     if (Array.isArray(calls) && calls.every(isCall)) return calls as DeferredCall[];
   } catch (error) {
     if (codeOf(error) === 'ENOENT') return [];
