@@ -8,7 +8,7 @@ import { HttpError } from '../http/body.js';
 import { LiveTurn } from './live-turn.js';
 import { LiveTurns } from './live-turns.js';
 import type { Grant, Settings } from './options.js';
-import { readerOf, startingWith, type Reader } from './reader.js';
+import { readerOf, startingWith, type Reader } from './feed.js';
 import type { Said } from './input.js';
 import { toShown, type Shown } from './shown.js';
 import { deferredAsk, errorIn, type Ask, type ShownOutcome, type Update } from './updates.js';
@@ -184,6 +184,6 @@ export class Chat {
     const { reloads } = turn;
     // A page that loaded after this response began has yet to read it.
     const onEnd = (): void => void (turn.reloads === reloads && this.turns.read(this.key, turn));
-    return readerOf(turn.feed, { from, toolResults: this.settings.toolResults, onEnd });
+    return readerOf(turn.feed, from, this.settings, onEnd);
   }
 }

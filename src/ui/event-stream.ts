@@ -1,5 +1,5 @@
 import { frame, serverSentEvents } from '../http/server-sent-events.js';
-import type { Reader } from './reader.js';
+import type { Reader } from './feed.js';
 import type { Update } from './updates.js';
 
 /** Puts one response into a protocol's words. */

@@ -2,7 +2,7 @@ import { checkOptions } from '../../messages/options.js';
 import type { Chat } from '../chat.js';
 import { eventStream } from '../event-stream.js';
 import { uiOptions, type UiOptions } from '../options.js';
-import { startingWith } from '../reader.js';
+import { startingWith } from '../feed.js';
 import { handlerFor } from '../routes.js';
 import { AgUiEncoder, agUiMessage } from './encoder.js';
 import { parseInput, type RunInput } from './request.js';

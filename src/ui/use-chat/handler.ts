@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { checkOptions } from '../../messages/options.js';
 import { eventStream } from '../event-stream.js';
 import { uiOptions, type UiOptions } from '../options.js';
-import type { Reader } from '../reader.js';
+import type { Reader } from '../feed.js';
 import { handlerFor, noContent, type Action } from '../routes.js';
 import { ChatEncoder, uiMessages } from './encoder.js';
 import { parseRequest } from './request.js';
