@@ -1,6 +1,7 @@
 // What is stored of a tool call while it waits for a deferred approval.
 import { asyncScheduler } from 'rxjs';
 import { isPlain } from '../../async/context.js';
+import { checkVersion } from '../../errors/version.js';
 import type { Params, ToolCallBlock } from '../../messages/messages.js';
 import type { DeferredCall } from '../../sessions/store.js';
 import type { Asker } from '../../guard/tools/approval.js';
@@ -50,10 +51,8 @@ export const toStored = (state: Deferral): DeferredCall => ({
 });
 
 export function fromStored({ version, sessionKey, state }: DeferredCall): Deferral {
-  if (version <= VERSION) return state as Deferral;
-  throw new Error(
-    `A deferred call of ${sessionKey} has format version ${version}, and this release reads up to ${VERSION}. Upgrade turnstream`,
-  );
+  checkVersion(`A deferred call of ${sessionKey}`, version, VERSION);
+  return state as Deferral;
 }
 
 export const pendingIn = (deferral: Deferral): DeferredApproval[] =>
