@@ -7,8 +7,8 @@ import Libsql from 'libsql';
 import { expect, onTestFinished, test } from 'vitest';
 import { checkServe } from '../../src/app/check.js';
 import { openSqlite } from '../../src/storage/sqlite/index.js';
-import { hook } from '../directory-hooks/support.js';
-import { plugin } from '../plugin-host/support.js';
+import { hook } from '../openclaw/directory-hooks/support.js';
+import { plugin } from '../openclaw/plugins/support.js';
 import { runCli, scratch } from '../support/process.js';
 import { telegramMock } from '../support/telegram-mock.js';
 

@@ -4,7 +4,7 @@ import { expect, it } from 'vitest';
 import { jsonlStore } from '../../src/storage/jsonl/store.js';
 import { nameFor } from '../../src/storage/jsonl/folder.js';
 import { copyState } from '../../src/storage/postgres/copy/copy-state.js';
-import { aged } from '../store/support.js';
+import { aged } from '../storage/support.js';
 import { scratch } from '../support/process.js';
 import { call, defer, header, holding, keysIn, said, write } from '../support/store-suite.js';
 import { query } from './postgres.js';

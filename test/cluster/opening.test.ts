@@ -7,7 +7,7 @@ import { expect, it } from 'vitest';
 import { checkServe } from '../../src/app/check.js';
 import { openPostgres } from '../../src/storage/postgres/index.js';
 import { eventually, startGateway } from '../gateway/support.js';
-import { sampleOf } from '../store/support.js';
+import { sampleOf } from '../storage/support.js';
 import { job } from '../support/inbox-suite.js';
 import { oldRunsSuite } from '../support/old-runs-suite.js';
 import { idOf } from '../../src/storage/postgres/database.js';

@@ -3,7 +3,7 @@ import type { Entry } from 'turnstream';
 import { expect, it, vi } from 'vitest';
 import { idOf } from '../../src/storage/postgres/database.js';
 import { liveEntries } from '../../src/sessions/live.js';
-import { aged, PHOTO_BYTES, sampleOf, turnIn } from '../store/support.js';
+import { aged, PHOTO_BYTES, sampleOf, turnIn } from '../storage/support.js';
 import { call, defer, header, hold, holding, keysIn, said, write } from '../support/store-suite.js';
 import { query } from './postgres.js';
 import { AWKWARD, backendOn, database } from './support.js';

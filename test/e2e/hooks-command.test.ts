@@ -8,7 +8,7 @@ import JSON5 from 'json5';
 import { expect, it, onTestFinished } from 'vitest';
 import { setFlag } from '../../src/openclaw/directory-hooks/edit-json5.js';
 import { runCli, scratch } from '../support/process.js';
-import { greeter, hook } from '../directory-hooks/support.js';
+import { greeter, hook } from '../openclaw/directory-hooks/support.js';
 
 const statuses = async (cwd: string) => {
   const { hooks } = JSON.parse((await runCli(['hooks', 'list', '--json'], { cwd })).stdout) as {

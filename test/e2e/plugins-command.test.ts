@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { runCli, scratch } from '../support/process.js';
-import { plugin } from '../plugin-host/support.js';
+import { plugin } from '../openclaw/plugins/support.js';
 
 const project = (files: Record<string, string>, entries = {}) => ({
   cwd: scratch({ ...files, 'turnstream.json5': { plugins: { load: { paths: Object.keys(files) }, entries } } }),

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { createRouter } from '../../src/gateway/http/router.js';
-import { openApp } from '../../src/app/app.js';
-import { loadConfig } from '../../src/app/config/load.js';
-import { listen } from '../../src/app/serve/listen.js';
-import { recordingLogger } from '../support/logger.js';
-import { scratch } from '../support/process.js';
+import { createRouter } from '../../../src/gateway/http/router.js';
+import { openApp } from '../../../src/app/app.js';
+import { loadConfig } from '../../../src/app/config/load.js';
+import { listen } from '../../../src/app/serve/listen.js';
+import { recordingLogger } from '../../support/logger.js';
+import { scratch } from '../../support/process.js';
 import { plugin } from './support.js';
 
 const TOKEN = 'dummy-operator-token';

@@ -1,14 +1,14 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { openApp } from '../../src/app/app.js';
-import { loadConfig } from '../../src/app/config/load.js';
-import { readRecording, replayWith } from '../../src/app/replay.js';
-import { scriptedModel, type ScriptStep } from '../../src/testing/scripted-model.js';
+import { openApp } from '../../../src/app/app.js';
+import { loadConfig } from '../../../src/app/config/load.js';
+import { readRecording, replayWith } from '../../../src/app/replay.js';
+import { scriptedModel, type ScriptStep } from '../../../src/testing/scripted-model.js';
 import { hook } from '../directory-hooks/support.js';
-import { plugin } from '../plugin-host/support.js';
-import { recordingLogger } from '../support/logger.js';
-import { scratch } from '../support/process.js';
+import { plugin } from '../plugins/support.js';
+import { recordingLogger } from '../../support/logger.js';
+import { scratch } from '../../support/process.js';
 
 const OWNER = { commandAuthorized: true };
 const MEMORY_ON = { hooks: { internal: { entries: { 'session-memory': {} } } } };

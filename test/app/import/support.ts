@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import JSON5 from 'json5';
-import { importConfig } from '../../src/app/import/import-config.js';
-import { scratch } from '../support/process.js';
+import { importConfig } from '../../../src/app/import/import-config.js';
+import { scratch } from '../../support/process.js';
 
 /** Imports this config from a folder with these other files in it, into a folder of its own. */
 export async function imported(original: object | string, files: Record<string, string | object> = {}) {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { createHooks } from '../../src/index.js';
-import { loadPlugins } from '../../src/app/load-plugins.js';
-import { scratch } from '../support/process.js';
+import { createHooks } from '../../../src/index.js';
+import { loadPlugins } from '../../../src/app/load-plugins.js';
+import { scratch } from '../../support/process.js';
 import { hosted, plugin, watch } from './support.js';
 
 const tells = plugin('seen.push(api.id)');

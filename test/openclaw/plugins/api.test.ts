@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { textOf } from '../../src/index.js';
-import { MOST_SESSIONS } from '../../src/openclaw/host/api.js';
+import { textOf } from '../../../src/index.js';
+import { MOST_SESSIONS } from '../../../src/openclaw/host/api.js';
 import { hosted, plugin, TRUSTED } from './support.js';
 
 const calling = (name: string, args = {}) => [{ toolCalls: [{ name, arguments: args }] }, 'done'];

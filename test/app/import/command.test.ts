@@ -1,9 +1,9 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadConfig } from '../../src/app/config/load.js';
-import { importConfig } from '../../src/app/import/import-config.js';
-import { bytesIn, runCli, scratch } from '../support/process.js';
+import { loadConfig } from '../../../src/app/config/load.js';
+import { importConfig } from '../../../src/app/import/import-config.js';
+import { bytesIn, runCli, scratch } from '../../support/process.js';
 
 const original = {
   agents: { defaults: { model: 'anthropic/claude-opus-4-6' } },

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { Observable } from 'rxjs';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { createHooks } from '../../src/index.js';
-import { importModule } from '../../src/openclaw/loader/import-module.js';
-import { scratch } from '../support/process.js';
+import { createHooks } from '../../../src/index.js';
+import { importModule } from '../../../src/openclaw/loader/import-module.js';
+import { scratch } from '../../support/process.js';
 
 const esm = (from: string) => `import { n } from '${from}'; export const value = n;`;
 const exported = (n: number) => `export const n = ${n};`;

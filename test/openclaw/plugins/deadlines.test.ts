@@ -1,9 +1,9 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { createAgent, createHooks } from '../../src/index.js';
-import { loadPlugins } from '../../src/app/load-plugins.js';
-import { scriptedModel } from '../../src/testing/scripted-model.js';
-import { recordingLogger } from '../support/logger.js';
-import { scratch } from '../support/process.js';
+import { createAgent, createHooks } from '../../../src/index.js';
+import { loadPlugins } from '../../../src/app/load-plugins.js';
+import { scriptedModel } from '../../../src/testing/scripted-model.js';
+import { recordingLogger } from '../../support/logger.js';
+import { scratch } from '../../support/process.js';
 import { plugin, watch } from './support.js';
 
 beforeEach(

@@ -1,10 +1,10 @@
 import { createAgent, createHooks, type AgentOptions, type Trace } from 'turnstream';
 import { expect, it } from 'vitest';
-import { INTERNAL_EVENT_KEYS } from '../../src/openclaw/host/internal-keys.js';
-import { onInternalEvent } from '../../src/openclaw/host/internal-events.js';
-import type { InternalEvent, InternalHandler } from '../../src/openclaw/host/internal-events.js';
-import { scriptedModel } from '../../src/testing/scripted-model.js';
-import { recordingLogger } from '../support/logger.js';
+import { INTERNAL_EVENT_KEYS } from '../../../src/openclaw/host/internal-keys.js';
+import { onInternalEvent } from '../../../src/openclaw/host/internal-events.js';
+import type { InternalEvent, InternalHandler } from '../../../src/openclaw/host/internal-events.js';
+import { scriptedModel } from '../../../src/testing/scripted-model.js';
+import { recordingLogger } from '../../support/logger.js';
 
 const pause = () => new Promise((resolve) => setTimeout(resolve, 10));
 

@@ -4,12 +4,12 @@ import { dirname, join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { loadConfig } from '../../src/app/config/load.js';
-import { importModule } from '../../src/openclaw/loader/import-module.js';
-import { reportPlugins } from '../../src/openclaw/loader/report.js';
-import { runCommandWithTimeout } from '../../src/openclaw/host/run-command.js';
-import { SDK_HELPERS } from '../../src/openclaw/host/sdk.js';
-import { scratch } from '../support/process.js';
+import { loadConfig } from '../../../src/app/config/load.js';
+import { importModule } from '../../../src/openclaw/loader/import-module.js';
+import { reportPlugins } from '../../../src/openclaw/loader/report.js';
+import { runCommandWithTimeout } from '../../../src/openclaw/host/run-command.js';
+import { SDK_HELPERS } from '../../../src/openclaw/host/sdk.js';
+import { scratch } from '../../support/process.js';
 import { hosted, plugin } from './support.js';
 
 const bundle = (contents: string, more = {}) =>

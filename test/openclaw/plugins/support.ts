@@ -1,11 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { createAgent, createHooks, textOf } from '../../src/index.js';
-import { loadPlugins } from '../../src/app/load-plugins.js';
-import { scriptedModel, type ScriptStep } from '../../src/testing/scripted-model.js';
-import { recordingLogger } from '../support/logger.js';
-import { scratch } from '../support/process.js';
+import { createAgent, createHooks, textOf } from '../../../src/index.js';
+import { loadPlugins } from '../../../src/app/load-plugins.js';
+import { scriptedModel, type ScriptStep } from '../../../src/testing/scripted-model.js';
+import { recordingLogger } from '../../support/logger.js';
+import { scratch } from '../../support/process.js';
 
 export const TRUSTED = { hooks: { allowConversationAccess: true } };
 

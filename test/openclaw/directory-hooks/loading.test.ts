@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { openApp } from '../../src/app/app.js';
-import { loadConfig } from '../../src/app/config/load.js';
-import { readManifest } from '../../src/openclaw/directory-hooks/manifest.js';
-import { scriptedModel } from '../../src/testing/scripted-model.js';
-import { recordingLogger } from '../support/logger.js';
-import { scratch } from '../support/process.js';
+import { openApp } from '../../../src/app/app.js';
+import { loadConfig } from '../../../src/app/config/load.js';
+import { readManifest } from '../../../src/openclaw/directory-hooks/manifest.js';
+import { scriptedModel } from '../../../src/testing/scripted-model.js';
+import { recordingLogger } from '../../support/logger.js';
+import { scratch } from '../../support/process.js';
 import { greeter, hook, hookMd } from './support.js';
 
 const M = '.turnstream/hooks';
@@ -140,7 +140,7 @@ it('logs commands and saves the end of each session, with the bundled hooks', as
 });
 
 const read = (text: string) => readManifest(join(scratch({ 'HOOK.md': text }), 'HOOK.md'), 'folder');
-const sample = readFileSync(new URL('../samples/HOOK.md', import.meta.url), 'utf8');
+const sample = readFileSync(new URL('../../samples/HOOK.md', import.meta.url), 'utf8');
 const withMetadata = (metadata: string) =>
   `---\nname: greet\ndescription: Says: hello\nmetadata:${metadata}\nenabled: true\n---`;
 

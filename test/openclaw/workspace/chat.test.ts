@@ -1,14 +1,14 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { createGateway } from '../../src/gateway/create-gateway.js';
-import { openApp } from '../../src/app/app.js';
-import { loadConfig } from '../../src/app/config/load.js';
-import { scriptedModel, type ScriptStep } from '../../src/testing/scripted-model.js';
-import { CALL, IN_GROUP, ownChannel, questionIn, RULES } from '../channels/support.js';
-import { eventually, tempBackend } from '../gateway/support.js';
-import { plugin } from '../plugin-host/support.js';
-import { recordingLogger } from '../support/logger.js';
-import { scratch } from '../support/process.js';
+import { createGateway } from '../../../src/gateway/create-gateway.js';
+import { openApp } from '../../../src/app/app.js';
+import { loadConfig } from '../../../src/app/config/load.js';
+import { scriptedModel, type ScriptStep } from '../../../src/testing/scripted-model.js';
+import { CALL, IN_GROUP, ownChannel, questionIn, RULES } from '../../channels/support.js';
+import { eventually, tempBackend } from '../../gateway/support.js';
+import { plugin } from '../plugins/support.js';
+import { recordingLogger } from '../../support/logger.js';
+import { scratch } from '../../support/process.js';
 
 const GUARD = plugin(`api.registerTool({ name: 'refund', execute: () => 'Refunded' });
   api.on('before_tool_call', () => ({ requireApproval: { title: 'Sure?', deferred: true } }), { matcher: ['refund'] });`);
