@@ -55,7 +55,7 @@ const VALUES = { dependencyTypesNot: ['type-only'] };
 const RXJS = '^node_modules/rxjs/';
 const DECODER = '^src/http/decode-text\\.ts';
 const PORTABLE =
-  '^(operators/|src/(errors|async|messages|http|hooks|sessions|guard|agent|replay|ui|testing)/|src/(index|models/demo-model)\\.ts)';
+  '^(operators/|src/(errors|async|messages|http|hooks|sessions|guard|agent|replay|ui|testing)/|src/(index|models/(demo-model|json))\\.ts)';
 const EFFECTS = '^src/guard/(model/(model-call|request)|tools/run-tool|outbound/(outbox|reply-stream|deliver))\\.ts';
 const BUILT_IN = '^src/plugins/(audit|(budget|knowledge|redact|tool-policy)/\\2)\\.ts';
 
@@ -66,7 +66,12 @@ module.exports = {
     forbid('every-import-resolves', {}, { couldNotResolve: true }),
 
     forbid('operators-stand-alone', { path: '^operators/' }, { pathNot: ['^(operators|src/async|src/errors)/', RXJS] }),
-    forbid('operators-stand-alone', { path: '^src/(async|errors)/' }, { pathNot: ['^src/(async|errors)/', RXJS] }),
+    forbid(
+      'operators-stand-alone',
+      { path: '^src/(async|errors)/' },
+      { path: '^(operators|src)/', pathNot: '^src/(async|errors)/' },
+    ),
+    forbid('operators-stand-alone', { path: '^src/(async|errors)/' }, { path: '^node_modules/', pathNot: RXJS }),
 
     forbid('hosts-use-the-public-guard', { path: '^src/hosts/' }, { path: '^src/guard/(?!index\\.ts)' }),
     forbid('open-turn-has-one-door', { pathNot: '^src/guard/' }, { path: '^src/guard/open/' }),

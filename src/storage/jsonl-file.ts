@@ -1,5 +1,6 @@
 import { appendFileSync, closeSync, existsSync, fstatSync, openSync, readSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { checkVersion } from '../errors/version.js';
 import { makePrivateFolder } from './files.js';
 
 function withFile(file: string, flags: string, work: (descriptor: number) => void): void {
@@ -21,9 +22,7 @@ export function refuseNewer(file: string, known: number): void {
   if (!existsSync(file)) return;
   withFile(file, 'r', (descriptor) => {
     const version = Number(/^\{"version":(\d+)/.exec(textAt(descriptor, 0, 32))?.[1]);
-    if (version > known) {
-      throw new Error(`${file} has format version ${version}, and this release writes ${known}. Upgrade turnstream`);
-    }
+    checkVersion(file, version, known);
   });
 }
 

@@ -1,6 +1,7 @@
 // Other processes append to these files, so a line is overwritten where it stands: a new file would lose their writes.
 import { statSync } from 'node:fs';
 import { open, type FileHandle } from 'node:fs/promises';
+import { checkVersion } from '../../errors/version.js';
 
 export type Fields = Readonly<Record<string, unknown>>;
 
@@ -36,9 +37,7 @@ function edited(line: string, { version = Infinity, edit }: LineEdit): string | 
   } catch {
     return '';
   }
-  if (typeof record.version === 'number' && record.version > version) {
-    throw new Error(`it has format version ${record.version}, and this release reads up to ${version}`);
-  }
+  if (typeof record.version === 'number') checkVersion('it', record.version, version);
   const left = edit(record);
   return left === record ? undefined : left ? JSON.stringify(left) : '';
 }

@@ -1,4 +1,5 @@
 // Reading changes nothing: what looks like a torn line may be one that its holder is writing.
+import { checkVersion } from '../../errors/version.js';
 import { frozenCopy } from '../../hooks/copy.js';
 import { decodeText } from '../../http/decode-text.js';
 import { liveTest } from '../../sessions/live.js';
@@ -98,11 +99,7 @@ function whole(lines: Lines, file: string): Contents {
   for (const [line, found] of checked(lines, file)) {
     unended = unendedIn(line, found);
     if (typeof found === 'string') continue;
-    if (found.type === 'session' && isNewer(found)) {
-      throw new Error(
-        `${file} has format version ${found.version}, and this release reads up to ${TRANSCRIPT_VERSION}. Upgrade turnstream`,
-      );
-    }
+    if (found.type === 'session') checkVersion(file, found.version, TRANSCRIPT_VERSION);
     entries.push(found);
   }
   return { entries, skipped: 0, unended };
