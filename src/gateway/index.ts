@@ -26,3 +26,4 @@ export type {
 } from './queue/backend.js';
 export type { LoadTransform, Transform, TransformInput } from './webhooks/transform.js';
 export type { PendingApprovals } from '../agent/approvals/waiting.js';
+export type { ApprovalAnswer } from '../agent/turn/job.js';
