@@ -2,6 +2,7 @@ import { appendFileSync, existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type Database from 'libsql';
 import { messageOf } from '../../errors/errors.js';
+import { checkVersion } from '../../errors/version.js';
 import type { Counters } from '../../sessions/counters.js';
 import { makePrivateFolder } from '../files.js';
 
@@ -18,9 +19,7 @@ async function connect(file: string): Promise<Database.Database> {
   const database = new Sqlite(file);
   database.exec('PRAGMA busy_timeout = 5000; PRAGMA secure_delete = ON');
   const [{ user_version: version }] = database.prepare('PRAGMA user_version').all([]) as [{ user_version: number }];
-  if (version > VERSION) {
-    throw new Error(`it has format version ${version}, and this release reads up to ${VERSION}. Upgrade turnstream`);
-  }
+  checkVersion('it', version, VERSION);
   if (version === 0) {
     database.exec(`BEGIN IMMEDIATE;
       CREATE TABLE IF NOT EXISTS counters (name TEXT PRIMARY KEY, total REAL NOT NULL) WITHOUT ROWID;
