@@ -1,4 +1,4 @@
-import { concatMap, lastValueFrom, of, ReplaySubject } from 'rxjs';
+import { concatMap, lastValueFrom, ReplaySubject } from 'rxjs';
 import { commandIn } from '../../../messages/inbound.js';
 import type { Job } from '../../queue/backend.js';
 import { sessionKey } from '../../config.js';
