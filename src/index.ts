@@ -42,6 +42,7 @@ export type { Delivery } from './guard/outbound/deliver.js';
 export type { AgentEvent } from './guard/turn/events.js';
 export type { Fault } from './guard/turn/fault.js';
 export type { Outcome, OutcomeCode, TurnStatus } from './guard/turn/outcome.js';
+export type { Catalog } from './hooks/catalog.js';
 export type { Command } from './hooks/command.js';
 export type {
   AfterCompactionEvent,

@@ -70,11 +70,11 @@ test('a library that exports what it gets from us can emit its declarations', as
     join(app, 'library.ts'),
     `import { createAgent, createHookRunner, createHooks, defineTool, memoryStore, voidPoint } from 'turnstream';
     import type { EventOf, HookName, Plugin, ResultOf } from 'turnstream';
-    import { fromLanguageModel, guardModel } from 'turnstream/ai-sdk';
+    import { fromLanguageModel, guardModel, guardTools } from 'turnstream/ai-sdk';
     import { createGateway } from 'turnstream/gateway';
     import { openTurn } from 'turnstream/guard';
     import { connectMcp, openSqlite } from 'turnstream/node';
-    import { modifyingHook } from 'turnstream/operators';
+    import { claimingHook, mergeFields, mergeLastDefined, modifyingHook, syncHook } from 'turnstream/operators';
     import { redact } from 'turnstream/plugins';
     import { metrics } from 'turnstream/taps';
     import { record, scriptedModel } from 'turnstream/testing';
@@ -91,7 +91,12 @@ test('a library that exports what it gets from us can emit its declarations', as
     export const agent = createAgent({ hooks, model: scriptedModel([]), store: memoryStore() });
     export const results = [agent.send(some()), agent.ask('Hi'), agent.history('s'), agent.events$] as const;
     export const made = [fromLanguageModel(some()), guardModel(some(), some()), createGateway(some()), openTurn(hooks, some())] as const;
-    export const more = [connectMcp({}), openSqlite(some()), modifyingHook(some(), some()), redact(), chatHandler(some())] as const;
+    export const more = [connectMcp({}), openSqlite(some()), redact(), chatHandler(some())] as const;
+    export const generic = [own.stage('ping'), own.list('ping'), createAgent({ hooks: own, model: some() }), createHookRunner(own)] as const;
+    export const dispatched = [hooks.dispatch('message_sending', some()), hooks.dispatchSync('before_message_write', some())] as const;
+    export const typed = [agent.ask('Hi', { output: z.object({ a: z.string() }) }), guardTools({ tool }, some())] as const;
+    export const merge = mergeFields<{ a?: string }>({ a: mergeLastDefined });
+    export const modes = [modifyingHook([() => ({ a: '' })], { merge }), claimingHook([() => ({ handled: true })]), syncHook([() => ({ a: '' })], some())] as const;
     export const watched = [metrics({ agent, hooks }), record(agent, hooks)] as const;`,
   );
   const options = ['--declaration', '--emitDeclarationOnly', '--strict', '--module', 'nodenext'];
