@@ -6,7 +6,7 @@ import { keyOf } from '../openclaw/directory-hooks/hook.js';
 import { installHooks } from '../openclaw/directory-hooks/install.js';
 import { switchHooks } from '../openclaw/directory-hooks/switch.js';
 import { makeStateFolder } from '../storage/files.js';
-import { printJson, type Flags } from './operator/print.js';
+import { printJson, table, type Flags } from './operator/print.js';
 
 export interface HooksFlags extends Flags {
   readonly eligible?: boolean;
@@ -59,8 +59,7 @@ export async function list(flags: HooksFlags): Promise<void> {
     ['HOOK', 'STATUS', 'SOURCE', 'EVENTS'],
     ...hooks.map((hook) => [hook.manifest.name, statusOf(hook), hook.source, hook.manifest.events.join(', ')]),
   ];
-  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  print(...rows.map((row) => row.map((cell, column) => cell.padEnd(width(column))).join('  ')));
+  print(...table(rows));
   if (hooks.some(problemOf)) print('', ...problemsOf(hooks));
 }
 

@@ -8,6 +8,7 @@ const timeoutMs = z.int().min(1).max(600_000);
 /** OpenClaw's, for parts that do not exist here. They are accepted so that a config can be brought as it is. */
 const unused = z.unknown().optional();
 
+/** The operator's word on a handler that fails: for all the points that can say no, or point by point. */
 const failing = z.enum(['skip', 'block']);
 const onErrorSetting = z.union([failing, z.record(z.string(), failing)], {
   error: `Give "skip" or "block", or one of them for each point, as in { message_sending: "skip" }`,
@@ -19,6 +20,7 @@ export const pluginEntry = z.strictObject({
   onError: onErrorSetting.optional(),
   config: z.record(z.string(), z.unknown()).optional(),
   optionalTools: ids.optional(),
+  /** Its routes may do without the operator's token. */
   openRoutes: z.boolean().optional(),
   hooks: z
     .strictObject({
@@ -46,6 +48,9 @@ export const pluginsConfig = z.strictObject({
 });
 
 export type PluginsConfig = z.infer<typeof pluginsConfig>;
+export type PluginEntry = z.infer<typeof pluginEntry>;
+/** What the operator allows one plugin. */
+export type HookPolicy = NonNullable<PluginEntry['hooks']>;
 
 /** Any other key is the hook's own option. */
 export const hookEntry = z.looseObject({

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, statSync, unlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, unlinkSync, writeFileSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
@@ -29,6 +29,9 @@ export async function namesIn(dir: string): Promise<string[]> {
 }
 
 export const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
+
+/** The names in a folder, sorted. Anything else has none. */
+export const sortedNamesIn = (dir: string): string[] => (isFolder(dir) ? readdirSync(dir).sort() : []);
 
 /** Throws, with the file's name, if it is not text. */
 export const readText = (file: string): string => decodeText(readFileSync(file), { name: file });

@@ -5,18 +5,9 @@ import { UserError } from '../../errors/user-error.js';
 import type { Model, ModelInfo, ModelName } from '../../messages/model.js';
 import { demoModel } from '../../models/demo-model.js';
 import type { LoadedConfig } from '../config/load.js';
-import { DEMO, split, type ProviderConfig } from '../config/models.js';
+import { DEMO, problemWithModel, split, type ProviderConfig } from '../config/models.js';
 
 type Providers = ReadonlyMap<string, ProviderConfig>;
-
-const unknown = (wanted: string, providers: Providers): string =>
-  `There is no provider "${wanted}". Add it to "providers", or use one of: ${[...providers.keys(), DEMO].join(', ')}`;
-
-function problemsWith(name: string, source: string, providers: Providers): string[] {
-  const { provider, model } = split(name);
-  if (!model) return [`${source}: Write it as provider/id, such as "local/qwen3", not "${name}"`];
-  return provider === DEMO || providers.has(provider) ? [] : [`${source}: ${unknown(provider, providers)}`];
-}
 
 /** A provider is connected at its first call, which is too late to learn that a budget in dollars counts nothing. */
 async function problemsWithPrices(providers: Providers, configFile: string): Promise<string[]> {
@@ -50,7 +41,8 @@ async function modelFor(providers: Providers, named: readonly ModelName[], logge
       throw new Error(`The provider "${DEMO}" has no model "${request.model}". Name its provider too`);
     }
     const settings = providers.get(request.provider);
-    if (!settings) throw new Error(unknown(request.provider, providers));
+    if (!settings)
+      throw new Error(problemWithModel(`${request.provider}/${request.model}`, Object.fromEntries(providers)));
     return defer(() => connection(settings, request)).pipe(mergeMap((connected) => connected(request, options)));
   };
 
@@ -74,12 +66,12 @@ export async function chooseModel(
   const [first, others] = [split(name), fallbacks.map(split)];
   const ofAgents = Object.values(config.agents ?? {}).flatMap(({ model }) => (model ? split(model) : []));
   const problems = await problemsWithPrices(providers, configFile);
-  if (typeof given !== 'function') {
-    problems.push(
-      ...problemsWith(name, given === undefined ? `${configFile}: model` : '--model', providers),
-      ...fallbacks.flatMap((fallback, at) => problemsWith(fallback, `${configFile}: fallbacks.${at}`, providers)),
-    );
-  }
+  const check = (source: string, named: string): void => {
+    const problem = typeof given !== 'function' && problemWithModel(named, config.providers);
+    if (problem) problems.push(`${source}: ${problem}`);
+  };
+  check(given === undefined ? `${configFile}: model` : '--model', name);
+  fallbacks.forEach((fallback, at) => check(`${configFile}: fallbacks.${at}`, fallback));
   if (problems.length > 0) throw new UserError(problems.join('\n'));
   return {
     model: typeof given === 'function' ? given : await modelFor(providers, [first, ...others, ...ofAgents], logger),

@@ -7,7 +7,7 @@ import type { Model } from '../../messages/model.js';
 import type { Problem } from '../../messages/options.js';
 import { agentIdsIn, MAIN } from '../config/agents.js';
 import { configError, type LoadedConfig } from '../config/load.js';
-import { DEMO, split } from '../config/models.js';
+import { problemWithModel, split } from '../config/models.js';
 import type { Config } from '../config/schema.js';
 
 function problemWithId(id: string, earlier: readonly string[]): string | undefined {
@@ -16,13 +16,6 @@ function problemWithId(id: string, earlier: readonly string[]): string | undefin
   const twin = earlier.find((other) => other.toLowerCase() === id.toLowerCase());
   if (twin === MAIN) return `"${MAIN}" is the agent that the top-level keys describe. Choose another name`;
   return twin && `It differs from "${twin}" only in case. Choose another name`;
-}
-
-function problemWithModel(name: string, { providers = {} }: Config): string | undefined {
-  const { provider, model } = split(name);
-  if (!model) return `Write it as provider/id, such as "local/qwen3", not "${name}"`;
-  const known = [...Object.keys(providers), DEMO];
-  return known.includes(provider) ? undefined : `There is no provider "${provider}". ${suggest(provider, known)}`;
 }
 
 function problemsIn(config: Config): Problem[] {
@@ -38,7 +31,7 @@ function problemsIn(config: Config): Problem[] {
   checkHandoffs([], config.handoffs);
   for (const [at, [id, { model, handoffs }]] of Object.entries(config.agents ?? {}).entries()) {
     note(['agents', id], problemWithId(id, ids.slice(0, at + 1)));
-    note(['agents', id, 'model'], model && problemWithModel(model, config));
+    note(['agents', id, 'model'], model && problemWithModel(model, config.providers));
     checkHandoffs(['agents', id], handoffs);
   }
   return problems;

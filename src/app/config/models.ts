@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { suggest } from '../../errors/spelling.js';
 import { headerValue, httpHeaders, httpUrl } from '../../http/options.js';
 import type { ModelName } from '../../messages/model.js';
 
@@ -8,6 +9,14 @@ export function split(name: string): ModelName {
   // A model's own id may hold slashes, as `org/model` does.
   const [provider = '', ...rest] = name.split('/');
   return { provider, model: name === DEMO ? DEMO : rest.join('/') };
+}
+
+export function problemWithModel(name: string, providers: object = {}): string | undefined {
+  const { provider, model } = split(name);
+  if (!model) return `Write it as provider/id, such as "local/qwen3", not "${name}"`;
+  const known = [...Object.keys(providers), DEMO];
+  if (known.includes(provider)) return undefined;
+  return `There is no provider "${provider}". ${suggest(provider, known)} Or add it to "providers"`;
 }
 
 const baseUrl = httpUrl('http://127.0.0.1:8080/v1');

@@ -12,32 +12,24 @@ import { directoryHooksConfig, pluginsConfig } from '../../openclaw/config.js';
 import { agentsConfig } from './agents.js';
 import { modelsConfig } from './models.js';
 
-const recordingConfig = z.strictObject({
+const recording = z.strictObject({
   enabled: z.boolean().optional(),
   /** Default: a file per UTC day, under `recordings` in the state folder. */
   file: z.string().min(1).optional(),
 });
 
-const includeText = z.boolean().optional();
+const log = z.strictObject({
+  level: z.enum(['debug', 'info', 'warn', 'error']).optional(),
+  /** Default: stderr. */
+  file: z.string().optional(),
+  includeText: z.boolean().optional(),
+});
 
-/** The top-level keys that say who watches the agent. */
-const tapsConfig = {
-  log: z
-    .strictObject({
-      level: z.enum(['debug', 'info', 'warn', 'error']).optional(),
-      /** Default: stderr. */
-      file: z.string().optional(),
-      includeText,
-    })
-    .optional(),
-  telemetry: z
-    .strictObject({
-      otlpEndpoint: httpUrl('http://127.0.0.1:4318'),
-      headers: httpHeaders.optional(),
-      serviceName: z.string().optional(),
-    })
-    .optional(),
-};
+const telemetry = z.strictObject({
+  otlpEndpoint: httpUrl('http://127.0.0.1:4318'),
+  headers: httpHeaders.optional(),
+  serviceName: z.string().optional(),
+});
 
 /** `${PORT}` is read from the environment as text. */
 const port = z.preprocess(
@@ -45,24 +37,14 @@ const port = z.preprocess(
   z.int().min(0).max(65_535),
 );
 
-/** The top-level keys that only `serve` reads. */
-const serveConfig = {
-  gateway: workerConfig
-    .extend({
-      host: z.string().min(1).optional(),
-      port: port.optional(),
-      token: z.string().trim().min(1, 'must not be blank').optional(),
-      maxJobs: z.int().positive().optional(),
-    })
-    .optional(),
-  channels: channelsConfig.optional(),
-  heartbeat: heartbeatConfig.optional(),
-  retention: retentionConfig.optional(),
-  databaseUrl: z
-    .string()
-    .regex(/^postgres(ql)?:\/\//, 'must start with postgres://')
-    .optional(),
-};
+const gateway = workerConfig.extend({
+  host: z.string().min(1).optional(),
+  port: port.optional(),
+  token: z.string().trim().min(1, 'must not be blank').optional(),
+  maxJobs: z.int().positive().optional(),
+});
+
+const databaseUrl = z.string().regex(/^postgres(ql)?:\/\//, 'must start with postgres://');
 
 /** The agent is the judge of a limit's value. JSON5 can spell `Infinity`, which `z.number()` refuses. */
 const limit = (name: string): z.ZodType<number | undefined> =>
@@ -107,10 +89,15 @@ export const configSchema = z.strictObject({
   mcpServers: mcpServersConfig.optional(),
   plugins: pluginsConfig.optional(),
   hooks: webhooksConfig.safeExtend({ internal: directoryHooksConfig.optional() }).optional(),
-  recording: recordingConfig.optional(),
+  recording: recording.optional(),
   inspector: inspectorConfig.optional(),
-  ...tapsConfig,
-  ...serveConfig,
+  log: log.optional(),
+  telemetry: telemetry.optional(),
+  gateway: gateway.optional(),
+  channels: channelsConfig.optional(),
+  heartbeat: heartbeatConfig.optional(),
+  retention: retentionConfig.optional(),
+  databaseUrl: databaseUrl.optional(),
 });
 
 export type Config = z.infer<typeof configSchema>;

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { pluginEntry, type PluginsConfig } from '../../openclaw/config.js';
+import { pluginEntry, type PluginEntry, type PluginsConfig } from '../../openclaw/config.js';
 import { extensionsIn, installedIn } from '../../openclaw/import/folders.js';
 import type { Section } from '../../openclaw/import/section.js';
 import type { Source } from '../../openclaw/import/source.js';
@@ -70,7 +70,7 @@ function reasonAgainst(plugins: Section, found: Found): string | undefined {
 /** The plugins that ran there, by their paths, and `tool-policy` if there are rules for it. */
 export function pluginsFrom(source: Source, workspace: string | undefined, rules: readonly ToolRule[]): PluginsConfig {
   const plugins = source.root.at('plugins');
-  const entries = new Map<string, NonNullable<PluginsConfig['entries']>[string]>();
+  const entries = new Map<string, PluginEntry>();
   const paths: string[] = [];
   const found = candidates(source, plugins, workspace);
   for (const plugin of found) {

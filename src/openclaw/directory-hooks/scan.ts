@@ -1,13 +1,12 @@
-import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
+import { existsSync, lstatSync, realpathSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import * as z from 'zod';
 import { messageOf } from '../../errors/errors.js';
 import { catalog } from '../../hooks/catalog.js';
-import { decodeText } from '../../http/decode-text.js';
-import { isFolder, leadsOut } from '../../storage/files.js';
+import { isFolder, leadsOut, sortedNamesIn } from '../../storage/files.js';
 import { INTERNAL_EVENT_KEYS } from '../host/internal-keys.js';
 import { unknownHook } from '../host/misspelt.js';
-import { spelt } from '../loader/manifest.js';
+import { readChecked, spelt } from '../loader/manifest.js';
 import type { FoundHook, Source } from './hook.js';
 import { manifestOf, readManifest } from './manifest.js';
 
@@ -21,14 +20,8 @@ const packageJson = z.object({
   clawdbot: hookList,
 });
 
-export function readPackage(dir: string): z.infer<typeof packageJson> {
-  const file = join(dir, 'package.json');
-  try {
-    return existsSync(file) ? packageJson.parse(JSON.parse(decodeText(readFileSync(file), { name: 'It' }))) : {};
-  } catch (cause) {
-    throw new Error(`${file}: ${cause instanceof z.ZodError ? z.prettifyError(cause) : messageOf(cause)}`, { cause });
-  }
-}
+export const readPackage = (dir: string): z.infer<typeof packageJson> =>
+  readChecked(join(dir, 'package.json'), packageJson) ?? {};
 
 /** Gives the path, or throws if it leads out of `dir`, by `..` or by a link. */
 function inside(dir: string, name: string): string {
@@ -88,12 +81,7 @@ function hookOrPack(parent: string, name: string, source: Source): FoundHook[] {
   return existsSync(join(dir, 'HOOK.md')) ? [hookAt(parent, name, source)] : [];
 }
 
-const foldersIn = (dir: string): string[] =>
-  isFolder(dir)
-    ? readdirSync(dir)
-        .filter((name) => isFolder(join(dir, name)))
-        .sort()
-    : [];
+const foldersIn = (dir: string): string[] => sortedNamesIn(dir).filter((name) => isFolder(join(dir, name)));
 
 /** The hooks in a folder, which is a hook, a pack, or a collection of those. */
 export function scan(dir: string, source: Source): FoundHook[] {

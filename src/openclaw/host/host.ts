@@ -5,9 +5,8 @@ import type { PluginApi } from '../../hooks/plugin.js';
 import type { Params } from '../../messages/messages.js';
 import type { Counters } from '../../sessions/counters.js';
 import { memorySystemEvents, type SystemEvents } from '../../sessions/system-events.js';
-import { workspaceDirOf, type Installation } from '../config.js';
+import { workspaceDirOf, type HookPolicy, type Installation, type PluginEntry } from '../config.js';
 import type { Activity } from './activity.js';
-import type { HookPolicy, OnErrorSetting } from './types.js';
 
 /** What plugins are loaded into. */
 export interface HostSetup extends Installation {
@@ -38,7 +37,7 @@ export interface Host extends HostSetup {
 }
 
 /** One plugin, and what the operator says of it. */
-export interface PluginSpec {
+export interface PluginSpec extends Pick<PluginEntry, 'optional' | 'onError' | 'optionalTools' | 'openRoutes'> {
   readonly id: string;
   readonly name?: string;
   readonly version?: string;
@@ -46,12 +45,6 @@ export interface PluginSpec {
   readonly source: string;
   readonly rootDir: string;
   readonly policy: HookPolicy;
-  /** The agent may start without it, or without some of its handlers. */
-  readonly optional?: boolean;
-  readonly onError?: OnErrorSetting;
-  readonly optionalTools?: readonly string[];
-  /** Its routes may do without the operator's token. */
-  readonly openRoutes?: boolean;
 }
 
 /** What each member of a plugin's api is made from. */

@@ -1,6 +1,6 @@
 import type { OnOptions } from '../../hooks/handler.js';
 import { isGuardPoint, type Rules } from '../../hooks/point.js';
-import type { HookPolicy, OnErrorSetting } from './types.js';
+import type { HookPolicy, PluginEntry } from '../config.js';
 
 const INJECTING = [
   'agent_turn_prepare',
@@ -33,7 +33,7 @@ export const entryLine = (id: string, setting: string): string =>
 /** Whether a handler's answer counts here. If so it may be a guard: one that vetoes, claims, routes or narrows the tools. */
 export const mayGuard = (rules: Rules | undefined): boolean => rules !== undefined && rules.mode !== 'void';
 
-export const onErrorFor = (setting: OnErrorSetting | undefined, hook: string, rules: Rules): OnOptions['onError'] =>
+export const onErrorFor = (setting: PluginEntry['onError'], hook: string, rules: Rules): OnOptions['onError'] =>
   typeof setting === 'object' ? setting[hook] : isGuardPoint(rules) ? setting : undefined;
 
 type Permission = 'allowConversationAccess' | 'allowPromptInjection' | 'forwardTypedHooks';

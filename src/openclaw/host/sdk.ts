@@ -4,7 +4,27 @@ import type { Logger } from '../../../operators/types.js';
 import { messageOf } from '../../errors/errors.js';
 import type { Params } from '../../messages/messages.js';
 import type { Usage } from '../../messages/usage.js';
-import { pluginLogger } from './logger.js';
+import type { PluginLogger } from './types.js';
+
+function show(part: unknown): string {
+  if (part instanceof Error) return String(part);
+  try {
+    return typeof part === 'object' ? JSON.stringify(part) : messageOf(part);
+  } catch {
+    return '[unprintable]';
+  }
+}
+
+export function pluginLogger(logger: Logger, name: string): PluginLogger {
+  const at =
+    (level: keyof PluginLogger) =>
+    (...parts: unknown[]): void => {
+      const line = parts.map(show).join(' ');
+      // Many plugins put their name in front themselves.
+      logger[level]?.(line.startsWith(`[${name}]`) || line.startsWith(`${name}:`) ? line : `[${name}] ${line}`);
+    };
+  return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+}
 
 interface ReadOptions {
   readonly required?: boolean;

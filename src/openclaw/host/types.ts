@@ -5,22 +5,9 @@ import type { HookContext } from '../../messages/context.js';
 import type { Params, ReplyPayload } from '../../messages/messages.js';
 import type { JsonSchema } from '../../messages/schema.js';
 import type { InternalHandler } from './internal-events.js';
-import type { PluginLogger } from './logger.js';
 
-type Failing = NonNullable<OnOptions['onError']>;
-
-/** The operator's word on a handler that fails: for all the points that can say no, or point by point. */
-export type OnErrorSetting = Failing | Readonly<Record<string, Failing>>;
-
-/** What the operator allows one plugin: `plugins.entries.<id>.hooks`. */
-export interface HookPolicy {
-  readonly allowConversationAccess?: boolean;
-  readonly allowPromptInjection?: boolean;
-  /** Hands a catalog name that was given to `registerHook` on to `on`. */
-  readonly forwardTypedHooks?: boolean;
-  readonly timeoutMs?: number;
-  readonly timeouts?: Readonly<Record<string, number>>;
-}
+/** All four levels are there, and take further arguments as `console.log` does. */
+export type PluginLogger = Record<'debug' | 'info' | 'warn' | 'error', (...parts: unknown[]) => void>;
 
 /** Something of a plugin's that will not work. A warning is logged at each load; what is inert is only listed. */
 export interface Problem {

@@ -1,13 +1,13 @@
 // Where OpenClaw keeps its plugins and its agents' workspaces. No plugin's code runs here.
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { isFolder } from '../../storage/files.js';
+import { isFolder, sortedNamesIn } from '../../storage/files.js';
 import { discover, inCollection, type Found } from '../loader/discover.js';
 import { MANIFEST } from '../loader/manifest.js';
 import type { Section } from './section.js';
 import type { Source } from './source.js';
 
-const inside = (dir: string): string[] => (isFolder(dir) ? readdirSync(dir).sort() : []).map((name) => join(dir, name));
+const inside = (dir: string): string[] => sortedNamesIn(dir).map((name) => join(dir, name));
 
 /** The folders that have a manifest, down to `depth` levels below `dir`. */
 function withManifest(dir: string, depth: number): string[] {

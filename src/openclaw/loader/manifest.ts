@@ -56,7 +56,8 @@ const packageJson = z.object({
 export type Manifest = z.infer<typeof manifest>;
 export type PackageJson = z.infer<typeof packageJson>;
 
-function read<Value>(file: string, schema: z.ZodType<Value>): Value | undefined {
+/** Undefined if there is no such file. */
+export function readChecked<Value>(file: string, schema: z.ZodType<Value>): Value | undefined {
   if (!existsSync(file)) return undefined;
   const text = readText(file);
   let value: unknown;
@@ -71,6 +72,7 @@ function read<Value>(file: string, schema: z.ZodType<Value>): Value | undefined 
 }
 
 export const readManifest = (dir: string): Manifest | undefined =>
-  read(join(dir, MANIFEST), spelt(['configSchema', 'hooks'], manifest));
+  readChecked(join(dir, MANIFEST), spelt(['configSchema', 'hooks'], manifest));
 
-export const readPackage = (dir: string): PackageJson | undefined => read(join(dir, 'package.json'), packageJson);
+export const readPackage = (dir: string): PackageJson | undefined =>
+  readChecked(join(dir, 'package.json'), packageJson);

@@ -24,10 +24,9 @@ export class PluginSet {
   static async load(setup: HostSetup, activity = new Activity()): Promise<PluginSet> {
     const host = hostFor(setup, activity);
     const members = select(setup, (message) => setup.logger.warn(message)).map((selected) => {
-      const { hooks, optional, onError, optionalTools, openRoutes } = selected.entry;
-      const policy = { ...(selected.source === BUILT_IN && { allowConversationAccess: true }), ...hooks };
-      const spec = { ...selected, policy, optional, onError, optionalTools, openRoutes };
-      return { ...selected, plugin: new HostedPlugin(host, spec) };
+      const { entry, source } = selected;
+      const policy = { ...(source === BUILT_IN && { allowConversationAccess: true }), ...entry.hooks };
+      return { ...selected, plugin: new HostedPlugin(host, { ...entry, ...selected, policy }) };
     });
     const set = new PluginSet(setup, members);
     await set.each((member) => loadOne(member.plugin, member, setup));

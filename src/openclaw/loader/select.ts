@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { nearMiss, suggest } from '../../errors/spelling.js';
-import { workspaceDirOf, type Installation, type PluginsConfig } from '../config.js';
+import { workspaceDirOf, type Installation, type PluginEntry, type PluginsConfig } from '../config.js';
 import { entryLine } from '../host/permissions.js';
 import { BUILT_IN_PLUGINS } from './built-in.js';
 import { discover, inCollection, type Found } from './discover.js';
@@ -10,7 +10,7 @@ export const BUILT_IN = 'built-in';
 const NOT_FOUND = 'not found';
 
 export interface Selected extends Found {
-  readonly entry: NonNullable<PluginsConfig['entries']>[string];
+  readonly entry: PluginEntry;
   /** Why it is not to be loaded. */
   readonly disabled?: string;
 }
