@@ -1,5 +1,5 @@
 import { realpath } from 'node:fs/promises';
-import { isAbsolute, relative, resolve } from 'node:path';
+import { isAbsolute, resolve } from 'node:path';
 import type { LoadTransform, Transform } from '../gateway/webhooks/transform.js';
 import { importModule } from '../openclaw/loader/import-module.js';
 import { leadsOut } from '../storage/files.js';
