@@ -94,7 +94,7 @@ test('a library that exports what it gets from us can emit its declarations', as
     export const more = [connectMcp({}), openSqlite(some()), redact(), chatHandler(some())] as const;
     export const generic = [own.stage('ping'), own.list('ping'), createAgent({ hooks: own, model: some() }), createHookRunner(own)] as const;
     export const dispatched = [hooks.dispatch('message_sending', some()), hooks.dispatchSync('before_message_write', some())] as const;
-    export const typed = [agent.ask('Hi', { output: z.object({ a: z.string() }) }), guardTools({ tool }, some())] as const;
+    export const typed = [agent.ask('Hi', { output: z.object({ a: z.string() }) }), guardTools(hooks, {})] as const;
     export const merge = mergeFields<{ a?: string }>({ a: mergeLastDefined });
     export const modes = [modifyingHook([() => ({ a: '' })], { merge }), claimingHook([() => ({ handled: true })]), syncHook([() => ({ a: '' })], some())] as const;
     export const watched = [metrics({ agent, hooks }), record(agent, hooks)] as const;`,
