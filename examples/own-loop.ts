@@ -1,5 +1,5 @@
 // An agent loop written by hand, with every guard in force.
-import { concatMap, from, tap } from 'rxjs';
+import { concatMap, from } from 'rxjs';
 import { createHooks, defineTool, type Model, type ModelMessage, type Outcome } from 'turnstream';
 import { openTurn } from 'turnstream/guard';
 import { redact, toolPolicy } from 'turnstream/plugins';
@@ -26,13 +26,7 @@ async function reply(sessionKey: string, content: string, show: (text: string) =
         if (call.message) show(call.message);
         break;
       }
-      const chunks$ = from(model(call.request, turn.ctx)).pipe(tap(call.read));
-      await chunks$
-        .pipe(
-          concatMap((chunk) => (chunk.type === 'text' ? [chunk.text] : [])),
-          turn.text(),
-        )
-        .forEach(show);
+      await from(model(call.request, turn.ctx)).pipe(concatMap(call.read), turn.text()).forEach(show);
       const answer = call.end();
       messages.push(answer);
       if (answer.stopReason !== 'toolUse') break;

@@ -23,23 +23,34 @@ export function nearest(name: string, known: readonly string[]): string | undefi
     .sort((a, b) => a.edits - b.edits)[0]?.candidate;
 }
 
-/** Another first letter makes another word, as in `get_user` and `set_user`. */
-const isSlip = (typed: string, name: string): boolean =>
-  distance(typed, name) <= Math.min(2, name.length / 4) && (typed[0] === name[0] || typed.slice(1) !== name.slice(1));
+const bare = (text: string): string =>
+  text
+    .slice(0, 200)
+    .toLowerCase()
+    .replace(/[^a-z0-9]/g, '');
+const localOf = (text: string): string => text.split(/[.:/]|__/).at(-1) ?? '';
+const initialsOf = (text: string): string => bare(text.match(/(?<![a-z\d])[a-z]|(?<![A-Z])[A-Z]/g)?.join('') ?? '');
+
+/** Another first letter makes another word, as in `get` and `set`, or `lock` and `unlock`, unless one was lost or swapped. */
+function isSlip(given: string, candidate: string): boolean {
+  const [typed, name] = [bare(given), bare(candidate)];
+  const edits = distance(typed, name);
+  const replaced = typed.length === name.length && [...name].filter((letter, at) => letter !== typed[at]).length === 1;
+  return (
+    edits <= Math.min(2, name.length / 4) && (initialsOf(given) === initialsOf(candidate) || (edits <= 1 && !replaced))
+  );
+}
 
 /** The known name that this is a slip for: in its case, its punctuation, a namespace before it, or a letter or two. */
 export function nearMiss(name: string, known: readonly string[]): string | undefined {
-  const bare = (text: string): string =>
-    text
-      .slice(0, 200)
-      .toLowerCase()
-      .replace(/[^a-z0-9]/g, '');
-  const local = (text: string): string => bare(text.split(/[.:/]|__/).at(-1) ?? '');
-  const typed = bare(name);
+  const local = localOf(name);
+  const spaceOf = (text: string): string => bare(text.slice(0, text.length - localOf(text).length));
+  const neighbours = known.filter((one) => !spaceOf(one) || !spaceOf(name) || spaceOf(one) === spaceOf(name));
   return (
-    known.find((candidate) => bare(candidate) === typed) ??
-    known.find((candidate) => local(candidate) === local(name)) ??
-    known.find((candidate) => isSlip(local(name), local(candidate)))
+    known.find((candidate) => bare(candidate) === bare(name)) ??
+    neighbours.find((candidate) => bare(localOf(candidate)) === bare(local)) ??
+    neighbours.find((candidate) => isSlip(local, localOf(candidate))) ??
+    known.find((candidate) => localOf(candidate) === local && isSlip(spaceOf(name), spaceOf(candidate)))
   );
 }
 

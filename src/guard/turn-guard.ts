@@ -16,8 +16,7 @@ import { screen, type Screened } from './tools/screen.js';
 import { stopBy, type Stop } from './turn/outcome.js';
 import type { Scope } from './turn/scope.js';
 
-export interface CallOptions {
-  readonly purpose: CallTerms['purpose'];
+export interface CallOptions extends Pick<CallTerms, 'purpose' | 'onText'> {
   /** Is called once the request may leave, for the stream that its text goes to. */
   readonly openStream?: () => CallTerms['stream'];
 }
@@ -86,7 +85,11 @@ export class TurnGuard {
   }
 
   /** Cold: puts a request to `before_model_call`. Emits the call, which has then started, or the veto. */
-  modelCall(scope: Scope, given: ModelRequest, { purpose, openStream }: CallOptions): Observable<ModelCall | Stop> {
+  modelCall(
+    scope: Scope,
+    given: ModelRequest,
+    { purpose, openStream, onText }: CallOptions,
+  ): Observable<ModelCall | Stop> {
     const start = (request: ModelRequest | Stop): Observable<ModelCall | Stop> => {
       if ('action' in request) return of(request);
       const stream = scope.lifetime.over ? undefined : openStream?.();
@@ -94,7 +97,7 @@ export class TurnGuard {
       if (scope.lifetime.over) return EMPTY;
       const callId = `${scope.ctx.runId}:call${++this.calls}`;
       const onUsage = (usage: Usage): unknown => (this.usage = addUsage(this.usage, usage));
-      const call = new ModelCall(scope, request, { callId, purpose, stream, onUsage });
+      const call = new ModelCall(scope, request, { callId, purpose, stream, onText, onUsage });
       return (scope.lifetime.over as boolean) ? EMPTY : of(call);
     };
     return defer(() =>

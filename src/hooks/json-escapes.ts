@@ -19,10 +19,10 @@ const TEXT_FIELDS: Readonly<Record<string, string | undefined>> = {
 };
 
 /** Not a parse: a long result is cut, and an earlier handler may have put words around it. */
-const JSON_LIKE = /^\s*[[{"]|[[{]\s*"/;
+const JSON_LIKE = /[[{]\s*"|^\s*(?:\[[^"]*,\s*)?"/;
 
 /** Text and escapes by turns. An escaped backslash is among them, so that it starts no escape. */
-const partsOf = (text: string): string[] => text.split(/(\\(?:[\\bfnrt]|u00[01][\da-f]))/i);
+const partsOf = (text: string): string[] => text.split(/(\\(?:[\\bfnrt]|u00[01][\da-fA-F]))/);
 
 /** The word that the escape before this part hides, if it hides one. */
 const hiddenIn = (parts: readonly string[], at: number): string | undefined =>
@@ -35,14 +35,29 @@ function spaced(text: string): string {
     .join('');
 }
 
-/** The handler's rewrite of the real text, and of the other only the lines whose hidden word it changed. */
+function sameStart(a: string, b: string): number {
+  let at = 0;
+  while (at < a.length && a[at] === b[at]) at++;
+  return at;
+}
+
+/** Whether the second look changed a line where the first left it alone. Our space, and a cut that it moved, do not count. */
+function foundMore(line: string, first: string, second: string, last: boolean): boolean {
+  const cutShort = last && first !== line && line.startsWith(first) && first.startsWith(second);
+  return sameStart(second, line) < sameStart(first, line) && !second.endsWith(first) && !cutShort;
+}
+
+/** The handler's rewrite of the real text, with those lines of the other in which it found more. */
 function merged(original: string, real: string, other: string): string {
-  const [before, mine, theirs] = [partsOf(original), partsOf(real), partsOf(other)];
-  if (mine.length !== before.length || theirs.length !== before.length) return real;
-  const lines = mine.map((line, at) => {
-    const word = hiddenIn(before, at);
-    const rewritten = theirs[at]?.replace(/^ /, '') ?? '';
-    return word && line.startsWith(word) && !rewritten.startsWith(word) ? rewritten : line;
+  const [before, first] = [partsOf(original), partsOf(real)];
+  const second = partsOf(other).map((line, at) => (hiddenIn(before, at) ? line.replace(/^ /, '') : line));
+  // The first look took the n of a line break for a letter, and broke the JSON.
+  if (first.length < before.length && second.length === before.length) return second.join('');
+  const inStep = first.findIndex((part, at) => at % 2 === 1 && (part !== before[at] || part !== second[at]));
+  const lines = first.map((line, at) => {
+    const [was = '', again = line] = [before[at], second[at]];
+    const hidden = (inStep < 0 || at < inStep) && hiddenIn(before, at);
+    return hidden && foundMore(was, line, again, at === first.length - 1) ? again : line;
   });
   return lines.join('');
 }
@@ -106,8 +121,9 @@ export function seeingPastEscapes(
     const again = { ...event, [field]: copy(mapTexts(event[field], spaced)) };
     // One that only counts has no use for a second look, and would count twice.
     let read = false;
-    const watched = new Proxy(event, {
-      get: (target, key): unknown => ((read ||= key === field), Reflect.get(target, key)),
+    const watched = Object.defineProperty({ ...event }, field, {
+      get: () => ((read = true), event[field]),
+      set: (value: unknown) => (event[field] = value),
     });
     const withHiddenMasked = (answer: Fields, second: Fields): Fields => {
       const real = answer[field] ?? event[field];

@@ -47,6 +47,27 @@ describe.each(['one\nplum', 'one\r\nplum', 'one\tplum', 'one\fplum', 'plum\nplum
   );
 });
 
+it.each([
+  ['user: a\npassword: hunter2', /\b(password: )\w+/, '$1***'],
+  ['x\n4111 1111 1111 1111\ny', /\b(\d{4})( \d{4}){3}\b/, '$1 ****'],
+  ['x\nProject Osprey', /\bProject Osprey\b/, 'Project X'],
+  ['to:\njohn@ex.com\nok', /\b[\w.]+@[\w.]+/, '[mail]'],
+  ['a\nb c', / /g, '&nbsp;'],
+])('%j is masked in JSON as it is in plain text', async (note, pattern, by) => {
+  const t = reading(note);
+  t.hooks.on('before_tool_result', (event) => ({
+    message: mapText(structuredClone(event).message, (said) => said.replace(pattern, by)),
+  }));
+  await t.send();
+  expect(t.results()).toEqual([JSON.stringify({ note: note.replace(pattern, by) })]);
+});
+
+it.each(['[1] Saved in C:\\Users\\fred', '"Done": see C:\\Users\\Fred'])('%s is no JSON', async (said) => {
+  const t = rig([said]);
+  t.hooks.on('message_sending', ({ content }) => ({ cancel: /\bred\b/.test(content) }));
+  expect((await t.send()).content).toBe(said);
+});
+
 it('a guard finds it behind a handler that has put words around the JSON', async () => {
   const t = reading('one\nplum');
   t.hooks.on('before_tool_result', ({ message }) => ({ message: `Untrusted: ${textOf(message)}` }));

@@ -166,3 +166,20 @@ it.each([new Date(0), new Map([[1, 2]]), new Set([1]), /x/, new Uint8Array([1])]
     expect(mergeLastDefined<unknown>({ a: 1 }, value)).toBe(value);
   },
 );
+
+it.each([
+  ['unlock_door', 'lock_door', false],
+  ['export_data', 'import_data', false],
+  ['decryptFile', 'encryptFile', false],
+  ['send_sms', 'send_mms', false],
+  ['github__search', 'docs__search', false],
+  ['githb__search', 'github__search', true],
+  ['search', 'github__search', true],
+  ['sendEmial', 'send_email', true],
+  ['efund', 'refund', true],
+])('a guard for %s is taken for a slip of %s: %s', (meant, offered, slip) => {
+  const hooks = createHooks({ logger: recordingLogger() });
+  hooks.on('before_tool_call', () => ({ block: true }), { matcher: [meant] });
+  const start = expect(() => rig([], { hooks, tools: { [offered]: tool(() => 'Done') } }));
+  (slip ? start : start.not).toThrow();
+});

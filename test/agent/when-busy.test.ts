@@ -145,6 +145,7 @@ describe('steer', () => {
     [{ from: 'bob' }, {}],
     [{ to: 'group' }, {}],
     [{ toolsAllow: [] }, {}],
+    [{ trusted: false }, {}],
     [{ agentId: 'other' }, {}],
     [{}, { output: z.number() }],
   ])('queues if it asks for something else: %j', (fields, sendOptions) => {

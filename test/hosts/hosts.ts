@@ -1,5 +1,5 @@
 // Each host behind one interface: the same hooks, script and tool go in, and what happened comes out.
-import { concatMap, from, tap } from 'rxjs';
+import { concatMap, from } from 'rxjs';
 import { createAgent, textOf } from 'turnstream';
 import { guardActivity as sdkActivity, guardModel, guardTools } from 'turnstream/ai-sdk';
 import { guardActivity, openTurn } from 'turnstream/guard';
@@ -74,11 +74,7 @@ const ownLoop = (runTool) => async (world: World) => {
         if (call.message) world.show(call.message);
         break;
       }
-      const text$ = from(ourModel(world)(call.request)).pipe(
-        tap(call.read),
-        concatMap(({ text }: any) => (text ? [text] : [])),
-      );
-      await text$.pipe(turn.text()).forEach(world.show);
+      await from(ourModel(world)(call.request)).pipe(concatMap(call.read), turn.text()).forEach(world.show);
       const answer = call.end();
       const [{ type, id, arguments: params }] = answer.content as any[];
       if (type !== 'toolCall') break;

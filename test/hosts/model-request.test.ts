@@ -68,6 +68,83 @@ describe('a handler that rewrites the same way each time', () => {
   });
 });
 
+describe.each(STREAMS)('the parts of a request under guardModel of version $version', (way) => {
+  const marked = { providerOptions: { anthropic: { cacheControl: { type: 'ephemeral' } } } };
+  const text = (words, more = {}) => ({ type: 'text', text: words, ...more });
+  const file = (filename?) => ({ type: 'file', data: 'AAAA', mediaType: 'image/png', filename });
+  async function sent(messages, answers, settings = {}) {
+    const t = app(way, ['Done']);
+    for (const [point, answer] of Object.entries(answers)) t.spy(point, answer);
+    await t.run({ messages, ...settings });
+    return t.requests()[0].prompt;
+  }
+
+  it.each([
+    [{ prependContext: 'Today' }, 'Today\n\nThe X plan', 'What changed?'],
+    [{ appendContext: 'Be brief' }, 'The X plan', 'What changed?\n\nBe brief'],
+    [{ prependContext: 'Today', appendContext: 'Be brief' }, 'Today\n\nThe X plan', 'What changed?\n\nBe brief'],
+  ])('keep their order and their marks with %j', async (context, first, last) => {
+    const content = [
+      text('The Osprey plan', marked),
+      file(),
+      text('After:'),
+      file('Osprey.png'),
+      text('What changed?'),
+    ];
+    const [message] = await sent([{ role: 'user', content }], {
+      before_prompt_build: context,
+      before_model_call: hide,
+    });
+    expect(message.content).toMatchObject([
+      text(first, marked),
+      { type: 'file' },
+      text('After:'),
+      { filename: 'X.png' },
+      text(last),
+    ]);
+  });
+
+  it('keep their system messages apart', async () => {
+    const system = [
+      { role: 'system', content: 'Of Osprey.\n\nLong rules.', ...marked },
+      { role: 'system', content: 'It is noon at Osprey.' },
+    ];
+    const prompt = await sent(
+      [{ role: 'user', content: 'Hi' }],
+      { before_model_call: ({ systemPrompt }) => ({ systemPrompt: systemPrompt.replaceAll('Osprey', 'X') }) },
+      { [way.version === 6 ? 'system' : 'instructions']: system },
+    );
+    expect(prompt.slice(0, 2)).toMatchObject([
+      { content: 'Of X.\n\nLong rules.', ...marked },
+      { content: 'It is noon at X.' },
+    ]);
+  });
+
+  it('are all shown: unsigned reasoning, an input that is no object, and why a call was denied', async () => {
+    const about = { toolCallId: 'c0', toolName: 'refund' };
+    const prompt = await sent(
+      [
+        { role: 'user', content: 'Hi' },
+        {
+          role: 'assistant',
+          content: [
+            { type: 'reasoning', text: 'So Osprey' },
+            { type: 'tool-call', ...about, input: ['Osprey', 'b'] },
+          ],
+        },
+        {
+          role: 'tool',
+          content: [{ type: 'tool-result', ...about, output: { type: 'execution-denied', reason: 'Osprey' } }],
+        },
+        { role: 'user', content: 'More' },
+      ],
+      { before_model_call: hide },
+    );
+    expect(JSON.stringify(prompt)).not.toContain('Osprey');
+    expect(prompt[1].content).toMatchObject([{ text: 'So X' }, { input: ['X', 'b'] }]);
+  });
+});
+
 describe('on our own agent', () => {
   it('sees the request for a summary, and a veto there loses nothing', async () => {
     const t = rig(['Osprey is late', 'Yes', 'A summary']);

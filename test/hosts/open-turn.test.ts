@@ -72,7 +72,66 @@ describe('a verdict', () => {
   });
 });
 
+describe('like calls', () => {
+  it('without an id share no verdict, and cannot be screened', async () => {
+    const t = host();
+    t.on('before_tool_call', { requireApproval: { title: 'Refund?' } });
+    const answers = ['allow-once', 'deny'];
+    const turn = t.open({ approve: () => answers.shift() });
+    const nameless = { ...call, toolCallId: undefined };
+    const verdicts = await Promise.all([turn.judge(nameless), turn.judge(nameless)]);
+    expect(verdicts.map(({ action }) => action)).toEqual(['allow', 'deny']);
+    await expect(lastValueFrom(turn.screen(nameless, 'Paid'))).rejects.toThrow('turn.screen needs the toolCallId');
+  });
+
+  it('that are judged and run at once ask a person once', async () => {
+    const t = host();
+    t.on('before_tool_call', { requireApproval: { title: 'Refund?' } });
+    const approve = vi.fn(async () => 'allow-once');
+    const turn = t.open({ approve });
+    const [, { status }] = await Promise.all([turn.judge(call), turn.runTool(call, () => 'Paid')]);
+    expect([status, approve.mock.calls.length]).toEqual(['ok', 1]);
+  });
+});
+
+describe('a tool does not run', () => {
+  it('with a default of its schema that a final guard would have stopped', async () => {
+    const t = host();
+    t.on('before_tool_call', ({ params }) => ({ block: params.branch === 'main' }), { final: true });
+    const execute = vi.fn();
+    const [turn, push] = [t.open(), { ...call, params: {} }];
+    await turn.judge(push);
+    const parameters = z.object({ branch: z.string().default('main') });
+    expect((await turn.runTool(push, { description: '', parameters, execute })).status).toBe('blocked');
+    expect(execute).not.toHaveBeenCalled();
+  });
+
+  it('with no arguments in place of those that could not be read', async () => {
+    const turn = host().open();
+    const started: any = await turn.modelCall({ messages });
+    started.read({ type: 'toolCall', id: 'c1', name: 'refund', arguments: '{"only":"tmp' });
+    const [{ arguments: params }] = started.end({ stopReason: 'toolUse' }).content;
+    expect(await turn.judge({ ...call, params })).toEqual({ action: 'deny', reason: expect.stringContaining('JSON') });
+    expect((await turn.runTool({ ...call, params }, () => 'Gone')).status).toBe('error');
+  });
+
+  it('before a guard that takes tools away was asked', async () => {
+    const t = host();
+    t.on('before_prompt_build', { toolsAllow: [] }, { onError: 'block' });
+    await expect(lastValueFrom(t.open().judge(call))).rejects.toThrow('before the turn was admitted');
+  });
+});
+
 describe('screen', () => {
+  it('knows a call whose tool has called the model meanwhile', async () => {
+    const t = host();
+    const guard = t.on('before_tool_call');
+    const turn = t.open();
+    await turn.judge(call);
+    await turn.modelCall({ messages });
+    expect([(await turn.screen(call, 'Paid')).status, guard.mock.calls.length]).toEqual(['ok', 1]);
+  });
+
   it('takes the arguments that ran, or an error', async () => {
     const t = host();
     const guard = t.on('before_tool_call', { params: { cents: 1 } });
@@ -135,6 +194,25 @@ describe('a deferred call', () => {
     expect((await t.open(options).answer({ ...call, ...change }, 'allow-once')).action).toBe('deny');
   });
 
+  it('takes no yes for other arguments, or after a no', async () => {
+    const t = await deferred();
+    expect((await t.open().answer({ ...call, params: { cents: 99_999 } }, 'allow-once')).action).toBe('ask');
+    await t.open().answer(call, 'deny');
+    const turn = t.open();
+    expect((await turn.answer(call, 'allow-once')).action).toBe('ask');
+    expect((await turn.runTool(call, () => 'Paid')).status).toBe('denied');
+  });
+
+  it.each([
+    [{ block: true }, 'deny'],
+    [{ requireApproval: { title: 'Frozen. Still?' } }, 'ask'],
+  ])('is put to the final guards again, which may now say %j', async (answer, action) => {
+    const t = await deferred();
+    t.on('before_tool_call', answer, { final: true });
+    expect((await t.open().answer(call, 'allow-once')).action).toBe(action);
+    expect(t.onResolution.mock.calls).toEqual([['cancelled']]);
+  });
+
   it('does not run after a no that reaches a process which never judged it', async () => {
     const turn = host().open();
     await turn.answer(call, 'deny');
@@ -195,6 +273,23 @@ describe('a turn', () => {
       ['error', undefined],
     ]);
     expect(guardActivity(t.hooks).load().running).toBe(0);
+  });
+
+  it('counts usage that comes after the finish chunk, and does not end as replied after a failed call', async () => {
+    const turn = host().open();
+    const first: any = await turn.modelCall({ messages });
+    first.read({ type: 'finish', stopReason: 'length' });
+    expect(first.end({ usage: { input: 7 } }).stopReason).toBe('length');
+    ((await turn.modelCall({ messages })) as any).fail(new Error('503'));
+    expect(turn.end()).toMatchObject({ status: 'failed', usage: { total: 7 } });
+  });
+
+  it('stays aborted if an llm_input handler aborts it', async () => {
+    const t = host();
+    const turn = t.open();
+    t.on('llm_input', () => turn.abort(new Error('Left')));
+    await expect(lastValueFrom(turn.modelCall({ messages }))).rejects.toThrow('Left');
+    expect(turn.end().status).toBe('aborted');
   });
 
   it('fails what is under way at an abort, and all that comes after', async () => {

@@ -165,6 +165,12 @@ describe.each(Object.entries(HOSTS))('%s', (_, host) => {
     expect(t.shown.length).toBeGreaterThan(5);
   });
 
+  it('keeps a think block from the reader', async () => {
+    const t = world(['<think>They are rude</think>Hello']);
+    t.on('message_sending');
+    expect([(await t.run()).content, t.shown.join('')]).toEqual(['Hello', expect.not.stringContaining('rude')]);
+  });
+
   it('shows nothing of a reply that is vetoed', async () => {
     const t = world(['A secret.']);
     t.on('message_sending', { cancel: true, cancelReason: 'Secret' });

@@ -28,6 +28,7 @@ export function maySteer({ message, output }: Sent, running: Sent, agentNow: str
   return (
     sameSender(message, host) &&
     (message.trigger ?? 'user') === (host.trigger ?? 'user') &&
+    message.trusted === host.trusted &&
     !commandIn(message) &&
     alike(destinationOf(message), destinationOf(host)) &&
     (message.agentId === undefined ? host.agentId === undefined : message.agentId === (agentNow ?? host.agentId)) &&

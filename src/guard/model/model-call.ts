@@ -19,6 +19,7 @@ export interface CallTerms {
   readonly purpose: EventBody<'model_start'>['purpose'];
   /** Takes the text as it is written. */
   readonly stream: ReplyStream | undefined;
+  readonly onText?: (text: string) => void;
   readonly onUsage: (usage: Usage) => void;
 }
 
@@ -45,8 +46,8 @@ export class ModelCall {
     scope.fire(points.model_call_started, () => this.about());
   }
 
-  get finished(): boolean {
-    return this.builder.finish !== undefined;
+  get finish(): AnswerBuilder['finish'] {
+    return this.builder.finish;
   }
 
   /** Throws on what is no chunk, and past `limits.replyChars`. */
@@ -72,11 +73,12 @@ export class ModelCall {
 
   private take(chunk: Chunk): void {
     const { emitter } = this.scope;
-    const { callId, stream } = this.terms;
+    const { callId, stream, onText } = this.terms;
     this.builder.add(chunk);
     if (chunk.type === 'text') {
       emitter.emitModelDelta(callId, chunk.text);
       stream?.write(chunk.text);
+      onText?.(chunk.text);
     } else if (emitter.watched) {
       emitter.emitRaw('model_chunk', { callId, chunk: frozenCopy(chunk) });
     }

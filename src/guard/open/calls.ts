@@ -1,11 +1,26 @@
-import { asyncScheduler, catchError, defer, EMPTY, map, mergeMap, noop, of, throwError, type Observable } from 'rxjs';
+import {
+  asyncScheduler,
+  catchError,
+  defer,
+  EMPTY,
+  map,
+  mergeMap,
+  noop,
+  of,
+  tap,
+  throwError,
+  type Observable,
+} from 'rxjs';
 import type { Approval, ApprovalDecision, ApprovalResolution } from '../../hooks/results.js';
+import { alike } from '../../hooks/trace.js';
+import type { ToolContext } from '../../messages/context.js';
 import { jsonOf } from '../../messages/json-text.js';
 import type { Params, ToolCallBlock } from '../../messages/messages.js';
 import type { Tool } from '../../messages/tool.js';
 import { Recent, shared } from '../../sessions/recent.js';
 import type { ApprovalRequest } from '../turn/approval-request.js';
 import {
+  isAmong,
   refusalOf,
   requestFor,
   seekApprovals,
@@ -40,7 +55,10 @@ interface Known {
   refused$?: Observable<Screened>;
 }
 
-const NO_TOOL: Tool<unknown> = { description: '', parameters: {}, execute: noop };
+export const toolOf = (execute: (params: Params, ctx: ToolContext) => unknown): Tool<unknown> =>
+  ({ description: '', parameters: {}, execute }) as Tool<unknown>;
+
+const NO_TOOL = toolOf(noop);
 
 /** The calls that wait for a host's own approval. */
 const deferredOn = shared<object, Recent<Known>>(() => new Recent());
@@ -48,6 +66,13 @@ const deferredOn = shared<object, Recent<Known>>(() => new Recent());
 const signatureOf = ({ name, arguments: params }: Pick<ToolCallBlock, 'name' | 'arguments'>): string =>
   jsonOf([name, params]);
 const keyOf = ({ toolCallId, toolName, params }: ToolCall): string => jsonOf([toolCallId, toolName, params]);
+
+function identified(call: ToolCall, step: string): ToolCall {
+  if (call.toolCallId !== undefined) return call;
+  throw new TypeError(
+    `turn.${step} needs the toolCallId of this call to ${call.toolName}, the one that judge was given`,
+  );
+}
 
 export interface CallsTerms extends Pick<RunOptions, 'approve'> {
   readonly scope: () => Scope;
@@ -57,7 +82,11 @@ export interface CallsTerms extends Pick<RunOptions, 'approve'> {
 
 /** One turn's calls on a host that asks about a call in several steps. Each hook fires once for it all the same. */
 export class Calls {
+  /** By call id: why the arguments in the model's latest answer could not be read. */
+  malformed?: ReadonlyMap<string, string>;
   private readonly known = new Map<string, Known>();
+  /** Those that the host was allowed to run. They outlive their step, since a tool may call the model. */
+  private readonly running = new Set<Known>();
 
   constructor(
     private readonly guard: TurnGuard,
@@ -74,14 +103,31 @@ export class Calls {
     return (known.verdict$ ??= kept(this.terms.scope(), this.verdictOf(known)));
   }
 
-  run(
-    call: ToolCall,
+  run(call: ToolCall, tool: Tool<unknown> | string, options: RunOptions): Observable<Screened> {
+    return this.runKnown(this.lookUp(call, typeof tool === 'string' ? undefined : tool), tool, options);
+  }
+
+  /** The host may name the call by the arguments that ran. */
+  screen(call: ToolCall, replay: Tool<unknown>): Observable<Screened> {
+    const { toolCallId, toolName } = identified(call, 'screen');
+    const ran = [...this.running].find(({ call: { id, name } }) => id === toolCallId && name === toolName);
+    return this.runKnown(this.known.get(keyOf(call)) ?? ran ?? this.lookUp(call, replay), replay, {});
+  }
+
+  private runKnown(known: Known, tool: Tool<unknown> | string, options: RunOptions): Observable<Screened> {
+    const { id: toolCallId, name: toolName, arguments: params } = known.call;
+    if (!known.refused$) this.known.delete(keyOf({ toolCallId, toolName, params }));
+    // A verdict that is under way may be asking a person.
+    const judged$: Observable<unknown> = known.verdict$ ?? of(undefined);
+    return judged$.pipe(mergeMap(() => known.refused$ ?? this.start(known, tool, options)));
+  }
+
+  private start(
+    known: Known,
     tool: Tool<unknown> | string,
     { approve = this.terms.approve, onProgress }: RunOptions,
   ): Observable<Screened> {
-    const known = this.lookUp(call, typeof tool === 'string' ? undefined : tool);
-    if (known.refused$) return known.refused$;
-    this.known.delete(keyOf(call));
+    this.running.delete(known);
     const watcher: ToolRequest['watcher'] = onProgress && {
       onCall: noop,
       onEnd: noop,
@@ -102,19 +148,14 @@ export class Calls {
     });
   }
 
-  /** The call as it was judged, where the host now names it with the arguments that ran. */
-  asJudged(call: ToolCall): ToolCall {
-    const known = [...this.known.values()].find(
-      ({ call: { id, name } }) => id === call.toolCallId && name === call.toolName,
-    );
-    return known && !this.known.has(keyOf(call)) ? { ...call, params: known.call.arguments } : call;
-  }
-
   defer(call: ToolCall, announce: boolean): void {
-    const known = this.known.get(keyOf(call));
+    const known = this.known.get(keyOf(identified(call, 'defer')));
     if (!known) throw new Error(`The call to ${call.toolName} cannot be deferred: it has not been judged, or has run`);
     const { services, ctx, emitter } = this.terms.scope();
     this.known.delete(keyOf(call));
+    this.running.delete(known);
+    const replaced = this.takeDeferred(call, false);
+    if (replaced) this.resolve(replaced, () => 'cancelled');
     deferredOn(services.registry).set(ctx.sessionKey, known.call.id, {
       ...known,
       announced: announce,
@@ -124,10 +165,13 @@ export class Calls {
   }
 
   answer(call: ToolCall, decision: ApprovalDecision): Observable<Verdict> {
+    identified(call, 'answer');
     if (decision === 'deny') return this.takeNo(call);
     const known = this.lookUp(call, undefined, true);
+    const { verdict$: given, asked } = known;
     const answered = (verdict: Verdict): Observable<Verdict> => {
-      if (verdict.action !== 'ask') return of(verdict);
+      // A yes answers only questions that the host was given.
+      if (verdict.action !== 'ask' || (!given && known.asked !== asked)) return of(verdict);
       const now = asyncScheduler.now();
       const refusal = this.resolve(known, ({ expiresAt = Infinity, allowedDecisions }) =>
         now <= expiresAt && allowedDecisions.includes(decision) ? decision : 'timeout',
@@ -153,32 +197,52 @@ export class Calls {
   }
 
   private lookUp(given: ToolCall, tool: Tool<unknown> | undefined, resume = false): Known {
-    const key = keyOf(given);
-    let known = this.known.get(key);
-    if (known) return known;
-    const { toolName, params } = given;
     const scope = this.terms.scope();
+    const { toolName, params, toolCallId = scope.services.newId() } = given;
+    const key = keyOf({ ...given, toolCallId });
+    const found = this.known.get(key);
+    if (found) return found;
     const refusal$ = this.terms.refusal(toolName);
     const earlier = resume ? this.takeDeferred(given, true) : undefined;
-    const { toolCallId = scope.services.newId() } = given;
     const event = { toolName, toolCallId, params, runId: scope.ctx.runId };
+    // Arguments that could not be read stand in the answer as none.
+    const unread = Object.keys(params).length === 0 && this.malformed?.get(toolCallId);
     // The gate comes first, and only then does an earlier judgement count.
     const decide = (blockReason: string | undefined): Observable<CallDecision> => {
-      if (blockReason === undefined)
-        return earlier?.decision$ ?? this.guard.judge(scope.with({ toolName, toolCallId }), tool ?? NO_TOOL, event);
-      if (earlier?.announced) this.resolve(earlier, () => 'cancelled');
-      return of({ event, result: { block: true, blockReason } });
+      if (blockReason !== undefined) return of({ event, result: { block: true, blockReason } });
+      if (unread) return throwError(() => new InvalidArguments(unread));
+      if (earlier)
+        return earlier.decision$.pipe(mergeMap((decision) => this.askFinals(decision, decision.event.params)));
+      return this.guard.judge(scope.with({ toolName, toolCallId }), tool ?? NO_TOOL, event);
     };
-    known = {
+    const withdrawOutdated = ({ result: { block, approvals = [] } = {} }: CallDecision): void => {
+      if (!known.asked || (!block && approvals.length === known.asked.length)) return;
+      this.resolve(known, () => 'cancelled');
+      known.asked = undefined;
+    };
+    const known: Known = {
       call: { type: 'toolCall', id: toolCallId, name: toolName, arguments: params },
       judgedAt: asyncScheduler.now(),
       parsed: earlier?.parsed ?? tool !== undefined,
-      decision$: kept(this.terms.scope(), refusal$.pipe(mergeMap(decide))),
-      asked: earlier?.announced ? earlier.asked : undefined,
+      decision$: kept(scope, refusal$.pipe(mergeMap(decide), tap(withdrawOutdated))),
+      asked: earlier?.asked,
       allowed: 0,
     };
     this.known.set(key, known);
     return known;
+  }
+
+  /** Time has passed since the decision, or parsing has changed the arguments. What was asked before is not asked twice. */
+  private askFinals(decision: CallDecision, params: Params): Observable<CallDecision> {
+    const { toolName, toolCallId } = decision.event;
+    const { points, ctx } = this.terms.scope().with({ toolName, toolCallId });
+    const { approvals = [] } = decision.result ?? {};
+    return points.before_tool_call.decideAgain({ ...decision.event, params, runId: ctx.runId }, ctx).pipe(
+      map((again) => {
+        const more = again.result?.approvals?.filter((asker) => !isAmong(approvals, asker)) ?? [];
+        return again.result?.block ? again : { ...again, result: { approvals: [...approvals, ...more] } };
+      }),
+    );
   }
 
   /** A history is the client's to change, so a yes holds only for the very call that was judged. */
@@ -235,6 +299,7 @@ export class Calls {
   private allow(known: Known): Observable<Verdict> {
     return known.decision$.pipe(
       map(({ event, result }) => {
+        this.running.add(known);
         known.allowed = result?.approvals?.length ?? 0;
         return { action: 'allow', params: event.params };
       }),
@@ -258,15 +323,11 @@ export class Calls {
   }
 
   private parsedLate({ call, decision$ }: Known, tool: Tool<unknown>): Observable<CallDecision> {
-    const parse = (decision: CallDecision): Observable<Params> =>
-      decision.result?.block
-        ? of(decision.event.params)
-        : validate(tool, decision.event.params, boundOf(this.terms.scope(), tool, call.name));
-    return decision$.pipe(
-      mergeMap((decision) =>
-        parse(decision).pipe(map((params) => ({ ...decision, event: { ...decision.event, params } }))),
-      ),
-    );
+    const parse = (decision: CallDecision): Observable<CallDecision> =>
+      validate(tool, decision.event.params, boundOf(this.terms.scope(), tool, call.name)).pipe(
+        mergeMap((params) => (alike(params, decision.event.params) ? of(decision) : this.askFinals(decision, params))),
+      );
+    return decision$.pipe(mergeMap((decision) => (decision.result?.block ? of(decision) : parse(decision))));
   }
 
   /** There is no store to keep a deferred call in, so it waits as any other does. */

@@ -5,7 +5,7 @@ import { systemPromptWith } from '../prompt.js';
 import type { TurnGuard } from '../turn-guard.js';
 import type { Stop } from '../turn/outcome.js';
 import type { Scope } from '../turn/scope.js';
-import { refuseGap } from './gaps.js';
+import { PROMPT_POINTS, refuseGap } from './gaps.js';
 import { kept } from './pending.js';
 import { isOffered } from './prompted.js';
 import type { Admission, Prompt, TurnOptions } from './types.js';
@@ -60,11 +60,11 @@ export class Gate {
     return this.prompt?.content === prompt.content ? this.admission$ : this.admit(prompt);
   }
 
-  /** For a step that has no prompt to show. Throws if there is a gate, and it has not been asked. */
+  /** For a step that has no prompt to show. Throws if there is a guard here, and it has not been asked. */
   admissionFor(what: string): Observable<Admission> {
     if (!this.prompt)
       refuseGap(this.terms.scope().services, this.options, `${what} before the turn was admitted`, {
-        points: ['before_agent_run'],
+        points: ['before_agent_run', ...PROMPT_POINTS],
       });
     return this.admission$;
   }

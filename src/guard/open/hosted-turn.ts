@@ -31,7 +31,7 @@ import type { Screened } from '../tools/screen.js';
 import { TurnGuard } from '../turn-guard.js';
 import { codeOf, wantsNotice, type Outcome, type Stop } from '../turn/outcome.js';
 import type { Scope } from '../turn/scope.js';
-import { Calls } from './calls.js';
+import { Calls, toolOf } from './calls.js';
 import { reportGap, reportUnfired } from './gaps.js';
 import { Gate } from './gate.js';
 import { pending } from './pending.js';
@@ -40,6 +40,8 @@ import { guardText } from './text.js';
 import type * as T from './types.js';
 
 type TurnEnd = Omit<Outcome, 'runId' | 'usage'>;
+
+const failedWith = (error: unknown): TurnEnd => ({ status: 'failed', code: codeOf(error), reason: messageOf(error) });
 
 /** The turn that `openTurn` gives. It remembers what our own agent keeps on its `Turn`, and passes it to the guard. */
 export class HostedTurn implements T.GuardedTurn {
@@ -149,7 +151,7 @@ export class HostedTurn implements T.GuardedTurn {
       if (output instanceof Error) throw output;
       return output;
     };
-    return pending(defer(() => this.runTool(this.calls.asJudged(call), replay)));
+    return this.during(() => this.calls.screen(call, toolOf(replay)));
   }
 
   runTool(
@@ -158,8 +160,7 @@ export class HostedTurn implements T.GuardedTurn {
     options: T.RunOptions = {},
   ): T.Pending<Screened> {
     return this.during(() => {
-      if (typeof given === 'function')
-        return this.calls.run(call, { description: '', parameters: {}, execute: given }, options);
+      if (typeof given === 'function') return this.calls.run(call, toolOf(given), options);
       return this.calls.run(
         call,
         given ? checkTool(call.toolName, given) : `No tool named ${call.toolName} is on offer.`,
@@ -203,9 +204,7 @@ export class HostedTurn implements T.GuardedTurn {
     if (this.ended) return this.outcome;
     const { error, ...given } = how;
     if (error !== undefined) this.open?.close({ error });
-    const failed =
-      error !== undefined && ({ status: 'failed', code: codeOf(error), reason: messageOf(error) } as const);
-    this.windUp({ ...(failed || this.ending), ...given });
+    this.windUp({ ...(error === undefined ? this.ending : failedWith(error)), ...given });
     return this.outcome;
   }
 
@@ -236,42 +235,45 @@ export class HostedTurn implements T.GuardedTurn {
     const { provider, model, systemPrompt, tools } = request;
     const { content, history: historyMessages = [], imagesCount = 0 } = { ...promptIn(own), ...this.gate.prompt };
     const prompt = joinText(added.prependContext, content, added.appendContext);
-    guard.input(scope, () => ({ provider, model, systemPrompt, prompt, historyMessages, imagesCount, tools }));
     this.messages = own.messages;
     this.ending = { status: 'replied' };
     this.callsTools = false;
     this.calls.nextStep();
+    guard.input(scope, () => ({ provider, model, systemPrompt, prompt, historyMessages, imagesCount, tools }));
+    const texts: string[] = [];
     return guard
-      .modelCall(scope, request, { purpose: 'turn' })
-      .pipe(mergeMap((call) => (call.action === 'deny' ? this.blockedBy(call) : of(this.started((this.open = call))))));
+      .modelCall(scope, request, { purpose: 'turn', onText: (text) => texts.push(text) })
+      .pipe(mergeMap((call) => (call.action === 'deny' ? this.blockedBy(call) : of(this.started(call, texts)))));
   }
 
-  private started(call: ModelCall): T.StartedCall {
-    const end: T.StartedCall['end'] = (finish) => {
+  private started(call: ModelCall, texts: string[]): T.StartedCall {
+    this.open = call;
+    const fail = (error: unknown): void => {
+      call.close({ error });
+      if (!this.ended) this.ending = failedWith(error);
+    };
+    const end: T.StartedCall['end'] = (given) => {
       try {
-        if (finish && !call.finished)
-          call.read({ type: 'finish', stopReason: finish.stopReason ?? 'stop', usage: finish.usage });
+        const { stopReason = call.finish?.stopReason ?? 'stop', usage = call.finish?.usage } = given ?? {};
+        if (given) call.read({ ...call.finish, type: 'finish', stopReason, usage });
         const value = call.answer();
         this.said.push(value.message);
         this.messages = [...this.messages, value.message];
         this.callsTools = toolCallsOf(value.message).length > 0;
+        this.calls.malformed = value.malformed;
         call.close({ value });
         return value.message;
       } catch (error) {
-        call.close({ error });
+        fail(error);
         throw error;
       }
     };
-    return {
-      action: 'allow',
-      request: call.request,
-      read: (chunk) => {
-        this.callsTools ||= chunk.type === 'toolCall';
-        call.read(chunk);
-      },
-      end,
-      fail: (error) => call.close({ error }),
+    const read: T.StartedCall['read'] = (chunk) => {
+      this.callsTools ||= chunk.type === 'toolCall';
+      call.read(chunk);
+      return texts.splice(0);
     };
+    return { action: 'allow', request: call.request, read, end, fail };
   }
 
   private blockedBy({ code, reason, pluginId, message: words }: Stop): Observable<T.Denial> {

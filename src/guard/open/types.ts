@@ -61,8 +61,8 @@ export interface StartedCall {
   readonly action: 'allow';
   /** With the injected context, the tools that are on offer, and what `before_model_call` rewrote. Do not store it. */
   readonly request: ModelRequest;
-  /** Takes each chunk that the model writes. Throws past `limits.replyChars`. */
-  readonly read: (chunk: Chunk) => void;
+  /** Takes each chunk that the model writes, and gives its text for `text()`, less any `<think>` block. Throws past `limits.replyChars`. */
+  readonly read: (chunk: Chunk) => readonly string[];
   /** Gives the answer, made of the chunks. Without a `finish` chunk, say here how it ended, or this throws. */
   end(finish?: { readonly stopReason?: StopReason; readonly usage?: Partial<Usage> }): AssistantMessage;
   fail(error: unknown): void;
@@ -71,6 +71,7 @@ export interface StartedCall {
 export interface ToolCall {
   readonly toolName: string;
   readonly params: Params;
+  /** Tells the steps of one call from another's. Only a call that takes a single step can do without. */
   readonly toolCallId?: string;
 }
 
@@ -83,7 +84,7 @@ export type Verdict =
 export interface JudgeOptions {
   /** Parses the arguments after the last rewrite, so that final guards and approvers see what will run. */
   readonly schema?: Schema;
-  /** The call was given to `defer` in an earlier turn. If this process still has its verdict, no guard is asked again. */
+  /** The call was given to `defer` in an earlier turn. If this process still has its verdict, only final guards are asked again. */
   readonly resume?: boolean;
 }
 
@@ -116,7 +117,7 @@ export interface GuardedTurn {
   admit(prompt: string | Prompt): Pending<Admission>;
   /** `before_model_call`, and the call's start and end. It admits the request's last user message, if nothing was. */
   modelCall(request: Partial<ModelRequest> & Pick<ModelRequest, 'messages'>): Pending<StartedCall | Denial>;
-  /** From the pieces of one answer's text to what may be shown. After a veto it completes early: see `outcome`. */
+  /** From the pieces of one answer's text to what may be shown. After a veto it shows no more: see `outcome`. */
   text(options?: TextOptions): MonoTypeOperatorFunction<string>;
   /** `before_tool_call`, and `approve` if the turn has one. Until the call has run, it gives the same verdict again. */
   judge(call: ToolCall, options?: JudgeOptions): Pending<Verdict>;
@@ -130,7 +131,7 @@ export interface GuardedTurn {
   ): Pending<Screened>;
   /** The host will put a judged call to a person in its own way, and a later turn brings the answer. */
   defer(call: ToolCall, options?: { readonly announce?: boolean }): void;
-  /** That answer, for all of the call's requests. */
+  /** That answer, for the requests that `judge` gave. If there are others by now, it gives `ask`. */
   answer(call: ToolCall, decision: ApprovalDecision): Pending<Verdict>;
   /** Whether the prompt points have left this tool on offer. */
   offers(toolName: string): boolean;

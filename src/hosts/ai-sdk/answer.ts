@@ -5,6 +5,7 @@ import type { Chunk, ModelName } from '../../messages/model.js';
 import { ReplySize } from '../../messages/reply-size.js';
 import { usageOf } from '../../models/answer/chunks.js';
 import { PartsSize } from '../../models/answer/parts-size.js';
+import { fieldsOf, parsed } from '../../models/json.js';
 import { costOf, sellerNamed } from '../../models/prices.js';
 import { RUNS_ELSEWHERE, type Guards } from './context.js';
 import { finishAs, type Part } from './parts.js';
@@ -27,7 +28,7 @@ const UNREAD = /^(source|file|reasoning-file|custom)$/;
 export class Answer {
   readonly text = new ShownText((part) => this.emit(part));
   /** Those that the SDK has to get a result for. */
-  readonly calls = new Map<string, Part<'tool-call'>>();
+  calls: Part<'tool-call'>[] = [];
   finish?: Part<'finish'>;
   error?: Part<'error'>;
   /** From the first tool call on. The SDK would have a call judged before its answer had been paid for and sent. */
@@ -100,10 +101,11 @@ export class Answer {
   }
 
   private readCall(part: Part<'tool-call'>): Chunk[] {
-    this.calls.set(part.toolCallId, part);
+    this.calls.push(part);
     if (!part.providerExecuted) {
       this.held.push(part);
-      return [{ type: 'toolCall', id: part.toolCallId, name: part.toolName, arguments: part.input }];
+      // What becomes of an input that cannot be read is for the SDK to say, which may have it repaired.
+      return [{ type: 'toolCall', id: part.toolCallId, name: part.toolName, arguments: fieldsOf(parsed(part.input)) }];
     }
     this.guard.reportGap(`The tool ${part.toolName} ${RUNS_ELSEWHERE}`, { toolName: part.toolName, tooLate: true });
     this.emit(part);
@@ -121,7 +123,7 @@ export class Answer {
   }
 
   private readOther(part: Part): void {
-    if (part.type === 'tool-result') this.calls.delete(part.toolCallId);
+    if (part.type === 'tool-result') this.calls = this.calls.filter((call) => call.toolCallId !== part.toolCallId);
     if (UNREAD.test(part.type))
       this.guard.reportGap(`A model's ${part.type} part is not text`, { points: OUTBOUND_POINTS, tooLate: true });
     if (part.type !== 'raw' || !this.guarded) this.emit(part);

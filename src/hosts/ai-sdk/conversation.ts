@@ -1,12 +1,20 @@
-// A prompt of the AI SDK as handlers read it. Media is left out: it may be a URL, or bytes that nobody would look at.
+// A prompt of the AI SDK as handlers read it. Of a file they get only the name: its data may be a URL, or bytes.
 import type { LanguageModelV3Message, LanguageModelV3Prompt } from '@ai-sdk/provider';
 import { joinText } from '../../../operators/merge.js';
+import { isPlain } from '../../async/context.js';
 import type { Admission, Prompt, ToolCall } from '../../guard/index.js';
 import { frozenCopy } from '../../hooks/copy.js';
-import { noUsage, textOf, type AssistantBlock, type ModelMessage } from '../../messages/messages.js';
+import {
+  noUsage,
+  textOf,
+  type AssistantBlock,
+  type ContentBlock,
+  type ModelMessage,
+  type Params,
+} from '../../messages/messages.js';
 import { resultFrom } from '../../messages/sdk-tool.js';
 import { digest } from '../../models/digest.js';
-import { fieldsOf, listOf, type Fields } from '../../models/json.js';
+import { fieldsOf, isFields, listOf, type Fields } from '../../models/json.js';
 import { Recent, shared } from '../../sessions/recent.js';
 import { sessionOf, type Guards } from './context.js';
 
@@ -47,9 +55,23 @@ export function saysNoMore(conversation: Conversation, known: Conversation): boo
   return conversation.content === known.content && userTexts(conversation).every((text) => said.has(text));
 }
 
+/** Handlers are given an object, so a tool's input of another kind goes into one. */
+const isParams = (input: unknown): input is Params => isFields(input) && isPlain(input);
+export const paramsOf = (input: unknown): Params => (isParams(input) ? input : { input });
+export const inputFrom = (params: Params, given: unknown): unknown => (isParams(given) ? params : params.input);
+
+function userContent({ content }: Extract<LanguageModelV3Message, { role: 'user' }>): string | ContentBlock[] {
+  const blocks = content.flatMap((part): ContentBlock | [] => {
+    if (part.type === 'text') return part.text ? { type: 'text', text: part.text } : [];
+    return part.filename ? { type: 'file', name: part.filename, mimeType: part.mediaType, data: '' } : [];
+  });
+  const [first = { type: 'text', text: '' }] = blocks;
+  return blocks.length < 2 && first.type === 'text' ? first.text : blocks;
+}
+
 function ours(message: LanguageModelV3Message): ModelMessage[] {
   if (message.role === 'system') return [];
-  if (message.role === 'user') return [{ role: 'user', content: textIn(message), timestamp: 0 }];
+  if (message.role === 'user') return [{ role: 'user', content: userContent(message), timestamp: 0 }];
   if (message.role === 'tool') {
     return message.content.flatMap((part) => {
       if (part.type !== 'tool-result') return [];
@@ -61,7 +83,13 @@ function ours(message: LanguageModelV3Message): ModelMessage[] {
   }
   const content = message.content.flatMap((part): AssistantBlock | [] => {
     if (part.type === 'tool-call')
-      return { type: 'toolCall', id: part.toolCallId, name: part.toolName, arguments: fieldsOf(part.input) };
+      return { type: 'toolCall', id: part.toolCallId, name: part.toolName, arguments: paramsOf(part.input) };
+    if (part.type === 'reasoning')
+      return {
+        type: 'thinking',
+        thinking: part.text,
+        ...(part.providerOptions && { providerMetadata: part.providerOptions }),
+      };
     return part.type === 'text' ? { type: 'text', text: part.text } : [];
   });
   const stopReason = content.some(({ type }) => type === 'toolCall') ? 'toolUse' : 'stop';

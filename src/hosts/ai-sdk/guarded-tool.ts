@@ -1,5 +1,4 @@
 import { concatAll, defer, filter, finalize, lastValueFrom, map, mergeMap, noop, Observable, of } from 'rxjs';
-import { isPlain } from '../../async/context.js';
 import {
   clientMayAnswer,
   MODEL_POINTS,
@@ -18,9 +17,11 @@ import { shared } from '../../sessions/recent.js';
 import { approverOf, open, untilAborted, type Guards } from './context.js';
 import {
   conversationOf,
+  inputFrom,
   isConsented,
   latestText,
   noteAdmission,
+  paramsOf,
   promptOf,
   withoutBlocked,
   type Message,
@@ -44,10 +45,6 @@ interface Placed {
   /** None if no guarded model made the call. */
   readonly turn?: SdkTurn;
 }
-
-/** Handlers are given an object, so a tool's input of another kind goes into one. */
-const isParams = (input: unknown): input is Params => isFields(input) && isPlain(input);
-const inputFrom = (params: Params, given: unknown): unknown => (isParams(given) ? params : params.input);
 
 /** One tool of the SDK behind the guards. The SDK asks `needsApproval` first, and then has it `run`. */
 export class GuardedTool {
@@ -159,7 +156,7 @@ export class GuardedTool {
 
   private place(input: unknown, options: CallOptions): Placed {
     const { toolCallId, messages, abortSignal: signal } = options;
-    const call = { toolName: this.name, toolCallId, params: isParams(input) ? input : { input } };
+    const call = { toolName: this.name, toolCallId, params: paramsOf(input) };
     const known = this.placedIn(messages).get(jsonOf(call));
     if (known) return known;
     const consented = isConsented(messages, toolCallId);

@@ -7,44 +7,72 @@ import type {
 } from '@ai-sdk/provider';
 import type { GuardedTurn } from '../../guard/index.js';
 import { alike } from '../../hooks/trace.js';
-import { textOf, toolCallsOf, type ModelMessage } from '../../messages/messages.js';
+import {
+  textOf,
+  toolCallsOf,
+  type AssistantBlock,
+  type ContentBlock,
+  type ModelMessage,
+} from '../../messages/messages.js';
 import type { ModelRequest } from '../../messages/model.js';
-import type { Conversation } from './conversation.js';
-import { linkedOrNot, unlinked } from './thoughts.js';
+import { fieldsOf } from '../../models/json.js';
+import { inputFrom, type Conversation } from './conversation.js';
+import { FORGOTTEN, linkedOrNot, unlinked } from './thoughts.js';
 
-/** Added text is joined to the messages that are there: they may mark a cache, and some servers take only one. */
+type Typed = { readonly type: string };
+
+/** `next` is `own`, rewritten or with more at either end. Gives each of `own` its share, by what is nearest in length. */
+function shares(own: readonly string[], next: readonly string[]): string[] {
+  if (next.length < own.length) return own.map((_, at) => (at === own.length - 1 ? next.join('\n\n') : ''));
+  const misfit = (lead: number): number =>
+    own.reduce((sum, text, at) => sum + Math.abs(text.length - (next[lead + at] ?? '').length), 0);
+  let lead = 0;
+  for (let tried = 1; tried <= next.length - own.length; tried++) if (misfit(tried) < misfit(lead)) lead = tried;
+  return own.map((_, at) =>
+    next.slice(at && lead + at, at === own.length - 1 ? undefined : lead + at + 1).join('\n\n'),
+  );
+}
+
+/** Each message keeps its place, since it may mark a cache. Added text joins them: some servers take only one. */
 function withSystem(prompt: LanguageModelV3Prompt, own: string, next: string): LanguageModelV3Prompt {
   if (next === own) return prompt;
-  const system = prompt.filter((message) => message.role === 'system');
-  const at = own ? next.indexOf(own) : -1;
-  if (at < 0)
-    return [{ ...system.at(-1), role: 'system', content: next }, ...prompt.filter(({ role }) => role !== 'system')];
-  return prompt.map((message) => {
+  const [before, after] = [own.split('\n\n'), next.split('\n\n')];
+  if (!own || after.length < before.length) {
+    const { providerOptions } = prompt.findLast((one) => one.role === 'system' && one.providerOptions) ?? {};
+    const others = prompt.filter(({ role }) => role !== 'system');
+    return next ? [{ role: 'system', content: next, providerOptions }, ...others] : others;
+  }
+  const paragraphs = shares(before, after);
+  return prompt.flatMap((message) => {
     if (message.role !== 'system') return message;
-    const [before, after] = [
-      message === system[0] ? next.slice(0, at) : '',
-      message === system.at(-1) ? next.slice(at + own.length) : '',
-    ];
-    return { ...message, content: before + message.content + after };
+    const content = message.content && paragraphs.splice(0, message.content.split('\n\n').length).join('\n\n');
+    return content ? { ...message, content } : [];
   });
 }
 
-/** All the text goes where the last text was, since that part may mark a cache. */
-function withText<Part extends { readonly type: string }>(parts: readonly Part[], text: string): Part[] {
-  const last = parts.findLast(({ type }) => type === 'text');
-  const own = text ? [{ ...last, type: 'text', text } as unknown as Part] : [];
-  return last
-    ? parts.flatMap((part) => (part === last ? own : part.type === 'text' ? [] : [part]))
-    : [...own, ...parts];
+/** Each text keeps its place among the other parts, and its mark for a cache. */
+function withTexts<Part extends Typed>(parts: readonly Part[], { content }: ModelMessage): Part[] {
+  const textIn = (part: Typed): string[] =>
+    part.type === 'text' && fieldsOf(part).text ? [fieldsOf(part).text as string] : [];
+  const next = (typeof content === 'string' ? [{ type: 'text', text: content }] : content).flatMap(textIn);
+  const own = parts.flatMap(textIn);
+  const texts = shares(own.length > 0 ? own : [''], next);
+  const place = (part: Typed): Part[] => {
+    const text = texts.shift();
+    return text ? [{ ...part, text } as unknown as Part] : [];
+  };
+  const first = own.length > 0 ? [] : place({ type: 'text' });
+  return [
+    ...first,
+    ...parts.flatMap((part) => (part.type !== 'text' ? part : textIn(part).flatMap(() => place(part)))),
+  ];
 }
 
-function withOutput(part: LanguageModelV3ToolResultPart, value: string): LanguageModelV3ToolResultPart {
+function withOutput(part: LanguageModelV3ToolResultPart, result: ModelMessage): LanguageModelV3ToolResultPart {
   const { output } = part;
-  if (output.type === 'content') return { ...part, output: { ...output, value: withText(output.value, value) } };
-  return {
-    ...part,
-    output: { ...output, type: /^(error|execution)-/.test(output.type) ? 'error-text' : 'text', value },
-  };
+  if (output.type === 'content') return { ...part, output: { ...output, value: withTexts(output.value, result) } };
+  const type = /^(error|execution)-/.test(output.type) ? 'error-text' : 'text';
+  return { ...part, output: { type, value: textOf(result), providerOptions: output.providerOptions } };
 }
 
 /** `next` gives our form of the next message or result, if the guards changed it. It is in the order of `conversationOf`. */
@@ -53,18 +81,33 @@ function rewritten(message: LanguageModelV3Message, next: () => ModelMessage | u
   if (message.role === 'tool') {
     const content = message.content.map((part) => {
       const result = part.type === 'tool-result' && next();
-      return result ? withOutput(part, textOf(result)) : part;
+      return result ? withOutput(part, result) : part;
     });
     return { ...message, content };
   }
   const ours = next();
   if (!ours) return message;
-  if (message.role === 'user') return { ...message, content: withText(message.content, textOf(ours)) };
+  const blocks: readonly (ContentBlock | AssistantBlock)[] = typeof ours.content === 'string' ? [] : ours.content;
+  if (message.role === 'user') {
+    const names = blocks.filter((block) => block.type === 'file').map(({ name }) => name);
+    const named = message.content.filter((part) => part.type === 'file' && part.filename);
+    const content = withTexts(message.content, ours).flatMap((part) => {
+      if (part.type !== 'file' || !part.filename) return part;
+      if (names.length === named.length) return { ...part, filename: names[named.indexOf(part)] };
+      return names.includes(part.filename) ? part : [];
+    });
+    return { ...message, content };
+  }
   const calls = toolCallsOf(ours);
+  const thoughts = blocks.flatMap((block) =>
+    block.type === 'thinking' && !block.providerMetadata ? block.thinking : [],
+  );
   // A provider that is sent its own id for a part reads its own copy of it, and not the rewrite.
-  const parts = withText(message.content, textOf(ours)).map((part) => {
+  const parts = withTexts(message.content, ours).map((part) => {
+    if (part.type === 'reasoning')
+      return part.providerOptions ? part : { ...part, text: thoughts.shift() ?? FORGOTTEN.text };
     if (part.type !== 'tool-call') return part.type === 'text' ? unlinked(part) : part;
-    const input = calls.shift()?.arguments;
+    const input = inputFrom(calls.shift()?.arguments ?? {}, part.input);
     return alike(input, part.input) ? part : unlinked({ ...part, input });
   });
   return { ...message, content: linkedOrNot(parts, true) };

@@ -76,14 +76,14 @@ function ask(
     step.call(sent, guard).pipe(
       mergeMap((part) => answer.read(part)),
       takeWhile(({ type }) => type !== 'finish', true),
-      mergeMap((chunk) => (call.read(chunk), chunk.type === 'text' ? [chunk.text] : [])),
+      mergeMap(call.read),
     ),
     defer(() => ((streamEnded = true), (answered = call.end()), EMPTY)),
   );
   const close = (): void => {
     const { unified } = (answer.finish as Part<'finish'>).finishReason;
     // After any other finish, the SDK runs no tool.
-    const calls = unified === 'stop' || unified === 'tool-calls' ? [...answer.calls.values()] : [];
+    const calls = unified === 'stop' || unified === 'tool-calls' ? answer.calls : [];
     const { status, code } = guard.outcome;
     const expected = calls.map(({ toolCallId: id, toolName, providerExecuted }) => ({
       id,
@@ -135,26 +135,24 @@ export const guardedStep = (step: Step): Observable<Part> =>
 
     const callModel = (): Observable<unknown> => {
       turn.admitted = true;
-      const offered = withOffered({ ...options, prompt }, guard);
+      const whole = withThoughts(step, prompt, guard.hasHandlers(...PROMPT_POINTS));
+      const own = whole.every((message, at) => message === prompt[at]) ? conversation : conversationOf(whole);
+      const offered = withOffered({ ...options, prompt: whole }, guard);
       const { tools = [] } = offered;
       for (const tool of tools.filter((one) => !isGuarded(one))) {
         const why = isGuarded(tool) === false ? RUNS_ELSEWHERE : 'was not given to guardTools';
         guard.reportGap(`The tool ${tool.name} ${why}`, { toolName: tool.name });
       }
-      const { systemPrompt, messages } = conversation;
-      return guard.modelCall({ ...name, systemPrompt, messages, tools: options.tools?.map(specOf) }).pipe(
-        mergeMap((call) => {
-          if (call.action === 'deny') return refuse(turn, call, give);
-          const sent = withRequest(offered, conversation, call.request);
-          return ask(
-            turn,
-            step,
-            call,
-            { ...sent, prompt: withThoughts(step, sent.prompt, guard.hasHandlers(...PROMPT_POINTS)) },
-            give,
-          );
-        }),
-      );
+      const { systemPrompt, messages } = own;
+      return guard
+        .modelCall({ ...name, systemPrompt, messages, tools: options.tools?.map(specOf) })
+        .pipe(
+          mergeMap((call) =>
+            call.action === 'deny'
+              ? refuse(turn, call, give)
+              : ask(turn, step, call, withRequest(offered, own, call.request), give),
+          ),
+        );
     };
     return concat(denied$, admission$)
       .pipe(

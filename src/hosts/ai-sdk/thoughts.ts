@@ -15,7 +15,7 @@ type Thought = LanguageModelV3ReasoningPart;
 const thoughtsOn = shared<object, Recent<Thought>>(() => new Recent());
 
 /** DeepSeek refuses a tool call that comes back with no reasoning at all. */
-const FORGOTTEN: Thought = { type: 'reasoning', text: '[withheld]' };
+export const FORGOTTEN: Thought = { type: 'reasoning', text: '[withheld]' };
 
 /** Takes one answer's reasoning, and gives for each block an empty one that says where it is kept. */
 export function withholding({ hooks, ctx }: Guards): (part: Part<`reasoning-${string}`>) => Part[] {

@@ -108,6 +108,13 @@ describe.each(PAIR)('a guarded tool in $way of version $version', (way) => {
     expect(t.ran()).toHaveLength(1);
   });
 
+  it('runs behind a gate, though another in its answer has the same id', async () => {
+    const t = app(way, [[call({ cents: 1 }), call({ cents: 2 })], 'Done']);
+    t.spy('before_agent_run');
+    expect((await t.run()).text).toBe('Done');
+    expect(t.ran()).toHaveLength(2);
+  });
+
   it('has a vetoed result replaced by the reason', async () => {
     const t = app(way, [call(), 'Sorry'], { refund: { execute: () => CARD } });
     t.spy('before_tool_result', { block: true, blockReason: 'Withheld.' });
