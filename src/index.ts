@@ -44,65 +44,9 @@ export type { Fault } from './guard/turn/fault.js';
 export type { Outcome, OutcomeCode, TurnStatus } from './guard/turn/outcome.js';
 export type { Catalog } from './hooks/catalog.js';
 export type { Command } from './hooks/command.js';
-export type {
-  AfterCompactionEvent,
-  AfterToolCallEvent,
-  AgentEndEvent,
-  AgentRunEvent,
-  BeforeCompactionEvent,
-  BeforeResetEvent,
-  FinalizeEvent,
-  HeartbeatEvent,
-  InboundEvent,
-  LlmInputEvent,
-  LlmOutputEvent,
-  MessageSendingEvent,
-  MessageSentEvent,
-  MessageWriteEvent,
-  ModelCallEndedEvent,
-  ModelCallStartedEvent,
-  ModelRequestEvent,
-  ModelResolveEvent,
-  PromptEvent,
-  ReplyPayloadEvent,
-  ResetReason,
-  Route,
-  SessionEndEvent,
-  SessionStartEvent,
-  SubagentDeliveryEvent,
-  SubagentEndedEvent,
-  SubagentOutcome,
-  SubagentProgressEvent,
-  SubagentSpawnedEvent,
-  SubagentSpawningEvent,
-  ToolCallEvent,
-  ToolResultEvent,
-  ToolResultPersistEvent,
-  TurnPrepareEvent,
-} from './hooks/events.js';
+export type { ResetReason, Route, SubagentOutcome } from './hooks/events.js';
 export type { Plugin, PluginApi } from './hooks/plugin.js';
-export type {
-  AgentReplyResult,
-  AgentStartResult,
-  Approval,
-  ApprovalDecision,
-  ApprovalResolution,
-  ContextResult,
-  DispatchResult,
-  FinalizeResult,
-  GateResult,
-  InboundClaimResult,
-  MessageSendingResult,
-  ModelRequestResult,
-  ModelResolveResult,
-  PromptBuildResult,
-  ReplyPayloadResult,
-  SubagentDeliveryResult,
-  SubagentSpawningResult,
-  ToolCallResult,
-  ToolResultResult,
-  WriteResult,
-} from './hooks/results.js';
+export type { Approval, ApprovalDecision, ApprovalResolution } from './hooks/results.js';
 export type { Trace } from './hooks/trace.js';
 export type { DispatchContext, Dispatched, EventOf, HookHandler, HookName, ResultOf } from './hooks/types.js';
 export type { AppLocals, HookContext, Locals, ToolContext, Trigger, TurnContext } from './messages/context.js';

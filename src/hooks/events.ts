@@ -1,4 +1,5 @@
 // What each point's handlers are given. The names and fields are OpenClaw's.
+// They are aliases, so that a user's declarations can spell them out, and the root entry need not export each.
 import type {
   AgentMessage,
   AssistantMessage,
@@ -25,7 +26,7 @@ export type OutboundKind = 'interim' | 'final' | 'notice';
 
 export type ResetReason = 'new' | 'reset' | 'idle';
 
-export interface InboundEvent {
+export type InboundEvent = {
   readonly content: string;
   readonly from?: string;
   readonly channel?: string;
@@ -44,16 +45,16 @@ export interface InboundEvent {
   readonly quoted?: readonly Quote[];
   /** A person wrote `content`. */
   readonly trusted?: boolean;
-}
+};
 
-export interface SessionStartEvent {
+export type SessionStartEvent = {
   readonly sessionId: string;
   readonly sessionKey?: string;
   /** The id that the session had before its reset. */
   readonly resumedFrom?: string;
-}
+};
 
-export interface SessionEndEvent {
+export type SessionEndEvent = {
   readonly sessionId: string;
   readonly sessionKey?: string;
   readonly messageCount: number;
@@ -63,37 +64,37 @@ export interface SessionEndEvent {
   readonly sessionFile?: string;
   readonly transcriptArchived?: boolean;
   readonly nextSessionId?: string;
-}
+};
 
-export interface BeforeResetEvent {
+export type BeforeResetEvent = {
   readonly messages: readonly AgentMessage[];
   readonly sessionFile?: string;
   readonly reason?: ResetReason;
-}
+};
 
-export interface ModelResolveEvent {
+export type ModelResolveEvent = {
   readonly prompt: string;
   readonly attachments?: readonly { readonly kind: 'image'; readonly mimeType?: string }[];
-}
+};
 
-export interface PromptEvent {
+export type PromptEvent = {
   /** The user's text. */
   readonly prompt: string;
   /** The history before this turn. */
   readonly messages: readonly AgentMessage[];
-}
+};
 
-export interface TurnPrepareEvent extends PromptEvent {
+export type TurnPrepareEvent = PromptEvent & {
   /** Always empty: there for OpenClaw's plugins, which read it. */
   readonly queuedInjections?: readonly never[];
-}
+};
 
-export interface HeartbeatEvent {
+export type HeartbeatEvent = {
   readonly sessionKey?: string;
   readonly agentId?: string;
-}
+};
 
-export interface AgentRunEvent extends PromptEvent {
+export type AgentRunEvent = PromptEvent & {
   /** The finished prompt, with injected context and quoted text. */
   readonly prompt: string;
   readonly systemPrompt?: string;
@@ -102,119 +103,119 @@ export interface AgentRunEvent extends PromptEvent {
   readonly senderId?: string;
   /** Set if the turn is resumed and its reply is stored already, so that only the sending is left. */
   readonly answered?: true;
-}
+};
 
-interface ModelEvent {
+type ModelEvent = {
   readonly runId: string;
   readonly sessionId: string;
   readonly provider: string;
   readonly model: string;
-}
+};
 
-export interface LlmInputEvent extends ModelEvent {
+export type LlmInputEvent = ModelEvent & {
   readonly systemPrompt?: string;
   readonly prompt: string;
   readonly historyMessages: readonly AgentMessage[];
   readonly imagesCount: number;
   readonly tools?: readonly ToolSpec[];
-}
+};
 
-export interface LlmOutputEvent extends ModelEvent {
+export type LlmOutputEvent = ModelEvent & {
   readonly assistantTexts: readonly string[];
   readonly lastAssistant?: AssistantMessage;
   /** Summed over the turn's model calls. */
   readonly usage?: Usage;
-}
+};
 
-export interface ModelRequestEvent extends Partial<ModelEvent> {
+export type ModelRequestEvent = Partial<ModelEvent> & {
   /** All that is about to leave, injected context included. */
   readonly messages: readonly ModelMessage[];
   readonly systemPrompt?: string;
   /** `compaction` is the request for a summary. */
   readonly purpose?: 'turn' | 'compaction';
-}
+};
 
-export interface ModelCallStartedEvent extends ModelEvent {
+export type ModelCallStartedEvent = ModelEvent & {
   readonly callId: string;
   readonly sessionKey?: string;
-}
+};
 
-export interface ModelCallEndedEvent extends ModelCallStartedEvent {
+export type ModelCallEndedEvent = ModelCallStartedEvent & {
   readonly durationMs: number;
   readonly outcome: 'completed' | 'error';
   readonly failureKind?: 'aborted' | 'timeout';
   readonly timeToFirstByteMs?: number;
   readonly usage?: Usage;
-}
+};
 
-export interface ToolCallEvent {
+export type ToolCallEvent = {
   readonly toolName: string;
   readonly params: Params;
   readonly toolCallId?: string;
   readonly runId?: string;
-}
+};
 
-export interface ToolResultEvent extends ToolCallEvent {
+export type ToolResultEvent = ToolCallEvent & {
   readonly message: ToolResultMessage;
-}
+};
 
-export interface AfterToolCallEvent extends ToolCallEvent {
+export type AfterToolCallEvent = ToolCallEvent & {
   /** As `before_tool_result` left it. */
   readonly result?: { readonly content: readonly ContentBlock[]; readonly details?: unknown };
   /** Set for a call that failed, or was blocked, denied or aborted. */
   readonly error?: string;
   readonly durationMs?: number;
-}
+};
 
-export interface ToolResultPersistEvent {
+export type ToolResultPersistEvent = {
   readonly message: ToolResultMessage;
   readonly toolName?: string;
   readonly toolCallId?: string;
   /** The call never ended, and this result stands in for one. */
   readonly isSynthetic?: boolean;
-}
+};
 
-export interface MessageWriteEvent {
+export type MessageWriteEvent = {
   readonly message: AgentMessage;
   readonly sessionKey?: string;
   readonly agentId?: string;
-}
+};
 
-export interface FinalizeEvent extends Partial<ModelEvent> {
+export type FinalizeEvent = Partial<ModelEvent> & {
   readonly sessionKey?: string;
   /** This answer is itself a revision. */
   readonly stopHookActive?: boolean;
   /** The text of the answer under review. */
   readonly lastAssistantMessage?: string;
   readonly messages?: readonly AgentMessage[];
-}
+};
 
-export interface AgentEndEvent {
+export type AgentEndEvent = {
   readonly messages: readonly AgentMessage[];
   readonly success: boolean;
   readonly error?: string;
   readonly durationMs?: number;
   readonly runId?: string;
-}
+};
 
-export interface ReplyPayloadEvent {
+export type ReplyPayloadEvent = {
   readonly payload: ReplyPayload;
   readonly kind: OutboundKind;
   readonly channel?: string;
   readonly sessionKey?: string;
   readonly runId?: string;
-}
+};
 
-export interface MessageSendingEvent {
+export type MessageSendingEvent = {
   readonly to: string;
   readonly content: string;
   readonly kind?: OutboundKind;
   readonly replyToId?: string;
   readonly threadId?: string | number;
   readonly metadata?: Readonly<Record<string, unknown>>;
-}
+};
 
-export interface MessageSentEvent {
+export type MessageSentEvent = {
   readonly to: string;
   readonly content: string;
   readonly success: boolean;
@@ -223,58 +224,58 @@ export interface MessageSentEvent {
   readonly messageId?: string;
   readonly sessionKey?: string;
   readonly runId?: string;
-}
+};
 
-export interface BeforeCompactionEvent {
+export type BeforeCompactionEvent = {
   readonly messageCount: number;
   readonly compactingCount?: number;
   readonly tokenCount?: number;
   readonly messages?: readonly AgentMessage[];
   readonly sessionFile?: string;
-}
+};
 
-export interface AfterCompactionEvent {
+export type AfterCompactionEvent = {
   /** What is left in the model's view, the summary included. */
   readonly messageCount: number;
   readonly compactedCount: number;
   readonly tokenCount?: number;
   readonly sessionFile?: string;
-}
+};
 
-export interface SubagentSpawningEvent {
+export type SubagentSpawningEvent = {
   readonly childSessionKey: string;
   readonly agentId: string;
   readonly mode: 'run' | 'session';
   readonly threadRequested: boolean;
   readonly label?: string;
   readonly requester?: Route;
-}
+};
 
-export interface SubagentSpawnedEvent extends SubagentSpawningEvent {
+export type SubagentSpawnedEvent = SubagentSpawningEvent & {
   /** The child's. */
   readonly runId: string;
-}
+};
 
 export type SubagentOutcome = 'ok' | 'error' | 'killed';
 
-export interface SubagentProgressEvent {
+export type SubagentProgressEvent = {
   readonly phase: 'started' | 'ended';
   readonly runId: string;
   readonly childSessionKey: string;
   readonly requester?: Route;
   readonly outcome?: SubagentOutcome;
-}
+};
 
-export interface SubagentDeliveryEvent {
+export type SubagentDeliveryEvent = {
   readonly childSessionKey: string;
   readonly requesterSessionKey: string;
   readonly expectsCompletionMessage: boolean;
   readonly requesterOrigin?: Route;
   readonly childRunId?: string;
   readonly spawnMode?: 'run' | 'session';
-}
+};
 
-export interface SubagentEndedEvent {
+export type SubagentEndedEvent = {
   /** The child's. */
   readonly targetSessionKey: string;
   readonly targetKind: 'subagent';
@@ -283,4 +284,4 @@ export interface SubagentEndedEvent {
   readonly error?: string;
   readonly runId?: string;
   readonly endedAt?: number;
-}
+};

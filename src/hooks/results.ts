@@ -1,4 +1,5 @@
 // What each point's handlers may answer: the type, and beside it the schema that checks it.
+// They are aliases, so that a user's declarations can spell them out, and the root entry need not export each.
 import * as z from 'zod';
 import {
   params,
@@ -13,56 +14,56 @@ import type { Route } from './events.js';
 const text = z.string().optional();
 const flag = z.boolean().optional();
 
-export interface InboundClaimResult {
+export type InboundClaimResult = {
   readonly handled: boolean;
   /** Goes out through the outbound hooks. */
   readonly reply?: ReplyPayload;
   /** Becomes the outcome's `data`. */
   readonly data?: unknown;
-}
+};
 export const inboundClaim = z.object({
   handled: z.boolean(),
   reply: replyPayload.optional(),
   data: z.unknown().optional(),
 });
 
-export interface DispatchResult {
+export type DispatchResult = {
   readonly handled: boolean;
   /** Sent as the final reply. */
   readonly text?: string;
-}
+};
 export const dispatch = z.object({ handled: z.boolean(), text });
 
-export interface AgentReplyResult {
+export type AgentReplyResult = {
   readonly handled: boolean;
   /** The answer. Without it the turn is silent. */
   readonly reply?: ReplyPayload;
   readonly reason?: string;
-}
+};
 export const agentReply = z.object({ handled: z.boolean(), reply: replyPayload.optional(), reason: text });
 
 /** The first value of each field wins. */
-export interface ModelResolveResult {
+export type ModelResolveResult = {
   readonly modelOverride?: string;
   readonly providerOverride?: string;
-}
+};
 export const modelResolve = z.object({ modelOverride: text, providerOverride: text });
 
 /** Text around the user's prompt, for this turn only. Parts are joined with a blank line. */
-export interface ContextResult {
+export type ContextResult = {
   readonly prependContext?: string;
   readonly appendContext?: string;
-}
+};
 export const context = z.object({ prependContext: text, appendContext: text });
 
-export interface PromptBuildResult extends ContextResult {
+export type PromptBuildResult = ContextResult & {
   /** Replaces the agent's system prompt. The first wins. */
   readonly systemPrompt?: string;
   readonly prependSystemContext?: string;
   readonly appendSystemContext?: string;
   /** Names, or patterns such as `web_*`. Lists intersect, so each can only narrow the tools on offer. */
   readonly toolsAllow?: readonly string[];
-}
+};
 export const promptBuild = context.extend({
   systemPrompt: text,
   prependSystemContext: text,
@@ -71,13 +72,14 @@ export const promptBuild = context.extend({
   toolsAllow: z.array(z.string()).optional().catch([]),
 });
 
-export interface AgentStartResult extends PromptBuildResult, ModelResolveResult {
-  /** Replaces the agent's system prompt. On this point the last wins. */
-  readonly systemPrompt?: string;
-}
+export type AgentStartResult = PromptBuildResult &
+  ModelResolveResult & {
+    /** Replaces the agent's system prompt. On this point the last wins. */
+    readonly systemPrompt?: string;
+  };
 export const agentStart = promptBuild.extend(modelResolve.shape);
 
-export interface GateResult {
+export type GateResult = {
   readonly outcome: 'pass' | 'block';
   /** For the operator. It is neither shown nor stored. */
   readonly reason?: string;
@@ -87,7 +89,7 @@ export interface GateResult {
   readonly metadata?: Params;
   /** Set by turnstream on a block. */
   readonly pluginId?: string;
-}
+};
 export const gate = z.object({
   outcome: z.enum(['pass', 'block']),
   reason: text,
@@ -97,14 +99,14 @@ export const gate = z.object({
 });
 
 /** Nothing that it changes is stored. */
-export interface ModelRequestResult {
+export type ModelRequestResult = {
   /** The same messages in the same order, with their text rewritten. */
   readonly messages?: readonly ModelMessage[];
   readonly systemPrompt?: string;
   readonly block?: boolean;
   /** For the operator. */
   readonly blockReason?: string;
-}
+};
 export const modelRequest = z.object({
   messages: z.array(z.custom<ModelMessage>((value) => typeof value === 'object', 'expected a message')).optional(),
   systemPrompt: text,
@@ -145,7 +147,7 @@ const approval = z.object({
   onResolution: z.custom<Approval['onResolution']>((value) => typeof value === 'function').optional(),
 });
 
-export interface ToolCallResult {
+export type ToolCallResult = {
   /** Laid over the current arguments; `undefined` removes a key. The merged result holds the whole set. */
   readonly params?: Params;
   readonly block?: boolean;
@@ -155,7 +157,7 @@ export interface ToolCallResult {
   readonly requireApproval?: Approval;
   /** Set by turnstream: every request, each of which must be allowed. */
   readonly approvals?: readonly Approval[];
-}
+};
 export const toolCall = z.object({
   params: params.optional(),
   block: flag,
@@ -163,17 +165,17 @@ export const toolCall = z.object({
   requireApproval: approval.optional(),
 });
 
-export interface ToolResultResult {
+export type ToolResultResult = {
   readonly message?: ToolResultMessage;
   readonly block?: boolean;
   /** What the model is told in place of the output. */
   readonly blockReason?: string;
-}
+};
 
-export interface WriteResult<Message> {
+export type WriteResult<Message> = {
   readonly message?: Message;
   readonly block?: boolean;
-}
+};
 
 /** Opaque here: the write path knows what each message has to keep, and checks it there. */
 const message = <Message>(): z.ZodOptional<z.ZodType<Message>> =>
@@ -183,7 +185,7 @@ export const toolResult = z.object({ message: message<ToolResultMessage>(), bloc
 export const write = <Message>(): z.ZodType<WriteResult<Message>> =>
   z.object({ message: message<Message>(), block: flag });
 
-export interface FinalizeResult {
+export type FinalizeResult = {
   /** `finalize` beats `revise`, which beats `continue`. */
   readonly action?: 'continue' | 'revise' | 'finalize';
   /** For `revise`: what the model is told. Reasons are joined. */
@@ -192,7 +194,7 @@ export interface FinalizeResult {
   readonly retry?: { readonly instruction: string; readonly idempotencyKey?: string; readonly maxAttempts?: number };
   /** Set by turnstream: a handler failed, so the answer is neither used nor revised. */
   readonly failed?: true;
-}
+};
 export const finalize = z
   .object({
     action: z.enum(['continue', 'revise', 'finalize']).optional(),
@@ -201,20 +203,20 @@ export const finalize = z
   })
   .refine(({ action, retry }) => action ?? !retry, { path: ['action'], error: "a retry needs action: 'revise'" });
 
-export interface ReplyPayloadResult {
+export type ReplyPayloadResult = {
   /** Replaces the whole payload. */
   readonly payload?: ReplyPayload;
   readonly cancel?: boolean;
   readonly reason?: string;
-}
+};
 export const payloadSending = z.object({ payload: replyPayload.optional(), cancel: flag, reason: text });
 
-export interface MessageSendingResult {
+export type MessageSendingResult = {
   readonly content?: string;
   readonly cancel?: boolean;
   readonly cancelReason?: string;
   readonly metadata?: Readonly<Params>;
-}
+};
 export const messageSending = z.object({
   content: text,
   cancel: flag,
@@ -222,18 +224,18 @@ export const messageSending = z.object({
   metadata: params.optional(),
 });
 
-export interface SubagentSpawningResult {
+export type SubagentSpawningResult = {
   /** `error` is the veto. */
   readonly status: 'ok' | 'error';
   readonly error?: string;
   readonly threadBindingReady?: boolean;
-}
+};
 export const subagentSpawning = z.object({ status: z.enum(['ok', 'error']), error: text, threadBindingReady: flag });
 
-export interface SubagentDeliveryResult {
+export type SubagentDeliveryResult = {
   /** The first is kept whole. */
   readonly origin?: Route;
-}
+};
 export const subagentDelivery = z.object({
   origin: z
     .object({ channel: text, accountId: text, to: text, threadId: z.union([z.string(), z.number()]).optional() })
