@@ -1,4 +1,4 @@
-import type { Signalled } from '../../operators/types.js';
+import type { Signalled } from './types.js';
 
 export function isPlain(value: unknown): value is Record<string, unknown> {
   if (typeof value !== 'object' || value === null) return false;

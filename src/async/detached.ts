@@ -1,5 +1,5 @@
 // Calling a user's function that nobody waits for, so that its failure cannot end the process.
-import type { Logger } from '../../operators/types.js';
+import type { Logger } from './types.js';
 import { messageOf } from '../errors/errors.js';
 import { isThenable } from './wait.js';
 

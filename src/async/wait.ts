@@ -1,5 +1,5 @@
 import { asyncScheduler, isObservable, Observable, take, type Subscriber, type Subscription } from 'rxjs';
-import type { Answer } from '../../operators/types.js';
+import type { Answer } from './types.js';
 import { captureContext } from './async-context.js';
 import { Cancellable } from './context.js';
 import { DeadlineError } from '../errors/errors.js';

@@ -2,6 +2,7 @@ import { checkConcurrent } from '../../operators/modifying.js';
 import type { Logger } from '../../operators/types.js';
 import type { TurnContext } from '../messages/context.js';
 import type { AnyTools } from '../messages/tool.js';
+import type { RegisteredHandler } from './handler.js';
 import { catalog, type Catalog } from './catalog.js';
 import type { Command } from './command.js';
 import { Dispatcher } from './dispatcher.js';
@@ -106,3 +107,10 @@ export function registryOf(hooks: object): Registry {
   if (!registry) throw new TypeError('hooks must be what createHooks() returned');
   return registry;
 }
+
+/** The handlers that have to see a whole text before any of it is shown. */
+export const holdersIn = (points: Points): RegisteredHandler[] => [
+  ...points.before_agent_finalize.handlers,
+  ...points.reply_payload_sending.handlers,
+  ...points.message_sending.handlers.filter(({ stream }) => !stream),
+];

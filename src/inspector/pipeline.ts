@@ -1,6 +1,5 @@
-import { holdersIn } from '../guard/outbound/reply-stream.js';
 import type { Hooks } from '../hooks/create-hooks.js';
-import { registryOf } from '../hooks/registry.js';
+import { holdersIn, registryOf } from '../hooks/registry.js';
 import type { HookName } from '../hooks/types.js';
 import type { Pipeline } from './protocol.js';
 

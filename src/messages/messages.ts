@@ -175,3 +175,8 @@ const blocksOf = (content: UserMessage['content'] | undefined): readonly Content
 export function joinContent(...parts: (UserMessage['content'] | undefined)[]): UserMessage['content'] {
   return parts.every((part) => typeof part !== 'object') ? joinText(...parts) : parts.flatMap(blocksOf);
 }
+
+/** The `provider` of an answer that no model wrote, and that only keeps the roles in turn. */
+export const FILLER = 'turnstream';
+
+export const isFiller = (message: ModelMessage): boolean => message.role === 'assistant' && message.provider === FILLER;

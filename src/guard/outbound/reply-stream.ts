@@ -3,7 +3,7 @@ import { Dispatch } from '../../../operators/dispatch.js';
 import { flatPipe } from '../../async/flat-pipe.js';
 import type { MessageSendingEvent, OutboundKind } from '../../hooks/events.js';
 import type { RegisteredHandler } from '../../hooks/handler.js';
-import type { Points } from '../../hooks/registry.js';
+import { holdersIn } from '../../hooks/registry.js';
 import { alike } from '../../hooks/trace.js';
 import type { TurnContext } from '../../messages/context.js';
 import { GrowingText } from '../../messages/growing-text.js';
@@ -15,13 +15,6 @@ import type { Addressee, Guarded, Outgoing } from './outgoing.js';
 import type { MessageIds } from './message-ids.js';
 import { SilenceFilter } from './silence.js';
 import { sentenceTwinOf, twinOf, type Cancel } from './twins.js';
-
-/** The handlers that have to see a whole text before any of it is shown. */
-export const holdersIn = (points: Points): RegisteredHandler[] => [
-  ...points.before_agent_finalize.handlers,
-  ...points.reply_payload_sending.handlers,
-  ...points.message_sending.handlers.filter(({ stream }) => !stream),
-];
 
 /** Whether two contexts tell a guard the same of who writes and who is written to. */
 const sameParties = (a: TurnContext, b: TurnContext): boolean =>

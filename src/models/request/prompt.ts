@@ -4,9 +4,8 @@ import type {
   LanguageModelV3TextPart,
   LanguageModelV3ToolResultPart,
 } from '@ai-sdk/provider';
-import { textOf } from '../../messages/messages.js';
+import { isFiller, textOf } from '../../messages/messages.js';
 import type { AssistantMessage, ContentBlock, ModelMessage, ToolResultMessage } from '../../messages/messages.js';
-import { isFiller } from '../../agent/model/request/turns.js';
 import type { LanguageModel } from '../options.js';
 import { imageTypeOf } from '../../messages/image-type.js';
 

@@ -1,4 +1,5 @@
 import {
+  FILLER,
   noUsage,
   toolCallsOf,
   type AssistantMessage,
@@ -8,10 +9,6 @@ import {
   type UserMessage,
 } from '../../../messages/messages.js';
 import { saysSomething } from '../answer.js';
-
-const FILLER = 'turnstream';
-
-export const isFiller = (message: ModelMessage): boolean => message.role === 'assistant' && message.provider === FILLER;
 
 /** Fillers, and not merged messages, so that what was sent before stays the same, and the last is still the user's own. */
 export const noReply = ({ timestamp }: Pick<ModelMessage, 'timestamp'>): AssistantMessage => ({
