@@ -47,8 +47,8 @@ export class Replies {
   }
 
   /** Only the model's own text is streamed. Any other message comes whole, and is printed on delivery. */
-  private stream({ messageId, text }: AgentEvent<'reply_delta'>): void {
-    if (this.writing && messageId.startsWith(this.writing)) this.streamed ??= { messageId, length: 0 };
+  private stream({ runId, childRunId, messageId, text }: AgentEvent<'reply_delta'>): void {
+    if (runId === this.writing && !childRunId) this.streamed ??= { messageId, length: 0 };
     if (this.streamed?.messageId !== messageId) return;
     this.streamed.length += text.length;
     this.screen.reply(text);

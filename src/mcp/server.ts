@@ -3,7 +3,7 @@ import { messageOf } from '../errors/errors.js';
 import type { Logger } from '../../operators/types.js';
 import type { Params } from '../messages/messages.js';
 import type { Tool } from '../messages/tool.js';
-import { hint } from '../plugins/expected-tools.js';
+import { hint } from '../hooks/expected-tools.js';
 import { compileSchema } from './json-schema.js';
 import type { McpServerOptions } from './config.js';
 import { Connection, isRefusal } from './connection.js';

@@ -110,7 +110,8 @@ export class Outbox {
           earlier.giveUp();
           messageId = ids.unused(id);
         }
-        if (!streamed && text && shown !== text) scope.emitter.emitReplyDelta(messageId, text);
+        if (!streamed && text && shown !== text)
+          scope.emitter.emit('reply_delta', { messageId, text, ...(childRunId && { childRunId }) });
         shown = text;
         const delivery = {
           payload,

@@ -65,7 +65,12 @@ interface Bodies {
     readonly by: readonly { readonly hook: string; readonly pluginId: string }[];
   };
   /** Text that a person may be shown. For a delivered message, these add up to exactly its content. */
-  reply_delta: { readonly messageId: string; readonly text: string };
+  reply_delta: {
+    readonly messageId: string;
+    readonly text: string;
+    /** The background subagent that the message tells of. */
+    readonly childRunId?: string;
+  };
   /** Without `delivered`, whatever was shown of the message is to be discarded. */
   reply_end: {
     readonly messageId: string;

@@ -4,7 +4,7 @@ import { missedTools } from '../../hooks/missed-tools.js';
 import type { Plugin } from '../../hooks/plugin.js';
 import { registryOf } from '../../hooks/registry.js';
 import type { TurnContext } from '../../messages/context.js';
-import { expectTools, type Expectation, type Named } from '../../plugins/expected-tools.js';
+import { expectTools, type Expectation, type Named } from '../../hooks/expected-tools.js';
 import { entryLine } from './permissions.js';
 
 const isFor = ({ matcher = [] }: Registration, tool: string): boolean =>

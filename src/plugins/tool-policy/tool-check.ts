@@ -1,7 +1,7 @@
 import type { Logger } from '../../../operators/types.js';
 import { fits } from '../../hooks/names.js';
 import type { ToolSpec } from '../../messages/tool.js';
-import { expectTools, hint, type Expectation } from '../expected-tools.js';
+import { expectTools, hint, type Expectation } from '../../hooks/expected-tools.js';
 import { canHave } from './argument.js';
 import type { Rule } from './rule.js';
 
