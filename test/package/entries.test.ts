@@ -32,6 +32,7 @@ async function importsOf(entry: string) {
 
 test.each([
   ['index', ['rxjs', 'zod']],
+  ['guard', ['rxjs', 'zod']],
   ['operators', ['rxjs']],
   ['testing', ['rxjs', 'zod']],
   ['ui', ['@exodus/bytes', 'rxjs', 'zod']],
