@@ -35,7 +35,8 @@ const initialsOf = (text: string): string => bare(text.match(/(?<![a-z\d])[a-z]|
 function isSlip(given: string, candidate: string): boolean {
   const [typed, name] = [bare(given), bare(candidate)];
   const edits = distance(typed, name);
-  const replaced = typed.length === name.length && [...name].filter((letter, at) => letter !== typed[at]).length === 1;
+  const replaced =
+    typed.length === name.length && name.split('').filter((letter, at) => letter !== typed[at]).length === 1;
   return (
     edits <= Math.min(2, name.length / 4) && (initialsOf(given) === initialsOf(candidate) || (edits <= 1 && !replaced))
   );

@@ -55,8 +55,11 @@ interface Known {
   refused$?: Observable<Screened>;
 }
 
-export const toolOf = (execute: (params: Params, ctx: ToolContext) => unknown): Tool<unknown> =>
-  ({ description: '', parameters: {}, execute }) as Tool<unknown>;
+export const toolOf = (execute: (params: Params, ctx: ToolContext) => unknown): Tool<unknown> => ({
+  description: '',
+  parameters: {},
+  execute,
+});
 
 const NO_TOOL = toolOf(noop);
 

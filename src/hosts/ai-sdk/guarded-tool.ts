@@ -14,7 +14,7 @@ import type { Schema } from '../../messages/schema.js';
 import { standardOf, type ModelOutput, type Shape } from '../../messages/sdk-tool.js';
 import { isFields } from '../../models/json.js';
 import { shared } from '../../sessions/recent.js';
-import { approverOf, open, untilAborted, type Guards } from './context.js';
+import { approverOf, open, sessionOf, untilAborted, type Guards } from './context.js';
 import {
   conversationOf,
   inputFrom,
@@ -27,7 +27,7 @@ import {
   type Message,
 } from './conversation.js';
 import { Output, type Made } from './tool-output.js';
-import { SdkTurn } from './turn.js';
+import { cutOn, SdkTurn } from './turn.js';
 
 /** What the SDK tells `needsApproval` and `execute`. */
 export interface CallOptions {
@@ -60,6 +60,7 @@ export class GuardedTool {
   ) {}
 
   async needsApproval(input: unknown, options: CallOptions): Promise<boolean> {
+    if (cutOn(this.guards.hooks).get(sessionOf(this.guards.ctx), options.toolCallId)) return false;
     const placed = this.place(input, options);
     const { call, consented, guard, turn } = placed;
     const done = turn?.work();

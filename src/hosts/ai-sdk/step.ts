@@ -18,12 +18,12 @@ import type { ModelName } from '../../messages/model.js';
 import type { ToolSpec } from '../../messages/tool.js';
 import { fieldsOf } from '../../models/json.js';
 import { Answer } from './answer.js';
-import { RUNS_ELSEWHERE, runsGuarded, type Guards } from './context.js';
+import { RUNS_ELSEWHERE, runsGuarded, sessionOf, type Guards } from './context.js';
 import { conversationOf, deniedIn, noteAdmission, withoutBlocked } from './conversation.js';
 import { finishAs, type Part } from './parts.js';
 import { withOffered, withRequest } from './request.js';
 import { withThoughts } from './thoughts.js';
-import { SdkTurn } from './turn.js';
+import { cutOn, SdkTurn } from './turn.js';
 
 /** One call that the SDK makes to a guarded model. */
 export interface Step extends Guards {
@@ -82,8 +82,9 @@ function ask(
   );
   const close = (): void => {
     const { unified } = (answer.finish as Part<'finish'>).finishReason;
-    // After any other finish, the SDK runs no tool.
-    const calls = unified === 'stop' || unified === 'tool-calls' ? answer.calls : [];
+    const cut = unified !== 'stop' && unified !== 'tool-calls';
+    for (const { toolCallId } of answer.calls) cutOn(step.hooks).set(sessionOf(step.ctx), toolCallId, cut || undefined);
+    const calls = cut ? [] : answer.calls;
     const { status, code } = guard.outcome;
     const expected = calls.map(({ toolCallId: id, toolName, providerExecuted }) => ({
       id,

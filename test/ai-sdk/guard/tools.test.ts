@@ -3,7 +3,7 @@ import { guardTools } from 'turnstream/ai-sdk';
 import { redact } from 'turnstream/plugins';
 import { describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
-import { app, call, CARD, eventsOf, FUNCTIONS, PAIR, STREAMS, VERSIONS } from './rig.js';
+import { app, call, finish, CARD, eventsOf, FUNCTIONS, PAIR, STREAMS, VERSIONS } from './rig.js';
 
 const failing = (text: string) => ({ type: 'error-text', value: expect.stringContaining(text) });
 const outputsIn = (parts) => parts.flatMap(({ type, output }) => (type === 'tool-result' ? [output] : []));
@@ -113,6 +113,20 @@ describe.each(PAIR)('a guarded tool in $way of version $version', (way) => {
     t.spy('before_agent_run');
     expect((await t.run()).text).toBe('Done');
     expect(t.ran()).toHaveLength(2);
+  });
+
+  it('is neither judged nor run if its answer was cut short, also behind a gate', async () => {
+    const { type, ...end } = finish('length');
+    const cut = () => ({
+      content: [call()],
+      ...end,
+      warnings: [],
+      stream: (ReadableStream as any).from([call(), { type, ...end }]),
+    });
+    const t = app(way, [cut]);
+    t.spy('before_agent_run');
+    const guard = t.spy('before_tool_call');
+    expect([(await t.run()).finishReason, t.ran(), guard.mock.calls]).toEqual(['length', [], []]);
   });
 
   it('has a vetoed result replaced by the reason', async () => {
