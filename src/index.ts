@@ -38,6 +38,7 @@ export type { SendOptions } from './agent/scheduling/terms.js';
 export type { ForgetOptions, HistoryOptions } from './agent/sessions.js';
 export type { Stages } from './agent/stages/index.js';
 export type { JobTerms } from './agent/turn/job.js';
+export type { ApprovalRequest } from './guard/turn/approval-request.js';
 export type { Delivery } from './guard/outbound/deliver.js';
 export type { AgentEvent } from './guard/turn/events.js';
 export type { Fault } from './guard/turn/fault.js';

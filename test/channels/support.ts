@@ -1,6 +1,7 @@
 import { ReplaySubject } from 'rxjs';
 import { createHooks, type Chunk } from 'turnstream';
-import type { Channel, ChatMessage, ChatReceiver, ChatRules } from 'turnstream/gateway';
+import type { Channel, ChatMessage, ChatReceiver } from 'turnstream/gateway';
+import type { ChatRules } from '../../src/gateway/chats/channels/config.js';
 import { expect } from 'vitest';
 import { z } from 'zod';
 import { eventually, startGateway } from '../gateway/support.js';

@@ -31,8 +31,15 @@ const table = (head: string[], rows: string[][]) =>
     .map((cells) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`)
     .join('\n');
 
+/** A field of an intersection has each side's comment, and the last is the one that overrides. */
 const commentOf = (symbol: ts.Symbol) =>
-  ts.displayPartsToString(symbol.getDocumentationComment(checker)).replace(/\s+/g, ' ');
+  ts
+    .displayPartsToString(
+      (
+        checker.getRootSymbols(symbol).findLast((root) => root.getDocumentationComment(checker).length > 0) ?? symbol
+      ).getDocumentationComment(checker),
+    )
+    .replace(/\s+/g, ' ');
 
 function spell(type: string) {
   for (const word of type.match(/\w+/g) ?? []) if (declared.has(word)) named.add(word);
@@ -48,7 +55,7 @@ const fieldsOf = (type: ts.Type) =>
     return [`\`${field.name}${field.flags & ts.SymbolFlags.Optional ? '?' : ''}\``, spell(written), commentOf(field)];
   });
 
-const aboutType = (type: ts.Type) => (type.symbol ? commentOf(type.symbol) : '');
+const aboutType = (type: ts.Type) => (type.aliasSymbol ? commentOf(type.aliasSymbol) : '');
 
 function summaryOf(name: string, { mode, about = '', timeoutMs = DEFAULT_TIMEOUT_MS, ...rules }: Rules) {
   const options = [rules.subject && '`matcher`', rules.final && '`final`'].filter(Boolean);

@@ -1,5 +1,6 @@
 import { createAgent, createHooks } from 'turnstream';
-import { createGateway, type GatewayOptions } from 'turnstream/gateway';
+import { createGateway } from 'turnstream/gateway';
+import type { GatewayOptions } from '../../src/gateway/options.js';
 import { demoModel } from 'turnstream/testing';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { openSqlite } from '../../src/storage/sqlite/index.js';

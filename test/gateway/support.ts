@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { Subject } from 'rxjs';
 import { createAgent, createHooks, memoryStore, textOf, type AgentOptions, type ModelRequest } from 'turnstream';
-import { createGateway, type Backend, type GatewayOptions, type Mount } from 'turnstream/gateway';
+import { createGateway, type Backend, type Mount } from 'turnstream/gateway';
+import type { GatewayOptions } from '../../src/gateway/options.js';
 import { scriptedModel } from 'turnstream/testing';
 import { onTestFinished, vi } from 'vitest';
 import { listen } from '../../src/app/serve/listen.js';

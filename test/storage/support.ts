@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { createAgent, textOf, type Entry, type Store } from 'turnstream';
-import { isFiller } from '../../src/agent/model/request/turns.js';
+import { isFiller } from '../../src/messages/messages.js';
 import { jsonlStore } from '../../src/storage/jsonl/store.js';
 import { nameFor } from '../../src/storage/jsonl/folder.js';
 import { scriptedModel } from '../../src/testing/scripted-model.js';
