@@ -39,6 +39,7 @@ import type { JudgeOptions, RunOptions, ToolCall, Verdict } from './types.js';
 
 /** What is known of a call, from when it is first judged to when it runs. */
 interface Known {
+  readonly key: string;
   readonly call: ToolCallBlock;
   readonly judgedAt: number;
   /** Its arguments were parsed as it was judged. */
@@ -47,8 +48,6 @@ interface Known {
   verdict$?: Observable<Verdict>;
   /** The guards' questions, as the host was given them. */
   asked?: readonly { readonly approval: Approval; readonly request: ApprovalRequest }[];
-  /** Somebody has heard of them, and is owed their resolution. */
-  announced?: boolean;
   /** How many of its approvals have been given. */
   allowed: number;
   /** Set once it is refused, which is its end. */
@@ -66,8 +65,6 @@ const NO_TOOL = toolOf(noop);
 /** The calls that wait for a host's own approval. */
 const deferredOn = shared<object, Recent<Known>>(() => new Recent());
 
-const signatureOf = ({ name, arguments: params }: Pick<ToolCallBlock, 'name' | 'arguments'>): string =>
-  jsonOf([name, params]);
 const keyOf = ({ toolCallId, toolName, params }: ToolCall): string => jsonOf([toolCallId, toolName, params]);
 
 function identified(call: ToolCall, step: string): ToolCall {
@@ -118,8 +115,7 @@ export class Calls {
   }
 
   private runKnown(known: Known, tool: Tool<unknown> | string, options: RunOptions): Observable<Screened> {
-    const { id: toolCallId, name: toolName, arguments: params } = known.call;
-    if (!known.refused$) this.known.delete(keyOf({ toolCallId, toolName, params }));
+    if (!known.refused$) this.known.delete(known.key);
     // A verdict that is under way may be asking a person.
     const judged$: Observable<unknown> = known.verdict$ ?? of(undefined);
     return judged$.pipe(mergeMap(() => known.refused$ ?? this.start(known, tool, options)));
@@ -155,13 +151,14 @@ export class Calls {
     const known = this.known.get(keyOf(identified(call, 'defer')));
     if (!known) throw new Error(`The call to ${call.toolName} cannot be deferred: it has not been judged, or has run`);
     const { services, ctx, emitter } = this.terms.scope();
-    this.known.delete(keyOf(call));
+    this.known.delete(known.key);
     this.running.delete(known);
     const replaced = this.takeDeferred(call, false);
     if (replaced) this.resolve(replaced, () => 'cancelled');
     deferredOn(services.registry).set(ctx.sessionKey, known.call.id, {
       ...known,
-      announced: announce,
+      // Only a question that somebody has heard of is owed its resolution.
+      asked: announce ? known.asked : undefined,
       verdict$: undefined,
     });
     for (const { request } of announce ? (known.asked ?? []) : []) emitter.emit('approval_requested', { request });
@@ -191,10 +188,11 @@ export class Calls {
   private takeNo(call: ToolCall): Observable<Verdict> {
     const reason = refusalOf('deny') as string;
     const block = { type: 'toolCall', id: call.toolCallId ?? '', name: call.toolName, arguments: call.params } as const;
-    const unknown = { call: block, judgedAt: 0, parsed: true, decision$: EMPTY, allowed: 0 };
-    const known: Known = this.known.get(keyOf(call)) ??
+    const key = keyOf(call);
+    const unknown = { key, call: block, judgedAt: 0, parsed: true, decision$: EMPTY, allowed: 0 };
+    const known: Known = this.known.get(key) ??
       this.takeDeferred(call, false) ?? { ...unknown, refused$: of(refused(block, 'denied', reason)) };
-    this.known.set(keyOf(call), known);
+    this.known.set(key, known);
     this.resolve(known, () => 'deny');
     return (known.verdict$ = this.deny(known, reason));
   }
@@ -224,6 +222,7 @@ export class Calls {
       known.asked = undefined;
     };
     const known: Known = {
+      key,
       call: { type: 'toolCall', id: toolCallId, name: toolName, arguments: params },
       judgedAt: asyncScheduler.now(),
       parsed: earlier?.parsed ?? tool !== undefined,
@@ -249,13 +248,14 @@ export class Calls {
   }
 
   /** A history is the client's to change, so a yes holds only for the very call that was judged. */
-  private takeDeferred({ toolCallId = '', toolName: name, params }: ToolCall, exact: boolean): Known | undefined {
+  private takeDeferred(call: ToolCall, exact: boolean): Known | undefined {
+    const { toolCallId = '' } = call;
     const { services, ctx } = this.terms.scope();
     const deferred = deferredOn(services.registry);
     const known = deferred.get(ctx.sessionKey, toolCallId);
-    if (!known || (exact && signatureOf(known.call) !== signatureOf({ name, arguments: params }))) return undefined;
+    if (!known || (exact && known.key !== keyOf(call))) return undefined;
     deferred.set(ctx.sessionKey, toolCallId, undefined);
-    return known.announced ? known : { ...known, asked: undefined };
+    return known;
   }
 
   private verdictOf(known: Known): Observable<Verdict> {
