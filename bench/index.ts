@@ -1,4 +1,5 @@
 // npm run bench -- [suite...] [--openclaw FOLDER] [--check]
+// With --check, only our side runs, at a tiny size, to show that the suites work.
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { buildForBench } from './build.js';

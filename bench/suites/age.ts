@@ -42,6 +42,7 @@ async function onEachStore(bench: Bench, rowsFor: typeof withPhotos): Promise<Ro
   return bench.check ? rows : [...rows, ...(await withDatabase((url) => rowsFor(bench, 'PostgreSQL', url)))];
 }
 
+/** A first turn is that of a store which has just been opened. Ten times the compacted past should cost the same. */
 export const age: Suite = async (bench) => {
   table('Sessions with 34 live photos each', [
     ['Store', 'Sessions', 'MB per photo', 'Compacted photos', 'ms, first turn', 'ms, later turn', 'MB held'],

@@ -21,6 +21,10 @@ interface Case {
 
 const message = { role: 'user', content: 'Hello', timestamp: 0 };
 const edited = (): Fields => ({ role: 'user', content: 'Edited', timestamp: 0 });
+/**
+ * Each `message_sending` and `before_message_write` handler rewrites. On the other two with a result, only the last
+ * answers.
+ */
 const CASES: Case[] = [
   {
     hook: 'message_sent',

@@ -68,7 +68,12 @@ export interface Agent {
   readonly events$: Observable<AgentEvent>;
   /** Whether its store outlives the process, as all do but `memoryStore()`. */
   readonly durable: boolean;
-  /** Aborts the session's running turn and its subagents, but not those queued. Says whether there was any. */
+  /**
+   * Aborts the session's running turn and its subagents at any depth, but not queued turns. Says whether there was any.
+   *
+   * If a turn was stopped or failed before its reply, later requests have a remark in the reply's place, which tells
+   * the model not to continue it unasked. The remark is not stored, and resuming the turn removes it.
+   */
   abort(sessionKey: string): boolean;
   /**
    * The messages that the model is sent, unless an option asks for others.

@@ -42,7 +42,8 @@ export interface AgentOptions<
   /** Other agents, by id. A message may name one, and a turn may be handed to one. */
   readonly agents?: { readonly [Id in keyof Others]: AgentProfile<Others[Id], OtherTool> };
   /**
-   * The agents that this one's model may hand the conversation to, or spawn.
+   * The agents that this one's model may spawn, or hand the conversation to with the tool `handoff({ agent })`. The
+   * session then stays with that agent, across restarts, until it is reset.
    *
    * After a handoff the prompt is built again, so the prompt points and `before_agent_run` fire again, the latter also
    * for each message that steered the turn. The message's `toolsAllow` still applies. In a pipe of your own, your
@@ -54,7 +55,7 @@ export interface AgentOptions<
   readonly store?: Store;
   /**
    * Sends a message. It may give a promise or an observable. A failure to send the final one fails the turn, and any
-   * other is only logged.
+   * other is only logged. Without it nothing is sent, and the reply is only in the outcome and the events.
    *
    * `messageId` stays the same when a turn is resumed, and when `retry` repeats a failed delivery of the same text.
    * Once a `reply_end` event has reported a message as not delivered, another attempt in that run gets a new id.

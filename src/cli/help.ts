@@ -82,9 +82,13 @@ POST /api/messages:
 - The content may be a slash command. /stop skips the inbox, and has no record.
   The runs that it ends are recorded as aborted. Queued webhooks and approvals'
   answers still run.
+- In a stream, accepted says that the message is on disk, and done comes last.
 - stopReason is length or refusal if the reply is not whole.
 - calls lists the tools that ran. A run that crashed, or was stopped while it
   waited, has no list: its transcript has the calls.
+
+Retrying a run gives { ok: true, runId }. Lists of runs are oldest first, and
+hold no messages.
 
 A session's key goes in the body of a request, since a URL cannot carry every
 string and proxies log it. If the store cannot list or forget, the answer is 409.
@@ -147,10 +151,13 @@ With databaseUrl it cannot tell whose the port is, so one in use is a problem.`,
   runs: STORED,
   sessions: `${STORED}
 
+list gives the latest first.
+
 forget looks in the state folder, in each workspace and in the files that the
 config names, also for a feature that is switched off. It erases copies of the
 session's notes in other sessions' recordings too, and lists what it could not
-reach.`,
+reach. Lines in the audit log and log.file stay, without their text. Those of
+command-logger stay, without the session's key and the sender.`,
 
   hooks: `
 list shows a hook as ready, disabled, missing (it lacks something that it

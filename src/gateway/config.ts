@@ -42,7 +42,7 @@ export const retentionConfig = z.strictObject({
 });
 
 export const workerConfig = z.strictObject({
-  /** Jobs that this gateway runs at once, besides those that wait for an approval. Default 256. */
+  /** Jobs that this gateway runs at once, besides those that post an approval or wait for one. Default 256. */
   concurrency: count.optional(),
   /**
    * How often a job is started that ends its gateway's process each time. Default 5. A kill or a stall uses up an

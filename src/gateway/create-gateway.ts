@@ -49,7 +49,10 @@ export interface Client {
 }
 
 export interface Gateway extends Required<Pick<AgentOptions, 'deliver' | 'approve'>> {
-  /** Answers any request, with a 404 if it is for none of the gateway's routes. It never rejects. */
+  /**
+   * Answers any request, with a 404 if it is for none of the gateway's routes. It never rejects. It reads paths from
+   * the root, and checks signatures on the raw bytes, so mount it there, ahead of any body parser.
+   */
   readonly fetch: (request: Request, client?: Client) => Promise<Response>;
   /** Fires `gateway_start`, and then runs the inbox's jobs, those left from before included. */
   start(running: GatewayStart): Promise<void>;

@@ -56,7 +56,10 @@ export interface GatewayStart {
   readonly agent: Agent;
   /** The agent's. */
   readonly hooks: Pick<Hooks, 'dispatch' | 'list' | 'use'>;
-  /** Read for each request. The gateway's own routes come first, except that a mount at `/readyz` replaces that one. */
+  /**
+   * Read for each request. The gateway's own routes come first, except that a mount at `/readyz` replaces that one. The
+   * inspector and `/metrics` are served only if you add them here.
+   */
   readonly mounts?: readonly Mount[];
   /** Where else your app keeps what sessions say. The answer to forgetting one lists these. Read for each request. */
   readonly unreached?: readonly Unreached[];

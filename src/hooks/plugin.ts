@@ -63,7 +63,7 @@ export interface PluginApi<Own = unknown> {
    * approvals, and run, side by side.
    *
    * Calls are recorded only while a plugin asks about their tool, so a rule that you add does not see those from
-   * before.
+   * before. Compaction keeps them all, so a turn's cost grows slowly with their number.
    *
    * @example
    * const earlier = api.earlierCalls(['refund']);

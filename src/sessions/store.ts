@@ -10,7 +10,10 @@ import type {
 
 export const TRANSCRIPT_VERSION = 3;
 
-/** The first entry of every transcript. One of an older version is upgraded by appending its header again. */
+/**
+ * The first entry of every transcript. One of an older version is upgraded by appending its header again and, for
+ * version 1, its latest compaction with `kept`.
+ */
 export interface HeaderEntry {
   readonly type: 'session';
   readonly version: number;
@@ -60,6 +63,11 @@ export interface MessageEntry {
   readonly page?: PageMark;
   /** On a result that the turn which made its call has stored. */
   readonly call?: CallRecord;
+  /**
+   * Files are in it, as base64. A call that was blocked, denied, aborted or cut off by a crash has an error result that
+   * says so. An assistant's `providerMetadata.turnstream` says what its request left out and what its thinking was made
+   * under, so that later requests can do the same.
+   */
   readonly message: ModelMessage;
 }
 
@@ -119,6 +127,7 @@ export interface RewindEntry {
 /** Changes to what guards remember. It is never sent to a model. */
 export interface StateEntry {
   readonly type: 'state';
+  /** Each is `[path, value]`, or `[path]` to delete. */
   readonly changes: readonly Change[];
   /** It has all of the state, in a transcript that has no messages. So no entry before it is needed but the header. */
   readonly whole?: true;
@@ -195,7 +204,12 @@ export interface OpenSession {
   release(): Awaitable<void>;
 }
 
-/** Where transcripts are kept. Any string is a valid key. */
+/**
+ * Where transcripts are kept. Any string is a valid key. Give every entry back with all its fields, whatever its
+ * `type`. A feature that needs an optional method fails with an error that names it.
+ *
+ * After a failed write the turn fails and writes no more, so what is stored is always a prefix of the true transcript.
+ */
 export interface Store {
   /** It loses everything when the process ends, so no turn can be resumed from it. */
   readonly volatile?: true;

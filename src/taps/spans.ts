@@ -193,6 +193,13 @@ function finish(span: Span, attributes: Attributes, errorType: string | false, a
  * Makes one OpenTelemetry trace per turn, with a span for each model call, tool call, subagent and handler, until the
  * agent closes. A message's `traceparent` is continued. No span holds text, not even an error's.
  *
+ * - `invoke_agent`, the turn's span, has `gen_ai.conversation.id`, `gen_ai.usage.*`, and `turnstream.run.id`,
+ *   `.trigger`, `.status` and `.cost_usd`.
+ * - `chat <model>` has `gen_ai.provider.name`, `gen_ai.request.model`, `gen_ai.response.*`, `gen_ai.usage.*`, and
+ *   `turnstream.provider`, `.purpose` and `.cost_usd`.
+ * - `execute_tool <name>` has `gen_ai.tool.*` and `turnstream.status`.
+ * - `<hook> <pluginId>` has `turnstream.hook`, `.plugin.id`, `.priority` and `.outcome`.
+ * - A failure only sets `error.type`.
  * - A subagent's span is under the call that spawned it, and every other span under its turn's.
  * - Every span has `gen_ai.agent.id`. On the turn's it is the agent that began, and `gen_ai.conversation.id` is the
  *   session key.

@@ -27,6 +27,7 @@ export interface Grant extends Omit<
 }
 
 export interface UiOptions {
+  /** It needs no `deliver`, except for a reply's media, which a page is not sent. */
   readonly agent: Pick<Agent, 'send' | 'approvals' | 'answer' | 'events$'>;
   /** Called for every request. Give the user's `senderId`, a `Response` to answer with, or `undefined` for a 401. */
   readonly authorize: (
@@ -34,9 +35,22 @@ export interface UiOptions {
     /** `body` is a POST's JSON, as the client sent it. */
     chat: { readonly chatId: string; readonly body?: unknown },
   ) => Grant | Response | undefined | PromiseLike<Grant | Response | undefined>;
-  /** The tools whose progress and results the client is sent: all, or names and patterns such as `web_*`. Default: none. */
+  /**
+   * The tools whose progress and results the client is sent: all, or names and patterns such as `web_*`. Default: none.
+   * Progress comes as `preliminary` outputs.
+   */
   readonly toolResults?: boolean | readonly string[];
-  /** Default 8 MiB. */
+  /**
+   * A larger request gets 413. Default 8 MiB. A client sends its whole history each time, so old attachments count too.
+   * To avoid that, give `useChat` a transport that sends only the message that matters.
+   *
+   * @example
+   * new DefaultChatTransport({
+   *   prepareSendMessagesRequest: ({ id, trigger, messageId, messages }) => ({
+   *     body: { id, trigger, messageId, messages: [messages.find((one) => one.id === messageId) ?? messages.at(-1)] },
+   *   }),
+   * });
+   */
   readonly maxBodyBytes?: number;
   /** Is told the errors that the client is not. Default: `console`. */
   readonly logger?: Logger;

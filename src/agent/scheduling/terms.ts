@@ -19,7 +19,13 @@ export interface SendOptions<Output = unknown> {
   readonly signal?: AbortSignal;
   /** The `ctx` of the handler or tool that starts this turn. It bounds the nesting, and passes aborts and `locals` on. */
   readonly parent?: Partial<Pick<TurnContext, 'signal' | 'sessionKey' | 'runId' | 'lineage' | 'locals'>>;
-  /** Given the id of an interrupted turn, resumes it: nothing is stored twice, and no tool runs again. */
+  /**
+   * Given the id of an interrupted turn, resumes it from its stored messages: nothing is stored twice, and no tool runs
+   * again. If other turns have run since, its messages move behind theirs.
+   *
+   * If a compaction has summarised them, they are found only with `job: { again: true }`. Without them it is a new
+   * turn, and its tools may run again.
+   */
   readonly runId?: string;
   /** The reply has to be JSON that fits this schema, and `outcome.output` is what the schema makes of it. */
   readonly output?: Schema<Output>;

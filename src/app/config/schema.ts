@@ -137,6 +137,19 @@ export const configSchema = z.strictObject({
   channels: channelsConfig.optional(),
   heartbeat: heartbeatConfig.optional(),
   retention: retentionConfig.optional(),
+  /**
+   * A PostgreSQL that several gateways share. Where one database runs out, by calculation:
+   * - Connections. A gateway opens up to 14, so PostgreSQL's default of 100 allows 6 gateways.
+   * - Commits. A plain turn makes 4 to 8, and each step with a tool call 2 more. So 10,000 commits a second carry 1,250
+   *   to 2,500 plain turns.
+   * - Intake. One transaction at a time accepts up to 100 requests. A gateway that stalls inside one blocks the others
+   *   for 5 s.
+   * - Backlog. Each claim reads every queued job, so a deep queue slows all turns. Lower `gateway.maxJobs` to shed load
+   *   sooner.
+   * - Transcripts. Each turn reads its history since the latest summary. Lower `limits.contextTokens` to compact
+   *   sooner.
+   * - Streaming. Server-sent text goes to every gateway.
+   */
   databaseUrl: databaseUrl.optional(),
 });
 

@@ -13,10 +13,18 @@ export interface Act extends Pick<
   readonly times: number;
 }
 
+/**
+ * Which handlers vetoed, claimed, asked, changed or failed in a run, shadows included. It is stored with the run's
+ * record, and for as long, even with the inspector off.
+ *
+ * It is written a quarter of a second after a handler decides, and no turn waits for that, so a crash may lose the last
+ * of it. A run in which nothing was decided has none, and the inspector does not list it after a restart. Nor has a
+ * turn that you start with `agent.send`, since that has no record.
+ */
 export interface Explanation {
   /** In order of time. */
   readonly acts: readonly Act[];
-  /** How many more there were. */
+  /** How many more there were. It keeps 50, with repeats as one, and leaves out changes before vetoes. */
   readonly omitted: number;
 }
 

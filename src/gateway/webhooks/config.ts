@@ -53,7 +53,10 @@ export const mappingConfig = z.strictObject({
   signature: signature.optional(),
   /** Default: `agent`. Several wakes that one request makes for one session are joined into one text. */
   action: z.enum(['agent', 'wake']).optional(),
-  /** Default: `now`. With `next-heartbeat` a wake cannot name a session. */
+  /**
+   * Default: `now`. With `next-heartbeat` a wake cannot name a session, and counts as a repeat only if its text is the
+   * last one waiting. With `now`, the rules for a turn's repeats apply.
+   */
   wakeMode: wakeMode.optional(),
   /**
    * An object or an array is written as JSON, `{{path}}` is the path below `hooks.path`, and `{{now}}` the ISO time.
@@ -66,6 +69,7 @@ export const mappingConfig = z.strictObject({
   name: z.string().optional(),
   /** If a placeholder in it comes out empty, the request gets a 400. */
   sessionKey: z.string().optional(),
+  /** Default: `persistent`. With `isolated`, each turn has a transcript of its own. */
   sessionMode: sessionMode.optional(),
   agentId: text.optional(),
   /**
@@ -83,18 +87,25 @@ export const mappingConfig = z.strictObject({
   /**
    * Gives the model the text as it is. Otherwise it stands between `<<<EXTERNAL_UNTRUSTED_CONTENT id="...">>>` markers
    * whose id the sender cannot guess, and imitations of those and tokens such as `<|im_start|>` are replaced. A wake is
-   * wrapped too, unless its text is fixed in the config. No request can set this.
+   * wrapped too, unless its text is fixed in the config. A transform can set this, and a request cannot.
    */
   allowUnsafeExternalContent: z.boolean().optional(),
   /**
-   * The batch is accepted or refused whole. If it starts several runs, the response is `{ ok, runId, runIds, dispatched
-   * }`. Under an idempotency key, an element is a repeat only if it is the same too.
+   * The batch is accepted or refused whole. If it starts several runs, the response also has `runIds` and `dispatched`.
+   *
+   * Under an idempotency key, an element is a repeat only if it is the same too. With no key or delivery id, it is a
+   * repeat if an identical element came in an otherwise identical request, within the same ten minutes of the clock. At
+   * `/hooks/gmail`, it is one if it has the same mail `id` and asks for the same turn.
    */
   forEach: text.optional(),
   /**
    * A JavaScript or TypeScript module, which is loaded at the start and on each reload. Default `export`: `default`, or
    * else `transform`. All its calls for one request share `timeoutMs`, by default 10 s, after which the sender gets a
    * 500. It runs in the gateway's process, so a synchronous endless loop cannot be stopped.
+   *
+   * It may return `kind` (`agent` or `wake`), `message`, `text`, `mode`, `name`, `sessionKey`, `sessionMode`,
+   * `agentId`, `deliver`, `channel`, `to`, `accountId`, `model`, `thinking`, `timeoutSeconds` and
+   * `allowUnsafeExternalContent`.
    */
   transform: z
     .strictObject({ module: text, export: text.optional(), timeoutMs: count.max(600_000).optional() })
@@ -108,6 +119,9 @@ export const mappingConfig = z.strictObject({
  * a JavaScript number is read as a string. A `traceparent` header becomes the parent of the turn's spans.
  *
  * On `/hooks/agent` and `/hooks/wake`, a near miss of a field is a 400, and other unknown fields are ignored.
+ *
+ * With `waitForCompletion`, the response has a `completion`, unless the gateway stops first or the session is waiting
+ * out an outage. It is `{ status, replyDisposition, stopReason?, calls?, delivered }`, and never has the reply's text.
  */
 export const webhooksConfig = z.strictObject({
   /** Default: false. */

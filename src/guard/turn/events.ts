@@ -60,6 +60,7 @@ interface Bodies {
   /** As it was stored, without `details`. */
   tool_result: Pick<ToolResultMessage, 'toolCallId' | 'toolName' | 'content' | 'isError'> & { readonly fate: CallFate };
   approval_requested: { readonly request: ApprovalRequest };
+  /** For a deferred approval, this comes in a later turn. */
   approval_resolved: {
     readonly id: string;
     readonly resolution: ApprovalResolution;
@@ -131,7 +132,10 @@ type Tagged<Type extends keyof Bodies> = Type extends unknown
     } & Bodies[Type]
   : never;
 
-/** All that an agent tells, as one union tagged by `type`. Later releases may add types. */
+/**
+ * All that an agent tells, as one union tagged by `type`. Later releases may add types. Each `…_start` is followed by
+ * its `…_end`.
+ */
 export type AgentEvent<Type extends keyof Bodies = keyof Bodies> = Tagged<Type>;
 
 export type EventBody<Type extends AgentEvent['type']> = Bodies[Type];

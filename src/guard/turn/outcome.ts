@@ -6,6 +6,7 @@ import type { ApprovalRequest } from './approval-request.js';
 import { markFault } from './fault.js';
 
 export type TurnStatus =
+  /** Answered, by the model, a command or a handler. */
   | 'replied'
   /** A plugin took the message. */
   | 'claimed'
@@ -83,7 +84,7 @@ export interface Outcome<Output = unknown> {
   readonly calls?: readonly RanCall[];
   /** The deferred approvals that the turn has left pending. Their `params` have passed no outbound hook. */
   readonly approvals?: readonly ApprovalRequest[];
-  /** For the operator: it has passed no outbound hook. */
+  /** For the operator: it has passed no outbound hook. Its wording may change, so have a program read `code`. */
   readonly reason?: string;
   /** From the claim. */
   readonly data?: unknown;

@@ -24,7 +24,28 @@ const requires = z.object({
 
 /** The keys under `metadata.openclaw` in the front matter. `metadata` may be JSON5 or YAML. */
 const known = z.object({
-  /** The `type:action` events to run on, or the names of points. */
+  /**
+   * The `type:action` events to run on, or the names of points. A bare type, such as `command`, stands for all its
+   * events. Each event fires on a point, and has that point's deadline. These are the points, and what `event.context`
+   * has:
+   * - `command:new`, `command:reset` and `session:auto-reset`, on `before_reset`: `senderId`, `commandSource`,
+   *   `previousSessionEntry`, and `messages`, whose contents are strings.
+   * - `command:stop`, on `message_received`: `senderId` and `commandSource`.
+   * - `session:compact:before`, on `before_compaction`: `messageCount`, `tokenCount` and `messages`.
+   * - `session:compact:after`, on `after_compaction`: `messageCount`, `compactedCount` and `tokensAfter`.
+   * - `agent:bootstrap`, on `before_prompt_build`: `bootstrapFiles`, the workspace's files. Each is
+   *   `{ name, path, content, missing }`. A handler may change, drop or add any, and the size limits apply to what it
+   *   leaves.
+   * - `gateway:startup`, on `gateway_start`: `port`.
+   * - `gateway:shutdown`, on `gateway_stop`: `reason`.
+   * - `message:received`, on `message_received`: `from`, `content`, `channelId`, `messageId` and `metadata`.
+   * - `message:sent`, on `message_sent`: `to`, `content`, `success`, `error` and `channelId`.
+   *
+   * Every `context` also has `cfg` (the config), `hookConfig` (the hook's entry), `workspaceDir` and `stateDir`.
+   *
+   * OpenClaw's `session:patch`, `gateway:pre-restart`, `message:transcribed` and `message:preprocessed` never fire, and
+   * get a warning. The hook still runs on its other events.
+   */
   events: names,
   /**
    * Which export to call, of the first of these files: `handler.ts`, `handler.js`, `index.ts`, `index.js`,

@@ -14,7 +14,7 @@ import { counterpartsOf, typeOf, type Counterpart } from './internal-keys.js';
 /**
  * What a `type:action` handler is given. The handlers of one event run one after another and share it, and those that
  * list only the type go first. Each has its own deadline and its own line in the trace. If one fails, the others still
- * run. `internal-keys.ts` says which point fires each event.
+ * run. `src/openclaw/directory-hooks/manifest.ts` lists each event's point and `context`.
  */
 export interface InternalEvent {
   readonly type: string;

@@ -161,6 +161,14 @@ export interface PluginRuntime {
  * export is a function of this, or an object with `register(api)`.
  *
  * Under the `turnstream` command, an error that is thrown from a plugin's timer or listener is logged, and turns go on.
+ *
+ * Unlike in OpenClaw:
+ * - These are accepted and do nothing: `registerGatewayMethod`, `registerMemoryCapability`, skills, a route's
+ *   `handleUpgrade`, a command's `continueAgent`, a tool's `onUpdate`, and an entry's `apiKey`, `env`, `llm` and
+ *   `subagent`.
+ * - These are absent, so a plugin that tests for them falls back: `registerContextEngine`, `registerProvider`,
+ *   `registerChannel`, `runtime.llm` and `ctx.toolAuthority`.
+ * - `onDiagnosticEvent` gets `model.usage` after each model call, without `costUsd` or `context.limit`.
  */
 export interface HostedPluginApi<Config = Params> extends PluginApi {
   readonly name: string;

@@ -37,6 +37,9 @@ const OPTIONS = z.strictObject({ logger: z.object({ warn: callback() }).optional
  * Where the file system cannot hold a socket, the process id is checked. An idle session holds no file descriptor. The
  * live parts of transcripts of 32 KiB or more stay parsed for 60 s, up to a sixteenth of the heap's limit in all.
  *
+ * Entries are flushed to disk before the turn's outcome is given. A damaged line or a newer version fails the turn, and
+ * nothing is changed. Only a last line that a crash cut short is set aside. A BOM, CRLF and blank lines are ignored.
+ *
  * @example
  * const agent = createAgent({ model, store: jsonlStore('.turnstream/sessions') });
  */

@@ -96,6 +96,22 @@ function post(body: unknown): Routed {
 /**
  * A fetch handler for AG-UI clients. A run with no new message loads the history, and follows the turn that is running.
  *
+ * - A call's result is a `TOOL_CALL_RESULT`, with `{ status, content? }` as JSON. `status` is a `CallFate`, with
+ *   `error` for `invalid`.
+ * - Progress and handoffs are the `CUSTOM` events `tool_progress` and `handoff`.
+ * - Text is withdrawn by a `MESSAGES_SNAPSHOT` without it, so the client must send all its messages.
+ * - A note is an empty message, whose `metadata` has the outcome's `status` and `code`, or `replacedCalls`. In the
+ *   history, a reply that was cut short has `metadata.stopReason`.
+ * - An approval is an interrupt. `cancelled` denies one that waits, and leaves a deferred one pending. A new message
+ *   must cancel them all, and gets 400 if it comes with answers.
+ * - To edit or regenerate, end the list with that message, under its old id. To try a lost request again, keep its
+ *   `runId`. To only load the history while the list ends with the user's message, call `setMessages([])` first.
+ * - An attachment is a part whose `source` is `data`. `metadata.filename` names it.
+ * - The outcome is a `RUN_FINISHED` with `{ status, code, stopReason }` as its `result`, or a `RUN_ERROR`.
+ * - `DELETE {url}/{threadId}/stream` stops the turn, and its run finishes as `cancelled`.
+ * - The client's `tools`, `context` and `state` are ignored. So is `forwardedProps`, but for the key `turnstream`,
+ *   which is `followAgUi`'s.
+ *
  * @example
  * export const POST = agUiHandler({
  *   agent,

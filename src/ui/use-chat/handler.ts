@@ -85,6 +85,19 @@ const schema = uiOptions.extend({ sdk: z.literal([6, 7], 'Give 6 or 7').default(
 /**
  * A fetch handler for the AI SDK's `useChat`. Give it every method, on its path and all below it.
  *
+ * `GET {id}/messages` gives `UIMessage[]`, with the user's queued messages and without the replies that are under way.
+ * `GET {id}/stream` streams those from their start. `GET {id}/changes?since=` gives a new `version` once the chat
+ * differs from that one, or 204 after 25 s. No turn waits for its client to read.
+ *
+ * - Of `sendMessage({ text, files })`, images become the message's `images`, and all else its `files`.
+ * - A call's `output.status` is `running`, and not marked `preliminary`, while the page is asked about another call of
+ *   its step. That is because `useChat` sends no answer until every other call has an output.
+ * - After an edit or a regeneration, the model is told which tools had run, and which deferred calls were denied or had
+ *   expired. The new reply starts with a `data-replaced` part that lists those `calls`, each with its `fate`.
+ * - A message that no page sent stays untrusted when it is regenerated. An edit never starts an idle reset.
+ * - A request that comes twice runs once, and gets the same reply. So does `regenerate()` after a lost connection, if
+ *   the reply had not been sent yet. A page that is out of date gets 409.
+ *
  * @example
  * export const POST = chatHandler({
  *   agent,

@@ -32,6 +32,11 @@ const url = z
 
 /** A URL that replies are posted to. */
 const webhookChannel = z.strictObject({
+  /**
+   * - `json`, the default, posts `{ messageId, runId, sessionKey, kind, channel, to, content, payload, stopReason? }`.
+   *   The receiver must escape `content` for wherever it shows it.
+   * - `slack` posts `{ text, blocks }`, and `discord` posts `{ content }`, with mentions and link previews off.
+   */
   type: z.enum(['json', 'slack', 'discord']).optional(),
   url,
   // Checked here, since the error that `fetch` gives for a bad header quotes its value.
