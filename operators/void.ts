@@ -49,7 +49,8 @@ export const alongside = <Event>(handle: (event: Event) => Observable<never>): M
   });
 
 /**
- * Void mode: all handlers start in priority order and run together; their answers are ignored.
+ * Void mode: all handlers start in priority order and run together; their answers are ignored. It passes each event on
+ * at once, and completes when the handlers have.
  *
  * @example
  * messages$.pipe(voidHook([(message) => audit.write(message), countMessage]));

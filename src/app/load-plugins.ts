@@ -40,6 +40,8 @@ const optionsSchema = z.strictObject({ baseDir: path, stateDir: path, workspaceD
  *   (`.turnstream`), and are told that the workspace is `workspaceDir` (`baseDir`).
  * - In a folder of plugins, names that start with `.` or `_`, tests and declaration files are passed over. So is a
  *   folder with no index (`.ts`, `.js`, `.mjs`, `.cjs` or `.mts`), with a warning. `allow` may choose among them.
+ * - A plugin's code must lie inside its folder. It is what `package.json` lists under `openclaw.runtimeExtensions` or
+ *   `openclaw.extensions`, or else the index, or else `main`. A file that is a manifest's entry has that manifest's id.
  * - `.openclaw/extensions` is looked for in the workspace, beside the config and in the home folder.
  * - `enabled: false` warns of each entry that says `enabled: true`.
  * - A plugin is given `turnstream`, `turnstream/operators`, `turnstream/plugins`, `rxjs` and `zod`. If it has its own

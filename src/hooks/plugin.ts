@@ -79,7 +79,10 @@ const REMEMBER = Symbol('turnstream.remember');
 export const remember = (api: object, masker?: Masker): void =>
   (api as { [REMEMBER]: (masker?: Masker) => void })[REMEMBER](masker);
 
-/** A function, whose name is its id, or an object. Registering is synchronous, so that it is all or nothing. */
+/**
+ * A function, whose name is its id, or an object. Registering is synchronous, so that it is all or nothing. With points
+ * of your own, type it as `Plugin<typeof points>`.
+ */
 export type Plugin<Own = unknown> =
   ((api: PluginApi<Own>) => unknown) | { readonly id: string; readonly register: (api: PluginApi<Own>) => unknown };
 

@@ -30,6 +30,7 @@ interface AnsweredRow<Event, Result> extends Row<Event> {
 }
 
 interface GuardedRow<Event, Result> extends AnsweredRow<Event, Result> {
+  /** How an answer says no, usually `flagVeto(flag, reasonField)`. */
   readonly veto?: Veto<Result>;
   /** On a point with no veto: the answer that stands in for an `onError: 'block'` handler that failed. */
   readonly failClosed?: () => Result;

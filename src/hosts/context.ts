@@ -16,13 +16,21 @@ import { without, type Fields } from '../messages/json.js';
 import { pricedAs, sellerNamed } from '../models/prices.js';
 import { shared } from '../async/shared.js';
 
-/** Whom the calls are for. Most fields are those of `openTurn`. Only a script with one user may leave out `sessionKey`. */
+/**
+ * Whom the calls are for. Most fields are those of `openTurn`.
+ *
+ * Only a script with one user may leave out `sessionKey`. It then names no sender or `locals`, and an `allow-always`
+ * counts for one call. To tell users apart, make a `ToolLoopAgent` in the request, with that request's `ctx`.
+ */
 export interface GuardContext extends Partial<
   Omit<TurnOptions, 'signal' | 'host' | 'limits' | 'modelProviderId' | 'modelId'>
 > {
   /**
    * Which approvals go to the client, as the host's own requests. Default: none, so that nobody approves their own refund.
    * The client is asked only if it may answer all of a call's approvals, and this is checked again when it does.
+   *
+   * A function has to answer at once. An approval that does not offer `allow-once` is never put to the client. A tool's
+   * own `needsApproval` goes to the client whatever this says.
    */
   readonly canApprove?: boolean | ((request: ApprovalRequest) => boolean);
   /** As for `fromLanguageModel`: whose prices apply, or `false` for nobody's. */

@@ -104,7 +104,10 @@ export class HostTurn {
   }
 }
 
-/** That of `turnstream/guard`, whose `flush` also ends the turns that only wait for a next step or a retry. */
+/**
+ * That of `turnstream/guard`, whose `flush` also ends the turns that only wait for a next step or a retry. Otherwise
+ * those end after 65 seconds, a wait that keeps no process alive.
+ */
 export function guardActivity<Own>(hooks: Hooks<Own>): GuardActivity {
   const activity = activityOf(hooks);
   const flush = (): Promise<void> => {

@@ -21,7 +21,7 @@ export interface InboundMessage {
   readonly quoted?: readonly Quote[];
   /** A person wrote `content`. Default: true, except for `ask`, a webhook, a heartbeat and a subagent's task. */
   readonly trusted?: boolean;
-  /** Where it is not `trusted`: the parts of `content` that you wrote yourself, such as the literal text of a template. */
+  /** Where it is not `trusted`: the parts of `content` that you wrote, word for word, such as a template's literal text. */
   readonly trustedParts?: readonly string[];
   readonly from?: string;
   /** Where replies go. Default: `from`, or else the session key. */

@@ -17,9 +17,12 @@ const onErrorSetting = z.union([failing, z.record(z.string(), failing)], {
 const pluginConfig = z.record(z.string(), z.unknown());
 
 export const pluginEntry = z.strictObject({
+  /** `false` leaves the plugin out. */
   enabled: z.boolean().optional(),
+  /** A mistake that would stop the start is only a warning, and whatever can still run of the plugin does. */
   optional: z.boolean().optional(),
   onError: onErrorSetting.optional(),
+  /** Its settings, which it reads as `api.pluginConfig`. */
   config: pluginConfig.optional(),
   /** `true` only tries the plugin. With a `config`, a second copy tries those settings beside the one in force. */
   shadow: z
@@ -27,15 +30,32 @@ export const pluginEntry = z.strictObject({
       error: 'Give true to only try the plugin, or { config: { ... } } to try other settings beside those in force',
     })
     .optional(),
+  /** Which of its optional tools to offer: names, or patterns such as `*`. */
   optionalTools: ids.optional(),
   /** Its routes may do without the operator's token. */
   openRoutes: z.boolean().optional(),
+  /**
+   * Without its permission, a handler that can veto or review stops the start. One that only watches is left out, with
+   * a warning. Any other stops the start, unless you set the key to `false`.
+   */
   hooks: z
     .strictObject({
+      /**
+       * Needed for `before_agent_reply`, `before_model_resolve`, `agent_turn_prepare`, `before_agent_start`,
+       * `before_prompt_build`, `before_agent_run`, `before_model_call`, `before_agent_finalize`, `llm_input`,
+       * `llm_output` and `agent_end`. Only built-in plugins have it by default.
+       */
       allowConversationAccess: z.boolean().optional(),
+      /**
+       * `false` forbids `agent_turn_prepare`, `before_agent_start`, `before_prompt_build`, `before_model_call`,
+       * `heartbeat_prompt_contribution` and the `agent:bootstrap` event.
+       */
       allowPromptInjection: z.boolean().optional(),
+      /** Runs a handler that was given to `registerHook` under a point's name. */
       forwardTypedHooks: z.boolean().optional(),
+      /** Replaces the plugin's own deadlines. */
       timeoutMs: timeoutMs.optional(),
+      /** The same by point, which wins over `timeoutMs`. */
       timeouts: z.record(z.string(), timeoutMs).optional(),
     })
     .optional(),
@@ -46,10 +66,14 @@ export const pluginEntry = z.strictObject({
 });
 
 export const pluginsConfig = z.strictObject({
+  /** `false` loads no plugin. */
   enabled: z.boolean().optional(),
+  /** Only these ids are loaded. It covers built-in plugins too. */
   allow: ids.optional(),
+  /** These ids are not loaded, whatever `allow` says. */
   deny: ids.optional(),
   load: z.strictObject({ paths: ids.optional() }).optional(),
+  /** The only plugin of that `kind` to load. */
   slots: z.strictObject({ memory: z.string().optional(), contextEngine: z.string().optional() }).optional(),
   entries: z.record(z.string(), pluginEntry).optional(),
   installs: unused,

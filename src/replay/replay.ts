@@ -20,6 +20,18 @@ function countByPlugin(changed: readonly ChangedTurn[]): ReplayReport['byPlugin'
  * Runs recorded turns against today's plugins, on the recorded clock, and says what changed. No model is called, no
  * tool runs, and nothing is delivered or stored.
  *
+ * - Each turn starts from its recorded history. Turns and calls overlap as they did, and handlers start and answer in
+ *   the recorded order, unless one takes over a second longer today. What a handler does between two of its own
+ *   `await`s has no recorded place.
+ * - `Date` and `performance.now()` give the recorded time, to the replay's code only. It moves as a handler starts or
+ *   an answer arrives. Timers are real.
+ * - `sessionState`, `earlierCalls` and grants start as recorded, and today's plugins carry them on. After a turn that
+ *   was skipped or diverged, its recorded changes are applied.
+ * - `budget` and limits `per: 'sender'` use the totals that they read then, and a new count starts from zero.
+ * - A tool's own `needsApproval` counts as the plugin `tool`, if the tool is a plugin's or is given in `tools`.
+ * - `agent.compact()` and `agent.reset()` are not turns. Their effects are in the next turn's history, and their
+ *   decisions are not checked.
+ *
  * @example
  * const { passed } = await replay(parseRecording(text), { hooks });
  */

@@ -34,6 +34,17 @@ export interface ChangedTurn {
   readonly tools?: ToolChanges;
 }
 
+/**
+ * Typed output, handoffs, deferred approvals, steering, subagents, commands, edited messages, resumed turns and
+ * failures all replay. These turns do not:
+ *
+ * - One that was aborted in a handler or a delivery, or whose store failed.
+ * - One that lacks its session's earlier lines, its parent, or a subagent that it waited for. A subagent that ran as a
+ *   gateway's job needs no parent.
+ * - In a file of version 1, which has no state: commands but `/compact`, and turns with typed output, a handoff,
+ *   steering, a deferred approval, a job's subagent, an abort, a resume, a failed delivery, a refused request, a race
+ *   or a supplied call.
+ */
 export interface SkippedTurn {
   readonly runId: string;
   readonly reason: string;

@@ -81,6 +81,10 @@ async function play(clock: Clock, test: (helpers: AsyncHelpers) => unknown, fail
  * after 100,000 of them. On Node it also rejects if the test opens a file, a connection or a process, so import modules
  * first.
  *
+ * `test` may be `async`. Three kinds of wait go unnoticed, and the clock runs on without them: a connection that is
+ * already open, Web Crypto, and a timer function that was saved before the test, as by `promisify(setTimeout)` at the
+ * top of a module.
+ *
  * @example
  * await marblesAsync(({ expectObservable }) => {
  *   const agent = createAgent({ model: async function* () { await sleep(2000); yield* chunks; } });

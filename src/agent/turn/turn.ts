@@ -26,7 +26,8 @@ export interface Turn {
    * New `content` after `s.gate` passes the gate again. Other edits do not, so change the sender or the context before
    * the gate.
    *
-   * Its `provider`, `model` and `toolsAllow` are read only when the turn begins: change the turn's own.
+   * Its `provider`, `model` and `toolsAllow` are read only when the turn begins: change the turn's own. Its `to`,
+   * `metadata` and sender may be changed at any time.
    */
   readonly message: InboundMessage;
   readonly provider: string;

@@ -36,11 +36,20 @@ export interface TurnOptions extends Partial<
 > {
   /** Names the conversation. What is allowed or spent is kept under it, so different people need different keys. A new `sessionId` starts anew. */
   readonly sessionKey: string;
-  /** Where guards keep what they remember of the session. Default: this process's memory. */
+  /**
+   * Where guards keep what they remember of the session: earlier calls, placeholders, grants, waiting approvals,
+   * blocked messages and withheld reasoning. Default: this process's memory.
+   */
   readonly store?: Store;
-  /** Asks a person, while the call waits. Without it, `judge` gives `ask`, and `runTool` denies. */
+  /**
+   * Asks a person, while the call waits. Without it, `judge` gives `ask`, and `runTool` denies. A `deferred` approval
+   * waits here as any other does, for two minutes.
+   */
   readonly approve?: (request: ApprovalRequest, ctx: ToolContext) => Answer<ApprovalDecision | ApprovalReply>;
-  /** The points, and the tools by name or pattern, whose guards are known not to run here. Any other is an error. */
+  /**
+   * The points, and the tools by name or pattern, whose guards are known not to run here. Any other is an error.
+   * Listing one also stops the warning about its other handlers.
+   */
   readonly unguarded?: readonly string[];
   readonly limits?: Partial<Pick<Limits, 'replyChars' | 'imageChars' | 'toolResultChars' | 'toolMs' | 'nesting'>>;
   /** The W3C trace that `traceTo` continues. */
@@ -69,7 +78,10 @@ export interface Denial {
   /** For the operator. */
   readonly reason: string;
   readonly pluginId: string;
-  /** For the sender, if there are words for them. They have passed the outbound points. */
+  /**
+   * For the sender, if there are words for them. They have passed the outbound points. If a guard failed, they are a
+   * fixed notice.
+   */
   readonly message?: string;
 }
 
@@ -77,10 +89,11 @@ export type Admission = { readonly action: 'allow' } | Denial;
 
 /** What the chunks of an answer have not said. */
 export interface AnswerEnd {
-  /** For an answer that came whole. */
+  /** For an answer that came whole. Pipe the text of what `end` gives through `text()` before you show it. */
   readonly content?: string | readonly AssistantBlock[];
   /** Default: `toolUse` if it has a call, and otherwise `stop`. */
   readonly stopReason?: StopReason;
+  /** What `budget` counts from. */
   readonly usage?: Partial<Usage>;
 }
 
@@ -160,7 +173,10 @@ export interface GuardedTurn {
   modelCall(request: Partial<ModelRequest> & Pick<ModelRequest, 'messages'>): Pending<StartedCall | Denial>;
   /** From the pieces of one answer's text to what may be shown. After a veto it shows no more: see `outcome`. */
   text(options?: TextOptions): MonoTypeOperatorFunction<string>;
-  /** `before_tool_call`, and `approve` if the turn has one. Until the call has run, it gives the same verdict again. */
+  /**
+   * `before_tool_call`, and `approve` if the turn has one. Until the call has run or the model is called again, it
+   * gives the same verdict again.
+   */
   judge(call: ToolCall, options?: JudgeOptions): Pending<Verdict>;
   /** For a call that you have run yourself: `before_tool_result` and `after_tool_call`. Give an `Error` if it threw. */
   screen(call: ToolCall, output: unknown): Pending<Screened>;
@@ -174,7 +190,11 @@ export interface GuardedTurn {
   ): Pending<Screened>;
   /** A judged call waits, for a person or for its tool, and a later turn goes on with it. That holds at once: wait only to know that it is stored. */
   defer(call: ToolCall, options?: { readonly announce?: boolean }): Pending<undefined>;
-  /** That answer, for the requests that `judge` gave. If there are others by now, it gives `ask`. To vouch for a call that you kept yourself, `judge` it first. */
+  /**
+   * That answer, for the requests that `judge` gave. If there are others by now, it gives `ask`. To vouch for a call
+   * that you kept yourself, `judge` it first. An answer after the request's `timeoutMs`, by default a day, is a
+   * timeout.
+   */
   answer(call: ToolCall, reply: ApprovalDecision | ApprovalReply): Pending<Verdict>;
   /** Whether a plugin such as `redact` puts placeholders in place of values. */
   readonly masks: boolean;
@@ -192,7 +212,7 @@ export interface GuardedTurn {
   recall<Value>(name: string, key: string): Pending<Value | undefined>;
   /** For a host that sees no request to a model: fires `llm_input` with only the tools, for guards to check their rules against. */
   offer(tools: readonly ToolSpec[]): void;
-  /** Whether the prompt points have left this tool on offer. */
+  /** Whether the prompt points have left this tool on offer. A call to one that `toolsAllow` left out does not run. */
   offers(toolName: string): boolean;
   hasHandlers(...points: readonly HookName[]): boolean;
   /** Throws if `what` passes a guard by that is not listed in `unguarded`. Other handlers are warned of. */

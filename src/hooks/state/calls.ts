@@ -14,6 +14,7 @@ export const CALLS = 'calls';
 /** A call that ran, is running, or has passed its guards and may still run. */
 export interface EarlierCall {
   readonly toolName: string;
+  /** As its guards left them. */
   readonly params: Readonly<Params>;
   /** One that was interrupted is an `error`, since it may have taken effect. */
   readonly status: 'ok' | 'error' | 'pending';

@@ -91,6 +91,9 @@ const stream = (model: LanguageModelV3, base: Base): Promise<LanguageModelV3Stre
  * Until its turn has ended, a request with the same `ctx` object that repeats or continues it is part of it, as a retry is.
  * A user message that the gate has not been shown always starts a new turn.
  *
+ * If the last attempt fails with an error that could be retried, the turn ends late: see `guardActivity`. Reasoning
+ * that is kept from the reader is given back to the provider at the next step.
+ *
  * @example
  * streamText({ model: guardModel(hooks, model, ctx), tools: guardTools(hooks, tools, ctx), prompt });
  */

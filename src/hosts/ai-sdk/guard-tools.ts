@@ -66,18 +66,34 @@ function guardTool(guards: Guards, checks: GuardedTurn, name: string, tool: Mark
 }
 
 /**
- * Puts `before_tool_call`, approvals, `before_tool_result` and `after_tool_call` around tools of the AI SDK, 6 or 7, or of Mastra.
+ * Puts `before_tool_call`, approvals, `before_tool_result` and `after_tool_call` around tools of the AI SDK, 6 or 7, or
+ * of Mastra.
  *
- * - The SDK parses the input before any guard sees it. A rewrite must fit the schema too, but is not transformed again, and the
- *   SDK's `tool-call` part still shows the model's. An input that is no object is `params.input` to handlers.
- * - A rewritten result is parsed if it is still JSON, so a `Date` comes back as a string. With `toModelOutput`,
- *   `before_tool_result` gets what the model will read as `content`, and the output as `details`.
- * - Each value of an `async *execute` is screened, as is what a tool of Mastra's writes or suspends itself with.
- * - Under `redact`, a tool that the client runs gets real values if it may have them. If not, its call is renamed `refused_<tool>`.
- * - A client that is asked for an approval shows the model's arguments. Those that will run are in `approval_requested`.
- * - The SDK tells a tool no system prompt. So the gate is asked before an approved call runs, and again with that prompt.
- * - In version 7, a call that `toolApproval` lets through and a guard wants approved goes to `ctx.approve`, or is denied.
- * - Mastra asks its own approvals before any guard, and a tool that suspends itself is judged and counted again on resuming.
+ * Arguments:
+ * - The SDK parses the input before any guard sees it, and a call that it refuses fires no point. An input that is no
+ *   object is `params.input` to handlers.
+ * - A rewrite must fit the schema too, but is not transformed again. So if the schema changes a type, as from a string
+ *   to a `Date`, no rewrite fits. The SDK's `tool-call` part still shows the model's arguments.
+ * - Under `redact`, the page gets them masked. A tool that the client runs gets real values if it may have them. If
+ *   not, its call is renamed `refused_<tool>`.
+ *
+ * Results:
+ * - One that the guards leave alone is the very value. A rewritten one is parsed if it is still JSON, so a `Date` comes
+ *   back as a string.
+ * - With `toModelOutput`, `before_tool_result` gets what the model will read as `content`, and the output as `details`.
+ *   On Mastra, `toModelOutput` is given the screened output.
+ * - Each value of an `async *execute` is screened, as is what a tool of Mastra's writes or suspends itself with. If
+ *   `execute` is a plain function that returns an iterable, only its last value is passed on.
+ *
+ * Approvals:
+ * - The AI SDK's client shows the model's arguments. Those that will run are in `approval_requested`.
+ * - The SDK tells a tool no system prompt. So the gate is asked before an approved call runs, and again with that
+ *   prompt.
+ * - In version 7, a call that `toolApproval` lets through and a guard wants approved goes to `ctx.approve`, or is
+ *   denied.
+ * - Mastra's `tool-call-approval` has the arguments that will run, and any process with Mastra's storage can answer it.
+ * - Mastra asks a tool's `requireApproval`, and `requireToolApproval`, before any guard, so a person may be asked
+ *   twice. A tool that suspends itself is judged and counted again on resuming.
  *
  * @example
  * streamText({ model: guardModel(hooks, model, ctx), tools: guardTools(hooks, tools, ctx), prompt });

@@ -29,6 +29,9 @@ function check(hooks: Hooks, ctx: MiddlewareContext): void {
  * - Under an outbound handler, an answer's images and citations are left out. A `returnDirect` result passes those handlers too.
  * - After a veto, `response_metadata.turnstream_code` is the outcome's code. With `providerStrategy`, LangChain then throws.
  * - An interrupt takes a decision, or `{ decision, by, note }`. If the guards have a new question by then, a yes leads to another.
+ * - A no always holds. Your app chooses who may answer.
+ * - While a tool's output is screened, the runs that it starts are kept from the run's callbacks. If one is an agent
+ *   without this middleware, LangSmith and `subgraphs: true` may still show it raw, with no warning.
  *
  * @example
  * createAgent({ model, tools, middleware: [guardMiddleware(hooks)] });

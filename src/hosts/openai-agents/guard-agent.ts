@@ -133,9 +133,17 @@ function guarded(guards: AgentGuards, given: AnyAgent, copies: Map<AnyAgent, Any
  * Gives a copy of an agent of the OpenAI Agents SDK whose model, tools and handoffs are behind the hooks.
  *
  * - A handoff stays in its turn, and is not judged. `onHandoff` gets the values that `redact` would restore for a tool of its name.
+ *   If it may not have one of them, it gets placeholders.
  * - An agent that is a tool may be given placeholders, if it has its caller's `sessionKey` and `store`.
- * - The SDK does not interrupt twice for one call, so a new question is then a denial. `alwaysApprove` is `allow-always`.
+ * - The SDK does not interrupt twice for one call, so a new question is then a denial. `alwaysApprove` is `allow-always`,
+ *   where the guards offer that.
  * - A run that the SDK fails, as at `maxTurns`, ends its turn late, as `failed`.
+ * - A tool's error, or an MCP server's, is an `error` to the guards. The model reads what they leave of the
+ *   `errorFunction`'s text.
+ * - After a veto of the reply, `finalOutput` is what had been shown. With an `outputType`, it is a `ModelRefusalError`.
+ * - Under `redact` or an outbound handler, the provider's raw events are withheld, and its spans carry no data.
+ * - These are errors where they would pass a guard by: hosted, shell, computer and patch tools, a stored `prompt`,
+ *   `previousResponseId`, `conversationId`, audio, and a `toolUseBehavior` that makes a reply of a tool's output.
  *
  * @example
  * const result = await run(guardAgent(hooks, agent, { sessionKey: user.id }), 'Refund my order');

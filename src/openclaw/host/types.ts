@@ -169,6 +169,14 @@ export interface PluginRuntime {
  * - These are absent, so a plugin that tests for them falls back: `registerContextEngine`, `registerProvider`,
  *   `registerChannel`, `runtime.llm` and `ctx.toolAuthority`.
  * - `onDiagnosticEvent` gets `model.usage` after each model call, without `costUsd` or `context.limit`.
+ *
+ * A plugin can also import these from `openclaw/plugin-sdk`, or any path below it. Any other name gets a warning.
+ * - `definePluginEntry`, `emptyPluginConfigSchema`, `buildPluginConfigSchema`, `buildJsonPluginConfigSchema`
+ * - `jsonResult`, `textResult`, `readStringParam`, `readNumberParam`, `readStringArrayParam`, `stringEnum`,
+ *   `optionalStringEnum`
+ * - `parseAgentSessionKey`, `isSubagentSessionKey`, `isCronSessionKey`, `DEFAULT_ACCOUNT_ID`
+ * - `createSubsystemLogger`, `onDiagnosticEvent`, `runCommandWithTimeout`
+ * - `sleep`, `isRecord`, `normalizeOptionalString`, `formatErrorMessage`
  */
 export interface HostedPluginApi<Config = Params> extends PluginApi {
   readonly name: string;

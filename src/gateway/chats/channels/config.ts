@@ -5,7 +5,20 @@ import type { Channel } from '../channel.js';
 export interface ChatRules {
   /** The ids of the people who are heard, or `'*'` for everyone. Default: nobody. */
   readonly allowFrom?: readonly (string | number)[];
-  /** The ids of those who may run commands and answer approvals. */
+  /**
+   * The ids of those who may run commands and answer approvals.
+   *
+   * An approval has a button for each allowed decision, and its answer's `by` is `<channel>:<sender id>`.
+   * - It shows the title and description, which only `redact` masks, and every argument, masked by the write points.
+   *   For a subagent that its parent waits for, they are the model's arguments from before any guard's rewrite, and the
+   *   message says so.
+   * - Long texts are shortened in the middle, to no less than 100 characters. If they still do not fit, the only button
+   *   is Deny, and the operator can allow the call.
+   * - A deferred one is posted after the reply, by a job in a session named `questions:<channel>:…`. That job waits out
+   *   an outage, can be retried, and is `dropped` if the approval has been settled meanwhile. A crash may repeat the
+   *   post.
+   * - Its buttons work after a restart, and on any gateway. A leftover one only says that nothing is pending.
+   */
   readonly owners?: readonly (string | number)[];
   /** Which of the agents answers. Default: the one that has the session. */
   readonly agentId?: string;
