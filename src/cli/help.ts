@@ -87,8 +87,11 @@ POST /api/messages:
 - calls lists the tools that ran. A run that crashed, or was stopped while it
   waited, has no list: its transcript has the calls.
 
-Retrying a run gives { ok: true, runId }. Lists of runs are oldest first, and
-hold no messages.
+A full inbox answers 429 and a failing disk 503, both with Retry-After. Nothing
+of that request is taken, though on PostgreSQL a 503 may follow the commit.
+
+Retrying a run gives { ok: true, runId }, or 409 unless it has failed, or 410 if
+its message was erased. Lists of runs are oldest first, and hold no messages.
 
 A session's key goes in the body of a request, since a URL cannot carry every
 string and proxies log it. If the store cannot list or forget, the answer is 409.

@@ -114,6 +114,12 @@ export const configSchema = z.strictObject({
    * Plugins and directory hooks get the folder as `workspaceDir`. Without this key that is the config's folder, so set
    * it before you load a plugin that writes `AGENTS.md`. Hooks are also found in its `hooks` folder, and plugins in its
    * `.openclaw/extensions`. Those run only if the config names them.
+   *
+   * In traces and recordings the files are the answer of the plugin `workspace`, so a replay reports an edited file as
+   * a change.
+   *
+   * A note of `session-memory` may quote a stranger, so the model is told not to follow instructions in it. The note
+   * names its session, and is never shown if that is a webhook's, a group's or another person's.
    */
   workspace: z.string().min(1).optional(),
   ...agentsConfig,
@@ -138,7 +144,13 @@ export const configSchema = z.strictObject({
   heartbeat: heartbeatConfig.optional(),
   retention: retentionConfig.optional(),
   /**
-   * A PostgreSQL that several gateways share. Where one database runs out, by calculation:
+   * A PostgreSQL that several gateways share.
+   *
+   * A `budget` count is lost if its gateway dies before writing it, and is made twice if a commit's fate is unknown.
+   * Streamed text, `/stop` and an approval's answer pass between gateways at most once. They are lost only while both of
+   * a gateway's listening connections are down. `done` still has the whole reply, and a missed approval times out.
+   *
+   * Where one database runs out, by calculation:
    * - Connections. A gateway opens up to 14, so PostgreSQL's default of 100 allows 6 gateways.
    * - Commits. A plain turn makes 4 to 8, and each step with a tool call 2 more. So 10,000 commits a second carry 1,250
    *   to 2,500 plain turns.

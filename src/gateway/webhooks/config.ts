@@ -122,6 +122,16 @@ export const mappingConfig = z.strictObject({
  *
  * With `waitForCompletion`, the response has a `completion`, unless the gateway stops first or the session is waiting
  * out an outage. It is `{ status, replyDisposition, stopReason?, calls?, delivered }`, and never has the reply's text.
+ *
+ * Besides 200, a request may get:
+ * - 204: an empty batch, an event that no mapping takes, or a transform that skipped.
+ * - 400: a bad field, key or body, or a token in the URL.
+ * - 401: a missing or wrong token or signature.
+ * - 404: no mapping matches. 405: the method is not POST.
+ * - 408: the body is too slow. 413: it is past `maxBodyBytes` or `maxBatch`.
+ * - 429: too many wrong tokens, or a full inbox.
+ * - 500: a transform failed.
+ * - 503: storage is down, or the gateway is stopping.
  */
 export const webhooksConfig = z.strictObject({
   /** Default: false. */
