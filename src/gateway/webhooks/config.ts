@@ -37,9 +37,9 @@ export const mappingConfig = z.strictObject({
        *
        * A Slack message with a subtype is `message.<subtype>`, and a post by a bot or an app is
        * `message.bot_message.<bot_id>`. A mapping with no transform gets these only as follows:
-       * - A subtype with text or files, such as `file_share`: always.
-       * - An edit, a deletion, or another subtype with no text: if it lists that name, or a template reads
-       *   `event.subtype`, `event.message`, `event.previous_message` or `event.deleted_ts`.
+       * - A subtype with text or files, such as `file_share` or `channel_join`: always.
+       * - An edit (`message.message_changed`), a deletion, or another subtype with no text: if it lists that name, or a
+       *   template reads `event.subtype`, `event.message`, `event.previous_message` or `event.deleted_ts`.
        * - A bot's post: if it lists that name or `message.bot_message`, or a template reads `event.bot_id` or
        *   `event.bot_profile`.
        *
