@@ -9,8 +9,9 @@ export interface Analysis {
   readonly obstacle?: string;
 }
 
-/** Not `$`, whose meaning the `m` flag changes. */
-const END = '(?![\\s\\S])';
+/** The end of the text. It is written once for each part, so `$` keeps a source short, but the `m` flag changes that. */
+const endIn = ({ raw }: AST.Pattern, flags: string): string =>
+  flags.includes('m') || /\(\?[is]*m/.test(raw) ? '(?![\\s\\S])' : '$';
 
 const inLookbehind = ({ parent }: AST.Node): boolean =>
   parent !== null && ((parent.type === 'Assertion' && parent.kind === 'lookbehind') || inLookbehind(parent));
@@ -44,6 +45,7 @@ function isLiteral(node: AST.Element): boolean {
 /** The sources of a pattern's forms in which the end of the text can stand for its later parts. */
 function formsOf(tree: AST.Pattern, flags: string): Record<'partial' | 'begun', () => string> {
   const unicode = /[uv]/.test(flags);
+  const end = endIn(tree, flags);
   let captures = 0;
   const branches = ({ alternatives }: { alternatives: AST.Alternative[] }, write: typeof exact): string =>
     alternatives.map(({ elements }) => elements.map((element) => write(element)).join('')).join('|');
@@ -69,14 +71,14 @@ function formsOf(tree: AST.Pattern, flags: string): Record<'partial' | 'begun', 
   function partial(node: AST.Element): string {
     if (node.type === 'Quantifier' && isCharacter(node.element)) {
       // The same as below, in a form that an engine runs as a plain loop.
-      return node.min === 0 ? exact(node) : `(?:${exact(node)}|(?:${exact(node.element)}){0,${node.min - 1}}${END})`;
+      return node.min === 0 ? exact(node) : `(?:${exact(node)}|(?:${exact(node.element)}){0,${node.min - 1}}${end})`;
     }
     if (node.type === 'Quantifier') return repeated(node, partial);
     if (node.type === 'Group' || node.type === 'CapturingGroup') return group(node, partial);
-    if (node.type !== 'Assertion' || node.kind !== 'lookahead') return `(?:${exact(node)}|${END})`;
+    if (node.type !== 'Assertion' || node.kind !== 'lookahead') return `(?:${exact(node)}|${end})`;
     // A lookahead that reads to the end takes the match there. The capture keeps it from backtracking, as it never did.
     const capture = ++captures;
-    return `(?:(?=(${branches(node, partial)}))\\${capture}${END}|${exact(node)})`;
+    return `(?:(?=(${branches(node, partial)}))\\${capture}${end}|${exact(node)})`;
   }
 
   /** Until a match has a character it is not at the end, and a plain start lets an engine skip through the text. */
