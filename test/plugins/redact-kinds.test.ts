@@ -1,4 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { parseRegExpLiteral, visitRegExpAST } from '@eslint-community/regexpp';
+import brandsOf from 'credit-card-type';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { redact } from '../../src/plugins.js';
@@ -43,6 +45,38 @@ describe('with every shipped kind on', () => {
 test('phones, ibans, ssns and ips are off by default', () => {
   const text = unmarked([LEAKS.phones, LEAKS.ibans, LEAKS.ssns, LEAKS.ips].flat().join('\n'));
   expect(redactor().whole(text)).toBe(text);
+});
+
+test.each(['DE75 5121 0800 1245 1261 99', 'GB00 WEST 4242 4242 4242 4242'])('a part of %s is no card', (text) => {
+  expect(redactor().whole(text)).toBe(text);
+});
+
+test('a card is found in each range that its brand has, at its usual length', () => {
+  const { whole } = marker(['cards']);
+  for (const { patterns, lengths } of brandsOf('')) {
+    // Not JCB's 1800, since a time in microseconds starts that way.
+    for (const start of patterns.flat().filter((one) => one !== 1800)) {
+      const length = lengths.includes(16) ? 16 : lengths[0];
+      const numbers = Array.from('0123456789', (last) => String(start).padEnd(length - 1, '0') + last);
+      expect(
+        numbers.filter((number) => whole(number) !== number),
+        String(start),
+      ).toHaveLength(1);
+    }
+  }
+});
+
+test('no shipped pattern has a loop that a long text could overflow', () => {
+  const isFixed = (node) =>
+    node.type === 'Group'
+      ? node.alternatives.length === 1 && node.alternatives[0].elements.every(isFixed)
+      : node.type.startsWith('Character');
+  const loops = [];
+  for (const { regExp } of SHIPPED_KINDS.flatMap(shipped)) {
+    visitRegExpAST(parseRegExpLiteral(regExp), { onQuantifierEnter: (one) => one.max > 10_000 && loops.push(one) });
+  }
+  expect(loops.length).toBeGreaterThan(20);
+  expect(loops.filter(({ min, element }) => min > 1 || !isFixed(element)).map(({ raw }) => raw)).toEqual([]);
 });
 
 test('the default patterns make one group, so that a piece of prose is searched once', () => {

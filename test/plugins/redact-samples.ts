@@ -5,6 +5,7 @@ const cycle = (alphabet: string) => (length: number) =>
 const mixed = cycle('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789');
 const hex = cycle('0123456789abcdef');
 const upper = cycle('ABCDEFGHIJKLMNOPQRSTUVWXYZ234567');
+const base64url = (text: string) => Buffer.from(text).toString('base64url');
 
 const s = (...parts: string[]) => `‹secrets:${parts.join('')}›`;
 const each = (kind: string, values: string[]) => values.map((value) => `It is ‹${kind}:${value}›.`);
@@ -21,13 +22,16 @@ const TOKENS = [
   ['dckr', '_pat_', mixed(27)], ['hf', '_', mixed(34)], ['xoxb', '-1234567890-', mixed(24)], ['xapp', '-1-A0123-', hex(64)],
   ['xoxe', '.xoxp-1-', mixed(160)], ['AK', 'IA', upper(16)], ['AI', 'za', mixed(35)], ['ya29', '.', mixed(180)],
   ['SG', '.', mixed(22), '.', mixed(43)], ['shpat', '_', hex(32)], ['sb', '_secret_', mixed(31)], ['hvs', '.', mixed(90)],
-  ['MT', mixed(24), '.', mixed(6), '.', mixed(38)], ['123456789', ':AA', mixed(33)],
+  [base64url('1234567890123456789'), '.', mixed(6), '.', mixed(38)], ['123456789', ':AA', mixed(33)],
   ['ghs', '_', mixed(36)], ['ghs', '_4711_eyJ', mixed(33), '.eyJ', mixed(380), '.', mixed(40), '-', mixed(45)], ['ghr', '_', mixed(76)],
   ['whsk', '_', mixed(86), '=='], ['npms', '_', mixed(48)], ['dckr', '_oat_', mixed(27)], ['glcbt', '-eyJ', mixed(40), '.', mixed(200), '.', mixed(43)],
   ['hf', '_oauth_', mixed(40)], ['hf', '_jwt_eyJ', mixed(17), '.eyJ', mixed(200), '.', mixed(86)], ['hvb', '.', mixed(24)],
   ['xoxe', '.xapp-1-', mixed(160)], ['xoxe', '-1-', mixed(140)], ['xwfp', '-', mixed(40), '.', mixed(20)], ['AS', 'IA', upper(28)],
-  ['ya29', '.c.', mixed(12_000)], ['SG', '.', mixed(30), '.', mixed(35)], ['MT', mixed(22), '.', mixed(7), '.', mixed(27)],
-  ['9007199254740993', ':AA', mixed(33)],
+  ['ya29', '.c.', mixed(12_000)], ['SG', '.', mixed(30), '.', mixed(35)], [base64url('98765432109876543'), '.', mixed(12), '.', mixed(27)],
+  ['9007199254740993', ':AA', mixed(33)], ['123456', ':', mixed(34)], ['123456', ':', mixed(73)],
+  ...['a', 'r', 's', 'c'].map((kind) => ['xox', kind, '-2-1234567890-', hex(32)]), ['xoxe', '.xoxb-1-', mixed(160)],
+  [base64url('{"alg":"dir","enc":"A256GCM"}'), '..', mixed(16), '.', mixed(200), '.', mixed(22)],
+  ...[' ', '\n', '\n  ', '\n\t', '\r\n'].map((gap) => [base64url(`{${gap}"alg":"HS256"}`), '.', mixed(60), '.', mixed(43)]),
   ...[33, 201, 3000].map((header) => ['eyJ', mixed(header), '.eyJ', mixed(300), '.', mixed(43)]),
 ].map((parts) => parts.join(''));
 
@@ -35,7 +39,8 @@ const TOKENS = [
 export const LEAKS = {
   secrets: [
     ...each('secrets', TOKENS),
-    ...['RSA PRIVATE', 'OPENSSH PRIVATE', 'PRIVATE'].map((type) => `key:\n${s(pem(type, '\n'))}\nend`),
+    ...['RSA PRIVATE', 'OPENSSH PRIVATE', 'PRIVATE', 'SM2 PRIVATE', 'ML-DSA-44 PRIVATE'].map((type) => `key:\n${s(pem(type, '\n'))}\nend`),
+    s(pem('PGP PRIVATE', '\n').replaceAll('KEY', 'KEY BLOCK').replace('\n', '\nComment: Kim, at work'.repeat(20) + '\n\n')),
     `{"pem":"${s(pem('PRIVATE', '\\n'))}","id":1}`,
     `https://api.telegram.org/bot${s('123456789', ':AA', mixed(33))}/getMe`,
     `https://hooks.slack.com/${'services'}/T0123/B0456/${s(mixed(24))}`,
@@ -50,6 +55,14 @@ export const LEAKS = {
     `postgresql://app:${PW}@db:5432/shop`,
     `DATABASE_URL=postgres://app:${PW}@db.example.com/shop?sslmode=require`,
     `redis://:${PW}@cache:6379/0`,
+    `'postgres://o'neil:${s("it's7here")}@db/shop'`,
+    `https://aws:${s(mixed(700))}@packages.example.com`,
+    `Authorization: bearer  ${s(mixed(12))}`,
+    `{"password":"${s('Plum7\\\\')}","port":1}`,
+    `password: '${s("Plum7''")}', user: 'app'`,
+    `password = '${s("Pl\\'um7")}'; user = 'app'`,
+    `{"out":"password: '${PW}'\\nuser: 'app'"}`,
+    `password: "${PW}\nport: 1`,
     `mongodb+srv://app:${s('Pl%40m7%2Ftree')}@cluster.example.net/shop`,
     `amqp://app:${s('Pl@m7tree')}@mq.example.com`,
     `mysql://root:${s('Pl/m7+tree')}@db/shop`,
@@ -95,10 +108,14 @@ export const LEAKS = {
     `Use password: ${PW}.`,
     `PASSWORD=${s('kim@example.test')}`,
   ],
-  cards: each('cards', [
+  cards: [
+    ...each('cards', [
     '4242 4242 4242 4242', '5555-5555-5555-4444', '2223003122003222', '3782 822463 10005', '6011111111111117',
     '3566002020360505', '36227206271667', '6200000000000005', '6205500000000000004',
-  ]),
+    '8171999927660000', '9792020000000001',
+    ]),
+    'Visa ‹cards:4222222222222›', '"card_number": "‹cards:424242424242424242›"', 'My card is ‹cards:6205 5000 0000 0000 004›.',
+  ],
   emails: [
     ...each('emails', ['kim@example.test', 'ada.l+x@mail.example.co.uk', 'digit@example.com', "pat.o'neil@example.com"]),
     'mailto:‹emails:kim@example.test›?subject=hi',
@@ -111,6 +128,7 @@ export const LEAKS = {
       '+1 415 555 0132', '+14155550132', '(415) 555-0132', '415-555-0132', '415.555.0132', '1-800-555-0199',
       '+1 (415) 555-0132', '+44 20 7946 0958', '+44 (0)20 7946 0958', '020 7946 0958', '07700 900123',
       '+49 30 23125678', '030/23125678', '+33 1 99 00 12 34', '01 99 00 12 34', '(02) 5550 1234', '+81-3-1234-5678',
+      '0450 00 12 34', '081234 56789',
     ]),
     '{"phone":"‹phones:4155550132›"}',
     'Tel. ‹phones:555 0132›, ask for Kim',
@@ -136,6 +154,9 @@ export const HARMLESS = [
   hex(40), hex(600), `sha512-${mixed(86)}==`, `base64,eyJ${mixed(9000)}`, '3f2b8c1e-9a4d-4e7b-b1c6-5d8e2f0a7c39',
   'sk-learn-tutorial-for-beginners', 'rk_integrate_with_fixed_steps', 'xoxb-your-bot-token', 'hf_hub_download',
   'hf_oauth_authorized_organization_name', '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', 'ghs_hazard_statements_by_class.json', `1798709400:${hex(40)}`,
+  `11155111:0x${hex(20)}${hex(20).toUpperCase()}`, `123456:${mixed(43)}=`, `123456:${mixed(140)}`, '123456:createDefaultConnectionPoolForTenant',
+  `arn:aws:sqs:eu-west-1:123456789012:Shop-OrdersQueue${upper(8)}-${mixed(12)}`, 'xoxo-mixtape4you2026', 'eworkflow_settings2.json',
+  `MT${mixed(24)}.${mixed(6)}.${mixed(38)}`, '"card_id": 424242424242424242', 'video 6900000000000000005',
   `"nextPageToken": "${mixed(40)}"`, `idempotency_key=${hex(32)}`, `PUBLIC_KEY=${mixed(44)}`, `CACHE_KEY=${hex(40)}`,
   `"password_hash": "${hex(64)}"`, '"registry-auth-token": "^5.0.2"', 'max_tokens: 4096', '"token_type": "bearer"',
   'sessionKey: "agent:main:4711"', 'PWD=/home/kim', '--- PASS: TestLogin2 (0.01s)',
@@ -144,9 +165,9 @@ export const HARMLESS = [
   // Logins and URLs
   'git@github.com:acme/shop.git', 'ssh -T git@github.com', 'deploy@web.example.com:/srv/shop', 'ssh://deploy@example.com/shop',
   'git+ssh://git@github.com:acme/shop@v2', 'http://localhost:5173/@vite/client', 'http://localhost:${port}/@kim',
-  `docker://alpine:3.20@sha256:${hex(64)}`, 'postgres://user:password@localhost/db', 'postgres://app:${DB_PASSWORD}@db/shop',
+  `docker://alpine:3.20@sha256:${hex(64)}`, "['http://db:port','@kim']", 'postgres://user:password@localhost/db', 'postgres://app:${DB_PASSWORD}@db/shop',
   // Code
-  'apiKey: process.env.X', 'password: z.string()', 'password: z.string().min(8),', '  password: string\n', 'password?: string;',
+  'apiKey: process.env.X', 'password: z.string()', "password: '', user: 'app7'", 'password: "", user: "app7"', 'password: z.string().min(8),', '  password: string\n', 'password?: string;',
   'const token = await getToken();', 'token = tokens[i + 1]', 'self.password = password', 'connect(password=password, port=1)',
   'secret: config.oauth2.clientSecret,', 'api_key=os.environ["API_KEY"]', 'password: hashedPassword,', 'token: Token<T>;',
   'if (password === other) {', "type={shown ? 'password' : 'textarea'}", 'url + "?token=" + token + "&a=1"', 'password: &str,',

@@ -45,17 +45,28 @@ const SIGN = anyOf(
 /** To the closing quote. What starts like the rest of a line of code follows a quote that was itself a closing one. */
 const QUOTED = sequence(
   /(?![\s,;)]|[+.] |\+[\w.]{1,40}(?:\+["']|\)))/,
-  anyOf(/(?<=")(?:[^"\\\r\n]+|\\.)+/, /(?<=')(?:[^'\\\r\n]+|\\.|'')+/, /(?<=`)[^`\r\n]+/),
+  anyOf(
+    /(?<=")[^\r\n]*?(?:(?<!\\)(?:\\\\)*(?=")|(?![^\r\n]))/,
+    // Here a quote is also escaped by a second one.
+    /(?<=')(?!'(?!'))[^\r\n]*?(?:(?<![\\'])(?:[\\'][\\'])*(?='(?!'))|(?![^\r\n]))/,
+    /(?<=`)[^`\r\n]+/,
+  ),
 );
 
-const PLAIN = /[^\s"'`\\<,;&.)\]}]+/;
+const PLAIN = /[^\s"'`\\<,;&.)\]}]/;
 /** Part of a value, unless it ends a link or a signature, or starts an escape, a tag or the next `name=value`. */
 const JOINT =
   /(?:[.\]}]|\)(?![:\]{]|=>)|\\(?![nrtu"\\])|<(?!\/|br)|[,;&](?![\w.-]{1,32}(?: \w{1,16}){0,3}=|\w{1,32}:)){1,4}/;
-const BARE = sequence(/(?<!["'`])(?![=>[{(|#]|--|\/[(^[\\])/, PLAIN, '(?:', JOINT, PLAIN, ')*');
+const BARE = sequence(
+  /(?<!["'`])(?![=>[{(|#]|--|\/[(^[\\])/,
+  PLAIN,
+  /\S*?/,
+  after(PLAIN),
+  sequence('(?!', JOINT, '?', PLAIN, ')'),
+);
 
 /** In a `.env` file, punctuation ends nothing. A quote may close the string that the whole file is in. */
-const ENV_LINE = /(?<=(?:^|\n)[A-Z\d_]{1,64}=)(?!["'`])(?:[^\s"'`\\]+|\\(?![nrtu"\\])|['`](?=\w))+/;
+const ENV_LINE = /(?<=(?:^|\n)[A-Z\d_]{1,64}=)(?!["'`])\S*?(?=[\s"]|$|\\[nrtu"\\]|['`](?!\w))/;
 
 const ASSIGNMENT = sequence(/([?&;"]?[\w.-]+)/, '(', SIGN, ')', /(["'`]?)$/);
 
@@ -64,8 +75,12 @@ const NAMESPACED = /^[a-z_-]+(?:[.:/][a-z_-]+)+$/;
 const isGenerated = (value: string): boolean =>
   /^[!-~]{8,}$/.test(value) && /[A-Za-z]/.test(value) && !NAMESPACED.test(value) && !isWords(value.replace(/\d$/, ''));
 
+/** A value may be of any size, and its two ends tell what it is. */
+const endsOf = (value: string): string => (value.length > 2_048 ? value.slice(0, 1_024) + value.slice(-1_024) : value);
+
 /** Whether a string, as opposed to code, is a secret under that name. */
-export function isSecretEntry(name: string, value: string): boolean {
+export function isSecretEntry(name: string, whole: string): boolean {
+  const value = endsOf(whole);
   if (!isSecretName(name) || isStandIn(value)) return false;
   if (!IS_CHOSEN.test(name)) return isGenerated(value);
   // As in `RESET_PASSWORD = 'auth/reset-password'`.
@@ -92,10 +107,12 @@ function isAssigned(value: string, before: string): boolean {
 const isWordInYaml = (value: string, before: string): boolean =>
   /^[a-z]{6,}$/.test(value) && /(?:^|\n) *(?:[a-z_.-]+|[A-Z_]+): $/.test(before) && !/pass|secret|hash/.test(value);
 
-const USER = /:\/\/[^\s:/?#"'<>[\\]{0,128}:/;
+/** RFC 3986's `userinfo`. It may hold an apostrophe, which we take only inside a word: any other closes a string. */
+const USER = /:\/\/(?:[^\s:/?#"'<>[\\]|\b'\b){0,128}:/;
 
 /** Up to the last `@` before the host, since people leave theirs unescaped. Not a port, nor the tag of an image. */
-const URL_PASSWORD = /(?!\d{1,5}[/?#,;|])[^\s@"'`<>\\]{1,256}(?:@[^\s@"'`<>\\/?,;]{1,64}){0,3}(?=@(?!sha256:))/;
+const URL_PASSWORD =
+  /(?!\d{1,5}[/?#,;|])(?:[^\s@"'`<>\\]|\b'\b){1,800}(?:@[^\s@"'`<>\\/?,;]{1,64}){0,3}(?=@(?!sha256:))/;
 
 /** Such as `ssh://git@host:acme/shop@v2` and `http://host:$PORT/@kim`. */
 const isPath = (value: string, before: string): boolean =>

@@ -1,16 +1,19 @@
-import { anyOf, digitsIn, type Shape } from './shape.js';
+import brandsOf from 'credit-card-type';
+import { IBAN_START } from './ibans.js';
+import { after, anyCase, anyOf, digitsIn, sequence, type Shape } from './shape.js';
 
-/** By first digits and length. Lengths that are hardly issued are left out: barcodes have 13, and chats' ids 17 or 18. */
-const ISSUED = anyOf(
-  /^4(?:\d{15}|\d{18})$/, // Visa
-  /^(?:5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720)\d{12}$/, // Mastercard
-  /^3[47]\d{13}$/, // American Express
-  /^3(?:0[0-5]|[689]\d)(?:\d{11}|\d{13})$/, // Diners Club
-  /^35(?:2[89]|[3-8]\d)\d{12}$/, // JCB
-  /^220[0-4]\d{12}$/, // Mir
-  /^(?:5[06-8]|6\d)\d{14}$/, // Discover, UnionPay, Maestro, Elo, Verve
-  /^(?:506\d|6011|62\d\d|67\d\d)\d{15}$/, // Their long numbers
-);
+/**
+ * `credit-card-type` has the brands' ranges and lengths. Only the usual lengths count: barcodes have 13 digits, and
+ * chats' ids 17 or 18. Maestro's ranges are so wide that they would take in many a 64-bit id.
+ */
+function isIssued(digits: string): boolean {
+  const { length } = digits;
+  return brandsOf(digits).some(({ type, lengths }) => {
+    if (!lengths.includes(length)) return false;
+    if (length === 19) return type !== 'maestro' || digits.startsWith('67');
+    return length === 16 || type === 'american-express' || type === 'diners-club';
+  });
+}
 
 function passesLuhn(digits: string): boolean {
   const sum = Array.from(digits, Number)
@@ -19,12 +22,25 @@ function passesLuhn(digits: string): boolean {
   return sum % 10 === 0;
 }
 
-// Digits beside a letter are part of a hash or an id. A plus is a space in a form's data, after `name=` or `word+`.
-// Elsewhere it makes a sum.
+/** Digits beside a letter are part of a hash or an id. */
+const FIRST_FOUR = sequence(/[2-689](?<!(?:\d\.|[A-Za-z\d](?<!=3D))\d)\d{3}/, '(?<!', IBAN_START, '....)');
+
+const REST = anyOf(
+  /\d{10,15}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5}/,
+  // A plus is a space in a form's data, after `name=` or `word+`. Elsewhere it makes a sum.
+  /\+(?<=(?:[\w\]]=|[A-Za-z:]\+)\d{4}\+)(?:\d{4}\+\d{4}\+\d{4}|\d{6}\+\d{4,5})/,
+);
+
+const LABEL = anyCase(/(?:card|visa|maestro)(?:[ _-]?(?:number|no))?(?: is)?["']?[ .:=#]{0,3}["']?/);
+
 export const cards: readonly Shape[] = [
   {
-    regExp:
-      /[2-6](?<!(?:\d\.|[A-Za-z\d](?<!=3D))\d)\d{3}(?:\d{10,15}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5}|\+(?<=(?:[\w\]]=|[A-Za-z:]\+)\d{4}\+)(?:\d{4}\+\d{4}\+\d{4}|\d{6}\+\d{4,5}))(?![A-Za-z\d])/,
-    confirm: (match) => ISSUED.test(digitsIn(match)) && passesLuhn(digitsIn(match)),
+    regExp: sequence(FIRST_FOUR, REST, /(?![A-Za-z\d])/),
+    confirm: (match) => passesLuhn(digitsIn(match)) && isIssued(digitsIn(match)),
+  },
+  // What is called a card may have any range, grouping and length that a brand has.
+  {
+    regExp: sequence(/\d/, after(LABEL, '.'), /(?:[ -]?\d){11,18}\b/),
+    confirm: (match) => passesLuhn(digitsIn(match)),
   },
 ];

@@ -3,6 +3,10 @@ import type { Pattern } from '../search.js';
 /**
  * One way in which a kind is written. Its time must be linear in the text: an attempt that can still fail reads a
  * bounded stretch. It has no flags, so that one look at a piece of a stream serves for all of them.
+ *
+ * Only `*` and `+` may repeat without a bound, and only a class or text of a fixed length. For each round of any other
+ * loop V8 keeps a place to go back to, and throws after a few million. So a value with escapes is read lazily, up to
+ * what ends it.
  */
 export type Shape = Pick<Pattern, 'regExp' | 'confirm'> & Partial<Pick<Pattern, 'reach'>>;
 
@@ -14,6 +18,9 @@ const sourceOf = (part: Part): string => (typeof part === 'string' ? part : `(?:
 export const sequence = (...parts: readonly Part[]): RegExp => new RegExp(parts.map(sourceOf).join(''));
 
 export const anyOf = (...parts: readonly Part[]): RegExp => new RegExp(parts.map(sourceOf).join('|'));
+
+/** In place of `{least,}`, which is such a loop. */
+export const atLeast = (least: number, { source }: RegExp): RegExp => new RegExp(`${source}{${least}}${source}*`);
 
 /** A lookbehind, which leaves what names a value out of the match. */
 export const after = (...parts: readonly Part[]): RegExp => sequence('(?<=', ...parts, ')');
