@@ -14,7 +14,7 @@ function rig(given: Bookmark[], written: ChatMessage[] = [], allowFrom: string[]
   const [taken, warnings]: string[][] = [[], []];
   const faults = { read: (): unknown => undefined, take: (): unknown => undefined };
   const catchUp = new CatchUp({
-    chat: { name: 'own', config: {}, hears: (id) => allowFrom.includes(id) } as never,
+    chat: { name: 'own', people: [], hears: (id) => allowFrom.includes(id) } as never,
     history: {
       chats: async function* () {
         yield 'a';

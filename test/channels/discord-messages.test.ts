@@ -76,8 +76,8 @@ it('catches up on a first private message, and on a thread behind more than a pa
   mock.say('in a thread', { group: true, mention: true, thread: '77' });
   const { heard, logger } = await listenTo(mock, { backend });
   expect(await heard(2)).toMatchObject([
-    { content: 'private', isGroup: false },
     { content: 'in a thread', sessionKey: 'chat:bot:group:77' },
+    { content: 'private', isGroup: false },
   ]);
   expect(logger.warnings).toEqual([]);
 });

@@ -18,7 +18,7 @@ export async function discordMock() {
   /** What has been written, oldest first. */
   const written: any[] = [];
   /** `contentIntent` is the switch in the app's settings. */
-  const more = { contentIntent: false, failedRoles: [] as number[] };
+  const more = { contentIntent: false, failedRoles: [] as number[], opensTooFast: false, opened: [] as string[] };
   const threads = new Set<string>();
   const { shared, url, sockets, files, throttle, find, remove } = await chatServer(handle);
   const gatewayUrl = url.replace('http', 'ws');
@@ -128,6 +128,15 @@ export async function discordMock() {
     return answer(later.slice(0, limit).toReversed());
   }
 
+  /** The bot is never told which private chats it has, here or in READY. */
+  function openChat({ request, answer }: Call, person: string) {
+    if (request.method === 'GET') return answer([]);
+    if (![ADA, BOB].includes(person)) return answer({ code: 50033, message: 'Invalid Recipient(s)' }, 400);
+    if (mock.opensTooFast) return answer({ code: 40003, message: 'You are opening direct messages too fast.' }, 403);
+    mock.opened.push(person);
+    return answer({ id: chatWith(person), type: 1 });
+  }
+
   function handle(call: Call) {
     const { request, response, answer } = call;
     if (files.has(call.path)) return response.end(files.get(call.path));
@@ -140,7 +149,7 @@ export async function discordMock() {
     if (shared.revoked || request.headers.authorization !== `Bot ${TOKEN}`)
       return answer({ code: 0, message: '401: Unauthorized' }, 401);
     if (path === '/users/@me') return answer({ id: BOT, bot: true });
-    if (path === '/users/@me/channels') return answer({ id: chatWith(body.recipient_id), type: 1 });
+    if (path === '/users/@me/channels') return openChat(call, body.recipient_id);
     if (path === '/gateway/bot') {
       const session_start_limit = { total: 1000, remaining: 1000, reset_after: 86_400_000, max_concurrency: 1 };
       return answer({ url: gatewayUrl, shards: 1, session_start_limit });

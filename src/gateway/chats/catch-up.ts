@@ -39,6 +39,11 @@ interface Positions {
   readonly chats: ReadonlyMap<string, number>;
 }
 
+/** Has a private chat that the bot has opened read at each start. Its bookmark is too old to skip a message. */
+export async function rememberChat(bookmarks: Bookmarks, { name, channel }: Chat, chat: string): Promise<void> {
+  if (channel.history) await bookmarks.advance(name, { chat, at: Date.now() - OLDEST_MS });
+}
+
 /** One pass over all chats, from their bookmarks up to the present. */
 class Pass {
   /** Something was not read, or not stored. Another pass must follow. */
@@ -60,13 +65,12 @@ class Pass {
     await this.attempt(async () => {
       const { since, chats } = await this.bookmarks();
       for (const known of chats.keys()) await this.read(known).ended;
-      // Not every platform lists a bot's private chats.
-      for (const person of chat.config.allowFrom ?? []) {
-        if (person !== ANYONE)
-          await this.attempt(async () => this.read(await chat.writer.chatWith(String(person))).ended);
-      }
       for await (const listed of history.chats(since, signal)) await this.read(listed).ended;
     });
+    // Not every platform lists a bot's private chats.
+    for (const person of chat.people) {
+      await this.attempt(async () => this.read(await chat.writer.chatWith(person)).ended);
+    }
     this.finished = true;
   }
 

@@ -61,7 +61,7 @@ export interface ChatReceiver {
 
 /** How to read what was written while nobody listened, on a platform that does not deliver that later. */
 export interface ChatHistory {
-  /** The chats that may have a message after this time. Those of `allowFrom`, and those heard before, are read anyway. */
+  /** The chats that may have a message after this time. Those heard before, and those of people in the config, are read anyway. */
   chats(after: number, signal: AbortSignal): AsyncIterable<string>;
   /** A chat's messages after this time, oldest first, with those in its threads. */
   messages(chat: string, after: number, signal: AbortSignal): AsyncIterable<ChatMessage>;

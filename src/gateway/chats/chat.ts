@@ -11,6 +11,9 @@ import { Writer } from './writer.js';
 /** Deliveries that failed halfway and are remembered. An older one starts over. */
 const MOST_UNFINISHED = 1000;
 
+/** The person that a `to` names, if it names no chat. */
+export const personIn = (to: string | number = ''): string | undefined => /^user:(.*)/s.exec(String(to))?.[1];
+
 export const placeIn = (chat: string, threadId: Route['threadId']): ChatPlace => ({
   chat,
   thread: threadId?.toString(),
@@ -40,6 +43,13 @@ export class Chat {
     return this.config.owners?.some((id) => String(id) === senderId) ?? false;
   }
 
+  /** The people whom the config names, and who are heard. */
+  get people(): string[] {
+    const { allowFrom = [], owners = [], to } = this.config;
+    const named = [...owners, personIn(to) ?? [], ...allowFrom].flat().map(String);
+    return [...new Set(named)].filter((id) => id !== '*' && this.hears(id));
+  }
+
   /** The first owner's private chat, as a `to`. */
   get toOwner(): string | undefined {
     const [owner] = this.config.owners ?? [];
@@ -50,7 +60,8 @@ export class Chat {
   placeOf({ to = this.config.to?.toString() ?? this.toOwner, threadId }: Route, brief = false): Observable<ChatPlace> {
     return defer(async () => {
       if (to === undefined) throw new Refusal(`The message names no chat. Set channels.${this.name}.to`, false);
-      const chat = to.startsWith('user:') ? await this.writer.chatWith(to.slice(5)) : to.replace(/^channel:/, '');
+      const person = personIn(to);
+      const chat = person === undefined ? to.replace(/^channel:/, '') : await this.writer.chatWith(person);
       return placeIn(chat, threadId);
     }).pipe(retrying(brief));
   }

@@ -11,8 +11,9 @@ import { isChat, type AllChannels, type ChatConfig } from './channels/config.js'
 import type { RouteContext } from '../http/operator/route.js';
 import { sessionOf } from '../queue/backend.js';
 import { MENDABLE, type Audience, type Follower, type Handling } from '../queue/runner.js';
+import { rememberChat } from './catch-up.js';
 import { ChatTurn, waitingPlaceOf } from './chat-turn.js';
-import { Chat } from './chat.js';
+import { Chat, personIn } from './chat.js';
 import { Holdups } from './holdups.js';
 import { Listener } from './listener.js';
 import { contentOf, literalText } from './markup/layout.js';
@@ -115,7 +116,10 @@ export class Chats implements Audience {
     // A message that names no recipient has its session's key in that place.
     const route = { to: to === sessionKey || ctx?.lineage.includes(to) ? undefined : to, threadId };
     return chat.deliver(message, route, mayWait, turn?.chat === chat ? turn.take(messageId) : undefined).pipe(
-      tap((shown) => this.noteReport(chat, shown, message, ctx)),
+      tap((shown) => {
+        this.noteReport(chat, shown, message, ctx);
+        if (personIn(route.to) !== undefined) this.expectReply(chat, shown);
+      }),
       ignoreElements(),
     );
   }
@@ -197,6 +201,12 @@ export class Chats implements Audience {
     const text = literalText(contentOf(message));
     const added$ = defer(() => this.reports.add(chat.name, { ...place, sessionKey, source: sourceOf(ctx), ids, text }));
     void chat.writer.attempt("A report was not kept for its chat's session", added$);
+  }
+
+  /** They may answer while no gateway runs, in a chat that the platform does not list. */
+  private expectReply(chat: Chat, { place }: ShownText): void {
+    const stored$ = defer(() => rememberChat(this.options.jobs.backend.bookmarks, chat, place.chat));
+    void chat.writer.attempt('A bookmark was not stored', stored$);
   }
 
   /** Past the intake, which is closed during a drain. It tries until the storage is back, as the job's own end must. */

@@ -35,6 +35,9 @@ export async function clientOf({ token, apiUrl }: BotConfig): Promise<Client> {
     if (error instanceof RateLimitError) throw new Refusal('Discord answered 429', true, error.retryAfter);
     if (!(error instanceof DiscordAPIError || error instanceof HTTPError)) throw unreachable('Discord', error);
     const { status, message } = error;
+    // A rate limit, though its status is not 429.
+    if ('code' in error && error.code === core.RESTJSONErrorCodes.OpeningDirectMessagesTooFast)
+      throw new Refusal(`Discord answered ${status}: ${message}`, true);
     if (status !== 401) throw new Refusal(`Discord answered ${status}: ${message}`, isTransientStatus(status));
     // The library has forgotten the token, and would make no further call.
     rest.setToken(token);

@@ -1,10 +1,23 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ChatButton, ChatPlace } from '../../channel.js';
 import { FORMATTING, type Sending } from '../../formatting.js';
 import { DISCORD, discordLiteral, type DiscordText } from '../../markup/discord.js';
+import { remembering } from '../asking.js';
 import type { Client } from './client.js';
+
+/** Discord may bar a bot that opens many private chats quickly, and names no rate. */
+const OPENING_PAUSE_MS = 1000;
 
 export function sending({ core, api, refuse }: Client): Sending<DiscordText> {
   const { ButtonStyle, ComponentType } = core;
+  let nextOpeningAt = 0;
+
+  const chatWith = remembering(async (userId: string) => {
+    const waitMs = Math.max(0, nextOpeningAt - performance.now());
+    nextOpeningAt = performance.now() + waitMs + OPENING_PAUSE_MS;
+    await sleep(waitMs);
+    return (await api.users.createDM(userId).catch(refuse)).id;
+  });
 
   async function send(
     { chat, thread = chat }: ChatPlace,
@@ -34,6 +47,6 @@ export function sending({ core, api, refuse }: Client): Sending<DiscordText> {
     edit: (place, id, text) => edit(place, id, discordLiteral(text)),
     remove: ({ chat, thread = chat }, id) => api.channels.deleteMessage(thread, id).catch(refuse),
     typing: ({ chat, thread = chat }) => api.channels.showTyping(thread).catch(refuse),
-    chatWith: async (userId) => (await api.users.createDM(userId).catch(refuse)).id,
+    chatWith,
   };
 }
