@@ -4,7 +4,7 @@ import type { GuardedTurn, ToolCall } from '../guard/index.js';
 import { jsonOf } from '../messages/json-text.js';
 import { parsed } from '../messages/json.js';
 import { textOf } from '../messages/messages.js';
-import type { Schema } from '../messages/schema.js';
+import type { JsonSchema, Schema } from '../messages/schema.js';
 
 export const textOfValue = (value: unknown): string => (typeof value === 'string' ? value : jsonOf(value));
 
@@ -12,8 +12,9 @@ export const textOfValue = (value: unknown): string => (typeof value === 'string
 export const valueLeft = (text: string, raw: unknown, own = textOfValue(raw)): unknown =>
   text === own ? raw : typeof raw === 'string' ? text : (parsed(text) ?? text);
 
-export const schemaThat = (validate: Schema['~standard']['validate']): Schema => ({
-  '~standard': { vendor: 'turnstream', validate },
+/** `input` gives the JSON Schema, by which a number or a list that was written as a string is read. */
+export const schemaThat = (validate: Schema['~standard']['validate'], input?: () => JsonSchema): Schema => ({
+  '~standard': { vendor: 'turnstream', validate, jsonSchema: input && { input } },
 });
 
 /** What a tool writes to its host while it runs. */

@@ -1,5 +1,6 @@
 import { AIMessage, coerceMessageLikeToMessage, ToolMessage, type BaseMessageLike } from '@langchain/core/messages';
 import type { StructuredTool } from '@langchain/core/tools';
+import { toJsonSchema } from '@langchain/core/utils/json_schema';
 import { Command, isCommand, isGraphBubbleUp, isGraphInterrupt } from '@langchain/langgraph';
 import type { ToolCallHandler, ToolCallRequest } from 'langchain';
 import { lastValueFrom, of, reduce } from 'rxjs';
@@ -8,7 +9,7 @@ import type { GuardedTurn, Screened, ToolCall } from '../../guard/index.js';
 import { alike } from '../../hooks/trace.js';
 import { jsonOf } from '../../messages/json-text.js';
 import { textOf, type Params } from '../../messages/messages.js';
-import { isSchema, type Schema } from '../../messages/schema.js';
+import { isSchema, type JsonSchema, type Schema } from '../../messages/schema.js';
 import { parsed } from '../../messages/json.js';
 import { withholds, type Guards } from '../context.js';
 import { inputFrom, paramsOf } from '../conversation.js';
@@ -19,18 +20,20 @@ import { blocksOf, contentWith, conversationOf, stopReasonOf } from './messages.
 import { LAST, ToolRun } from './tool-run.js';
 
 type Output = ToolMessage | Command;
-type Call = Required<ToolCall>;
+type Call = ToolCall & { readonly toolCallId: string };
 
 /** The tool parses its arguments again. So guards see them parsed only where a second time changes nothing. */
-function checkedBy(schema: unknown): Schema | undefined {
-  if (!isSchema(schema)) return undefined;
+function checkedBy(schema: StructuredTool['schema'] | undefined): Schema | undefined {
+  if (!schema) return undefined;
+  const input = (): JsonSchema => ({ ...toJsonSchema(schema) });
+  if (!isSchema(schema)) return schemaThat((value) => ({ value }), input);
   const parse = schema['~standard'].validate;
   return schemaThat(async (value) => {
     const once = await parse(value);
     if (once.issues) return once;
     const twice = isPlain(once.value) && (await parse(once.value));
     return twice && !twice.issues && alike(twice.value, once.value) ? once : { value };
-  });
+  }, input);
 }
 
 const messageFrom = ({ result }: Screened, given?: ToolMessage): ToolMessage =>

@@ -33,11 +33,14 @@ const HELD = 'held';
 
 /** The tool's own parser, so that final guards and approvers see defaults and transforms. */
 const schemaOf = (tool: FunctionTool): Schema =>
-  schemaThat((value) => {
-    const { result } = prepareFunctionToolInput(tool, jsonOf(value)) ?? {};
-    if (result?.success === false) return { issues: [{ message: messageOf(result.error) }] };
-    return { value: result ? (result.value as unknown) : value };
-  });
+  schemaThat(
+    (value) => {
+      const { result } = prepareFunctionToolInput(tool, jsonOf(value)) ?? {};
+      if (result?.success === false) return { issues: [{ message: messageOf(result.error) }] };
+      return { value: result ? (result.value as unknown) : value };
+    },
+    () => tool.parameters,
+  );
 
 class Call {
   became: Became = 'judged';
@@ -51,7 +54,7 @@ class Call {
     private readonly tool: FunctionTool,
     private readonly servers: readonly string[],
     private readonly context: RunContext,
-    private readonly call: Required<ToolCall>,
+    private readonly call: ToolCall & { readonly toolCallId: string },
   ) {
     this.hosted = run.turn;
     this.turn = this.hosted.guard;
