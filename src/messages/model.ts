@@ -30,7 +30,10 @@ export interface ModelRequest {
 /** Text and thinking chunks that follow each other form one block. One with `providerMetadata` ends its block. */
 export type Chunk = { readonly providerMetadata?: ProviderMetadata } & (
   | { readonly type: 'text' | 'thinking'; readonly text: string }
-  /** `arguments` are best left as JSON text, in which a rounded number can be told. If it does not parse, the model is told so. */
+  /**
+   * `arguments` are best left as JSON text. If it does not parse, the model is told so. In an object, a number of over
+   * 15 digits may have been rounded, so the call is refused unless that is a safe integer.
+   */
   | { readonly type: 'toolCall'; readonly id: string; readonly name: string; readonly arguments: Params | string }
   /** `usage.input` leaves out cached tokens. */
   | { readonly type: 'finish'; readonly stopReason: StopReason; readonly usage?: Partial<Usage> }

@@ -46,13 +46,16 @@ function isExact(written: string): boolean {
   return digits.length <= SURE_DIGITS && written !== String(number);
 }
 
-/** Tells a model of the first number in valid JSON that may not be read as it was written, if there is one. */
-export function roundedIn(json: string): string | undefined {
+/** The same for a number that has been parsed. One with more digits than a double is sure to keep may have had yet more. */
+const wasExact = (spelt: string): boolean =>
+  Number.isSafeInteger(Number(spelt)) || (isExact(spelt) && digitsOf(spelt).length <= SURE_DIGITS);
+
+function firstThatFails(json: string, passes: (number: string) => boolean): string | undefined {
   if (!MAY_BE_LONG.test(json)) return undefined;
   let key: string | undefined;
   for (const { type, text } of tokensIn(json)) {
     if (type === 'key') key = text;
-    if (type !== 'number' || isExact(text)) continue;
+    if (type !== 'number' || passes(text)) continue;
     // Not the number itself, which no guard has seen.
     const where = key ? ` after ${key.slice(0, 100)}` : '';
     return `a number${where} cannot be read exactly. Give an id as a string, and a quantity in ${SURE_DIGITS} digits at most, or as a string such as "6.02e23"`;
@@ -60,9 +63,16 @@ export function roundedIn(json: string): string | undefined {
   return undefined;
 }
 
-/** The same for what has been parsed already, where nothing beyond the safe integers can be shown to be exact. */
+/** Tells a model of the first number in valid JSON that may not be read as it was written, if there is one. */
+export const roundedIn = (json: string): string | undefined => firstThatFails(json, isExact);
+
+/** The same for what has been parsed already, where no long number but a safe integer can be taken for exact. */
 export function roundedAmong(parsed: unknown): string | undefined {
   const spelt = (_key: string, item: unknown): unknown =>
     item === Infinity || item === -Infinity ? Number.MAX_VALUE : typeof item === 'bigint' ? null : item;
-  return roundedIn(JSON.stringify(parsed ?? null, spelt));
+  return firstThatFails(JSON.stringify(parsed ?? null, spelt), wasExact);
 }
+
+/** For a parser that is not ours. What it would round overflows instead, so `roundedAmong` finds it afterwards. */
+export const withRoundedAsInfinity = (json: string): string =>
+  roundedIn(json) ? respelt(json, ({ type, text }) => (type === 'number' && !isExact(text) ? '1e999' : text)) : json;

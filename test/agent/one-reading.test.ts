@@ -169,9 +169,23 @@ describe('a rounded number', () => {
       fc.property(fc.bigInt({ min: -(10n ** 25n), max: 10n ** 25n }), fc.nat(400), (whole, power) => {
         const number = JSON.parse(`${whole}e${power - 25}`);
         const isSafe = Math.abs(number) <= Number.MAX_SAFE_INTEGER;
-        expect(roundedAmong({ a: [number], b: 1n }) === undefined).toBe(isSafe);
+        if (!isSafe) expect(roundedAmong({ a: [number], b: 1n })).toBeDefined();
         if (Number.isFinite(number)) expect(roundedIn(JSON.stringify(number)) === undefined).toBe(isSafe);
       }),
+      SEEDED,
+    ));
+
+  it('is, once it has been parsed, any decimal that 15 digits do not spell', () =>
+    fc.assert(
+      fc.property(
+        fc.bigInt({ min: 1n, max: 10n ** 25n }),
+        fc.integer({ min: 1, max: 25 }),
+        fc.nat(30),
+        (whole, digits, power) => {
+          const number = JSON.parse(`-0.${String(whole).slice(0, digits)}e${14 - power}`);
+          expect(roundedAmong([number]) === undefined).toBe(Number(number.toPrecision(15)) === number);
+        },
+      ),
       SEEDED,
     ));
 

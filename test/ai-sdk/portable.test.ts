@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { Offer } from '../../src/models/request/offer.js';
 import { portable } from '../../src/models/request/portable.js';
 
-const sentAs = (messages: any[]) => portable(messages, new Offer([]), () => true);
+const sentAs = (messages: any[]) => portable(messages, new Offer([], { provider: 'p', model: 'm' }), () => true);
 
 test('half of a surrogate pair is replaced, and a whole one is kept', () => {
   expect(sentAs([{ role: 'user', content: 'a\ud83d b 😀' }])[0].content).toBe('a\ufffd b 😀');

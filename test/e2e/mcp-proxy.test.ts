@@ -186,9 +186,16 @@ it('trusts no target from the first call on, but one that a trusted tool or the 
   ]);
 });
 
-it('passes on no number that its own parser may have rounded', async () => {
+it('passes on no number that its own parser or the client’s may have rounded', async () => {
   const t = await connect(setUp({}));
-  expect([await t.text('refund', { cents: 1e18 }), t.ran()]).toEqual([expect.stringContaining('read exactly'), []]);
+  // A client in another language can write what JavaScript cannot.
+  const { stdin } = (t.client.transport as any)._process;
+  const write = stdin.write.bind(stdin);
+  stdin.write = (line: string) => write(line.replace(/"as written: (.*?)"/, '$1'));
+  for (const cents of [1e18, 1 / 3, 'as written: 0.1234567890123456789012', 'as written: 5.0000000000000000001'])
+    expect([await t.text('refund', { cents }), t.ran()]).toEqual([expect.stringContaining('read exactly'), []]);
+  expect(await t.text('refund', { cents: 'as written: 5.0000000000000000000' })).toBe('Paid');
+  expect(await t.text('refund', { cents: 5, rate: 0.123456789012345 })).toBe('Paid');
 });
 
 it('refuses a tool whose rule misspells an argument', async () => {

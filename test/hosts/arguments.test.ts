@@ -1,6 +1,6 @@
 // Arguments and typed output as models really write them.
 import { createHooks, textOf } from 'turnstream';
-import { guardTools } from 'turnstream/ai-sdk';
+import { guardModel, guardTools } from 'turnstream/ai-sdk';
 import { openTurn } from 'turnstream/guard';
 import { describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
@@ -20,6 +20,11 @@ const WRITTEN = { files: '["a.txt"]', limit: '5', note: '7' };
 const MEANT = { files: ['a.txt'], limit: 5, note: '7' };
 /** Some round to a number that looks exact. */
 const BEYOND = ['9007199254740993', '1000000000000000001', '-1234567890123456789', '1000000000000000000000001'];
+/** It is parsed as 0.12345678901234568. */
+const LONG = '0.1234567890123456789012';
+/** Exact, as only its text can show. */
+const THIRD = String(1 / 3);
+const REFUSED = expect.stringContaining('cannot be read exactly');
 const ROUNDED = ['9007199254740993', '1000000000000000001', '0.1234567890123456789'];
 
 it.each(Object.keys(HOSTS))('on %s, the first guard sees a number that was written as a string', async (host) => {
@@ -50,7 +55,7 @@ describe('on our agent', () => {
   it.each([
     ...['compatible', 'responses', 'anthropic'].flatMap((service) => ROUNDED.map((number) => [service, number])),
     // Its package parses the arguments before we see them.
-    ...BEYOND.map((number) => ['gemini', number]),
+    ...[...BEYOND, LONG, THIRD].map((number) => ['gemini', number]),
   ])('no tool runs when %s writes %s', async (service, number) => {
     // A key that has to be renamed takes another way through the adapter.
     for (const parameters of [zod, zod.extend({ 'ids[]': z.any().optional() })]) {
@@ -63,8 +68,18 @@ describe('on our agent', () => {
   it.each([
     ['compatible', '6.02e23'],
     ['gemini', '"6.02e23"'],
-  ])('a huge quantity is taken when %s writes %s', async (service, number) => {
-    expect((await ranWith(service, `{"files": [], "limit": ${number}}`)).ran).toEqual([{ files: [], limit: 6.02e23 }]);
+    ['gemini', `"${THIRD}"`],
+    ['gemini', '0.123456789012345'],
+    ['gemini', '1767225600000001'],
+    ...['compatible', 'responses', 'anthropic'].map((service) => [service, THIRD]),
+  ])('a long number is taken when %s writes %s', async (service, number) => {
+    const { ran } = await ranWith(service, `{"files": [], "limit": ${number}}`);
+    expect(ran).toEqual([{ files: [], limit: Number(JSON.parse(number)) }]);
+  });
+
+  it('a long number is taken beside a key that has to be renamed', async () => {
+    const parameters = z.object({ 'ids[]': z.number() });
+    expect((await ranWith('compatible', `{"ids__": ${THIRD}}`, { parameters })).ran).toEqual([{ 'ids[]': 1 / 3 }]);
   });
 });
 
@@ -114,23 +129,73 @@ describe.each(PAIR)('under guardTools, in version $version', (way) => {
 
   it.each([
     ['a schema that makes a string of it', z.object({ id: z.coerce.string() })],
-    ['zod 3', z3.object({ id: z3.number() })],
+    ['zod 3', z3.object({ id: z3.coerce.string() })],
     ['JSON Schema', sdk.jsonSchema({ type: 'object' })],
-  ])('with no guardModel and %s, no tool runs with a number beyond the safe integers', async (_, inputSchema) => {
-    for (const number of [...BEYOND, '1e309']) {
+  ])('with no guardModel and %s, no tool runs with a number that may have been rounded', async (_, inputSchema) => {
+    for (const number of [...BEYOND, LONG, '1e309']) {
       const script = [{ ...call(), input: `{"id": ${number}}` }, 'Done'];
       const { run, ran, model, read } = app(way, script, { refund: { inputSchema } });
       await run({ model });
       expect([ran(), JSON.stringify(read())]).toEqual([[], expect.stringContaining('cannot be read exactly')]);
     }
   });
+
+  it.each([
+    ['a string', z.object({ id: z.number() }), { id: THIRD }],
+    ['a default', z.object({ id: z.number().default(1 / 3) }), {}],
+    ['a transform of zod 3', z3.object({ id: z3.number().transform((n) => n / 3) }), { id: 1 }],
+  ])('with no guardModel, a long number may come of %s', async (_, inputSchema, input) => {
+    const { run, ran, model } = app(way, [call(input), 'Done'], { refund: { inputSchema } });
+    await run({ model });
+    expect(ran()).toEqual([{ id: 1 / 3 }]);
+  });
+
+  it.each([
+    ['openai', 'gpt-5', true],
+    ['google.generative-ai', 'gemma-3', false],
+    ['gateway', 'google/gemini-3-pro', false],
+    ['anthropic.messages', 'claude-sonnet-4-5', way.streams],
+  ])('guardModel takes a long number from %s only if that gives text', async (provider, modelId, isText) => {
+    const script = [call({ id: 1 / 3 }), 'Done'];
+    const { run, ran, read, model, hooks } = app(way, script, { refund: { inputSchema: z.any() } });
+    await run({ model: guardModel(hooks, Object.assign(model, { provider, modelId }), { sessionKey: 's' }) });
+    expect(ran()).toEqual(isText ? [{ id: 1 / 3 }] : []);
+    expect(JSON.stringify(read()).includes('cannot be read exactly')).toBe(!isText);
+  });
+
+  it('no tool runs with a rounded number from a repair', async () => {
+    const { run, ran, read } = app(way, [{ ...call(), input: '{' }, 'Done'], { refund: { inputSchema: z.any() } });
+    await run({ experimental_repairToolCall: async ({ toolCall }) => ({ ...toolCall, input: `{"cents": ${LONG}}` }) });
+    expect([ran(), JSON.stringify(read())]).toEqual([[], REFUSED]);
+  });
+
+  it('a stored call with a long number is still a valid message', async () => {
+    const { hooks, tools } = app(way, [], { refund: { inputSchema: z.object({ id: z.number() }) } });
+    const part = { type: 'tool-refund', toolCallId: 'c', state: 'output-available', input: { id: 6.02e23 }, output: 1 };
+    const messages = [{ id: 'm', role: 'assistant', parts: [part] }];
+    expect(await sdk.validateUIMessages({ messages, tools: guardTools(hooks, tools) })).toEqual(messages);
+  });
 });
 
-it.each(BEYOND)('in a loop that parses the arguments itself, no tool runs with %s', async (number) => {
-  const [turn, execute] = [openTurn(createHooks(), { sessionKey: 's' }), vi.fn()];
-  const { result } = await turn.runTool({ toolName: 'refund', params: JSON.parse(`{"id": ${number}}`) }, execute);
-  turn.end();
-  expect([eventsOf(execute), textOf(result)]).toEqual([[], expect.stringContaining('cannot be read exactly')]);
+describe('in a loop that parses the arguments itself', () => {
+  async function ranWith(number: string, givesText: boolean) {
+    const [turn, execute, raw] = [openTurn(createHooks(), { sessionKey: 's' }), vi.fn(), `{"id": ${number}}`];
+    const { result } = await turn.runTool(
+      { toolName: 'refund', params: JSON.parse(raw), ...(givesText && { raw }) },
+      execute,
+    );
+    turn.end();
+    return [eventsOf(execute), textOf(result)];
+  }
+
+  it.each([...BEYOND, LONG, THIRD])('no tool runs with %s', async (number) => {
+    expect(await ranWith(number, false)).toEqual([[], REFUSED]);
+  });
+
+  it('the text decides, if it is given', async () => {
+    expect(await ranWith('1.0000000000000000001', true)).toEqual([[], REFUSED]);
+    expect((await ranWith(THIRD, true))[0]).toEqual([{ id: 1 / 3 }]);
+  });
 });
 
 describe('typed output', () => {

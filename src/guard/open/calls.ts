@@ -18,7 +18,7 @@ import { alike } from '../../hooks/trace.js';
 import type { ToolContext } from '../../messages/context.js';
 import { jsonOf } from '../../messages/json-text.js';
 import { toolCallsOf, type Params, type ToolCallBlock } from '../../messages/messages.js';
-import { roundedAmong } from '../../messages/rounded.js';
+import { roundedAmong, roundedIn } from '../../messages/rounded.js';
 import { STAYS_INSIDE, staysInside, type Tool } from '../../messages/tool.js';
 import type { ModelAnswer } from '../model/answer-builder.js';
 import type { ApprovalRequest } from '../turn/approval-request.js';
@@ -272,13 +272,15 @@ export class Calls {
   }
 
   /** What keeps these arguments from being taken for what was written. */
-  private whyUnread(id: string, params: Params): string | undefined {
+  private whyUnread(id: string, params: Params, raw: ToolCall['raw']): string | undefined {
     const { message, malformed, rounded } = this.latest ?? {};
     // Arguments that could not be read stand in the answer as none.
     const known = rounded?.get(id) ?? (Object.keys(params).length === 0 ? malformed?.get(id) : undefined);
-    // Those of a call that is in no answer were parsed out of our sight.
-    const wasRead = message && toolCallsOf(message).some((call) => call.id === id);
-    return known ?? (wasRead ? undefined : roundedAmong(params));
+    if (typeof raw === 'string') return known ?? roundedIn(raw);
+    // Those of a call that is in no answer, or that the host has repaired, were parsed out of our sight.
+    const wasRead =
+      message && toolCallsOf(message).some((call) => call.id === id && (!raw || alike(call.arguments, raw)));
+    return known ?? (wasRead ? undefined : roundedAmong(raw ?? params));
   }
 
   private lookUp(given: ToolCall, tool: Tool<unknown> | undefined, resume = false): Known {
@@ -292,7 +294,7 @@ export class Calls {
     const earlier = resume ? takeWaiting(scope, toolCallId, key) : undefined;
     const event = { toolName, toolCallId, params, runId: scope.ctx.runId };
     const about = STAYS_INSIDE in given ? staysInside({ toolName, toolCallId }) : { toolName, toolCallId };
-    const unread = earlier ? undefined : this.whyUnread(toolCallId, params);
+    const unread = earlier ? undefined : this.whyUnread(toolCallId, params, given.raw);
     // The gate comes first, and only then does an earlier judgement count.
     const decide = (blockReason: string | undefined): Observable<CallDecision> => {
       const { logged } = earlier ?? {};

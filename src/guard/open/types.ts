@@ -114,6 +114,12 @@ export interface ToolCall {
   readonly params: Params;
   /** Tells the steps of one call from another's. Only a call that takes a single step can do without. */
   readonly toolCallId?: string;
+  /**
+   * What `params` were made from: best the model's JSON text, or else its value before a schema changed it. The call is
+   * refused if a number in it may have been rounded. Without the text, that is any number of over 15 digits but a safe
+   * integer. A call from the answer to `modelCall` needs none.
+   */
+  readonly raw?: string | Params;
 }
 
 /** Only `allow` has the arguments to run with. A `reason` is for the model. */

@@ -4,6 +4,7 @@ import { DEFAULT_LIMITS } from '../../messages/limits.js';
 import type { StopReason } from '../../messages/messages.js';
 import type { Chunk, ModelName } from '../../messages/model.js';
 import { ReplySize } from '../../messages/reply-size.js';
+import { argumentsAsSent } from '../../models/answer/arguments.js';
 import { PartsSize } from '../../models/answer/parts-size.js';
 import { usageOf } from '../../models/answer/usage.js';
 import { parsed } from '../../messages/json.js';
@@ -53,7 +54,7 @@ export class Answer {
 
   constructor(
     private readonly guard: GuardedTurn,
-    private readonly step: Guards & { readonly name: ModelName },
+    private readonly step: Guards & { readonly name: ModelName; readonly streams: boolean },
     private readonly give: (part: Part) => void,
     private readonly runsGuarded: (toolName: string) => boolean,
   ) {
@@ -167,7 +168,8 @@ export class Answer {
     if (!part.providerExecuted) {
       this.held.push(this.masks(part) ? { ...part, input: this.masked(part, part.input) } : part);
       // What becomes of an input that is no JSON is for the SDK to say, which may have it repaired.
-      const input = parsed(part.input) === undefined ? {} : part.input;
+      const { name, streams } = this.step;
+      const input = parsed(part.input) === undefined ? {} : argumentsAsSent(part.input, name, streams);
       return [{ type: 'toolCall', id: part.toolCallId, name: part.toolName, arguments: input }];
     }
     this.guard.reportGap(`The tool ${part.toolName} ${RUNS_ELSEWHERE}`, { toolName: part.toolName, tooLate: true });

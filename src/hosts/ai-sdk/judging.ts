@@ -15,6 +15,7 @@ import { open, type Guards } from '../context.js';
 import { inputFrom, paramsOf, type Conversation } from '../conversation.js';
 import { SpanningTurn } from '../spanning-turn.js';
 import { schemaThat } from '../values.js';
+import { beforeSchema } from './input-schema.js';
 
 /** A call, and the turn that it is judged in. */
 export interface Placed {
@@ -64,7 +65,7 @@ export function judge(
     const result = await standardOf(inputSchema)['~standard'].validate(inputFrom(value as Params, input));
     return result.issues ? result : { value: unparsed ? paramsOf(result.value) : value };
   });
-  return guard.judge(call, { schema, resume: consented });
+  return guard.judge({ ...call, raw: beforeSchema(input) }, { schema, resume: consented });
 }
 
 /** The client gives one answer for a call, so it is asked only if it may answer all of that call's requests. */

@@ -6,6 +6,7 @@ import { alike } from '../../hooks/trace.js';
 import { jsonOf } from '../../messages/json-text.js';
 import { toolCallsOf, type Params } from '../../messages/messages.js';
 import { fieldsOf, isFields, parsed } from '../../messages/json.js';
+import { argumentsAsSent } from '../../models/answer/arguments.js';
 import type { Sale } from '../../models/prices.js';
 import { flatEach } from '../streams.js';
 import { usageFrom } from '../usage.js';
@@ -135,8 +136,11 @@ export class Answer {
     const message = (this.message = joined(needed));
     const written = callsIn(message);
     this.outputs = written.filter(({ name = '' }) => terms.isOutput(name));
-    for (const { id = '', name = '', args = {} } of written)
-      if (!terms.isOutput(name)) call.read({ type: 'toolCall', id, name, arguments: args });
+    for (const { id = '', name = '', args = {} } of written) {
+      // Only a stream's chunks have text.
+      const sent = typeof args === 'string' ? argumentsAsSent(args, terms.sale, true) : args;
+      if (!terms.isOutput(name)) call.read({ type: 'toolCall', id, name, arguments: sent });
+    }
     const answer = call.end({ stopReason: stopReasonOf(message), usage: usageOf(message, terms.sale) });
     this.calls = toolCallsOf(answer).map(({ id, name, arguments: params }) => ({
       id,

@@ -40,7 +40,7 @@ export class Approval {
 
   constructor(
     private readonly guard: GuardedTurn,
-    private readonly call: Required<ToolCall>,
+    private readonly call: ToolCall & { readonly toolCallId: string },
     /** How many calls the model's answer has. */
     private readonly calls: number,
   ) {}

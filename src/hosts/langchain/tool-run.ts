@@ -24,7 +24,7 @@ export class ToolRun {
 
   constructor(
     private readonly guard: GuardedTurn,
-    private readonly call: Required<ToolCall>,
+    private readonly call: ToolCall & { readonly toolCallId: string },
     private readonly allowed: Params,
   ) {
     this.progress = new Progress(guard, call);

@@ -3,6 +3,7 @@ import { OUTBOUND_POINTS, type GuardedTurn } from '../../guard/index.js';
 import { GrowingText } from '../../messages/growing-text.js';
 import type { Chunk } from '../../messages/model.js';
 import { fieldsOf, isFields, listOf, parsed, type Fields } from '../../messages/json.js';
+import { argumentsAsSent } from '../../models/answer/arguments.js';
 import type { Sale } from '../../models/prices.js';
 import { withholds } from '../context.js';
 import { usageFrom } from '../usage.js';
@@ -55,6 +56,7 @@ export class Answer {
   constructor(
     private readonly turn: GuardedTurn,
     private sale: Sale,
+    private readonly streams: boolean,
   ) {}
 
   read(event: StreamEvent): Chunk[] {
@@ -72,7 +74,7 @@ export class Answer {
         this.turn.reportGap(`A model's ${type} is not text`, { points: OUTBOUND_POINTS });
     const [said, streamed] = [this.said, this.streamed.toString()];
     const calls = callsIn(output).map(({ callId: id, name, arguments: input }): Chunk => {
-      return { type: 'toolCall', id, name, arguments: input };
+      return { type: 'toolCall', id, name, arguments: argumentsAsSent(input, this.sale, this.streams) };
     });
     const stopReason = this.cut ? 'length' : this.refused ? 'refusal' : calls.length > 0 ? 'toolUse' : 'stop';
     return [

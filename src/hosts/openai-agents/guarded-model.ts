@@ -145,7 +145,11 @@ export class GuardedModel implements Model {
     const { guard: turn } = hosted;
     const { sent } = call;
     const model = this.model as Model;
-    const answer = new Answer(turn, { seller: sellerOf(this.guards.ctx, 'openai'), model: call.request.model });
+    const answer = new Answer(
+      turn,
+      { seller: sellerOf(this.guards.ctx, 'openai'), model: call.request.model },
+      streams,
+    );
     const typed = sent.outputType !== 'text';
     const events$: Observable<StreamEvent> = streams
       ? defer(() => model.getStreamedResponse(sent))

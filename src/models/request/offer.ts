@@ -1,8 +1,10 @@
 import type { LanguageModelV3FunctionTool } from '@ai-sdk/provider';
 import type { Params } from '../../messages/messages.js';
+import type { ModelName } from '../../messages/model.js';
 import { roundedIn } from '../../messages/rounded.js';
 import type { ToolSpec } from '../../messages/tool.js';
 import { fieldsOf, isFields, listOf, parsed, wellFormed, type Fields } from '../../messages/json.js';
+import { argumentsAsSent } from '../answer/arguments.js';
 import { digest } from '../digest.js';
 import { objectRoot } from './object-root.js';
 import { portableSchema } from './schema.js';
@@ -50,7 +52,10 @@ export class Offer {
   /** By a tool's real name: its arguments that go by another key. */
   private readonly keys = new Map<string, Aliases>();
 
-  constructor(specs: readonly ToolSpec[]) {
+  constructor(
+    specs: readonly ToolSpec[],
+    private readonly model: ModelName,
+  ) {
     this.names = aliasesFor(
       specs.map(({ name }) => name),
       repairName,
@@ -80,6 +85,8 @@ export class Offer {
     const name = this.realNames.get(given) ?? given;
     const keys = this.keys.get(name);
     const params = keys && parsed(input);
-    return { name, arguments: keys && isFields(params) && !roundedIn(input) ? renamed(params, reversed(keys)) : input };
+    const text =
+      keys && isFields(params) && !roundedIn(input) ? JSON.stringify(renamed(params, reversed(keys))) : input;
+    return { name, arguments: argumentsAsSent(text, this.model, true) };
   }
 }

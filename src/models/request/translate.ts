@@ -29,9 +29,9 @@ export interface Translation {
   stamp(answer: Pick<Stamp, 'reasoning' | 'signed'>): Stamp;
 }
 
-function offerFor({ tools }: ModelRequest, demands: ReadonlySet<Demand>): Offer {
-  if (tools.length === 0 && demands.has('someTool')) return new Offer([NO_TOOL]);
-  return new Offer(demands.has('fewerTools') ? tools.slice(0, MOST_TOOLS) : tools);
+function toolsFor({ tools }: ModelRequest, demands: ReadonlySet<Demand>): ModelRequest['tools'] {
+  if (tools.length === 0 && demands.has('someTool')) return [NO_TOOL];
+  return demands.has('fewerTools') ? tools.slice(0, MOST_TOOLS) : tools;
 }
 
 function toolChoiceOf({ settings, tools }: ModelRequest, offer: Offer): Pick<LanguageModelV3CallOptions, 'toolChoice'> {
@@ -57,7 +57,7 @@ export function translate(request: ModelRequest, model: LanguageModel, demands: 
   };
   const ownStamp = ({ from }: Said): Stamp | undefined => (from && isOwn(from) ? stampOf(from) : undefined);
 
-  const offer = offerFor(request, demands);
+  const offer = new Offer(toolsFor(request, demands), { provider: model.provider, model: model.modelId });
   const schema = request.responseFormat?.schema;
   // Many servers take only "some JSON" as a format, and then this is all that tells the model of the schema.
   const format =
