@@ -10,7 +10,10 @@ export interface Settings {
   readonly maxOutputTokens?: number;
   /** `required` and a named tool hold until the turn has made a call, or it could never end. */
   readonly toolChoice?: 'auto' | 'none' | 'required' | { readonly type: 'tool'; readonly toolName: string };
-  /** How hard to think. */
+  /**
+   * How hard to think. Up to Claude 4.5 and Gemini 2.5 it becomes a budget of tokens, and later ones get the nearest
+   * level. Other providers get it as `reasoningEffort`.
+   */
   readonly reasoning?: 'none' | 'minimal' | 'low' | 'medium' | 'high' | 'xhigh';
   /** By provider, as the AI SDK has them. */
   readonly providerOptions?: ProviderMetadata;
@@ -20,6 +23,10 @@ export interface ModelRequest {
   readonly provider: string;
   readonly model: string;
   readonly systemPrompt: string;
+  /**
+   * The user and the model take turns, and each tool call is followed by its result. A short filler stands between two
+   * messages that may not be neighbours, as after a compaction.
+   */
   readonly messages: readonly ModelMessage[];
   readonly tools: readonly ToolSpec[];
   readonly settings?: Settings;

@@ -49,8 +49,9 @@ function answer({ systemPrompt, messages, tools }: ModelRequest): Chunk[] {
 }
 
 /**
- * An offline, rule-based model for trying things out. It repeats what it was sent; given a line such as
- * `call weather {"city":"Oslo"}` it calls that tool and reports the result. Its token counts are estimates.
+ * An offline, rule-based model for trying things out. It repeats the first 400 characters that it was sent, injected
+ * context too. For each line such as `call weather {"city":"Oslo"}` it calls that tool and reports the result, or names
+ * the tools that it has. Its summary lists what the user said. It never answers in JSON, and its token counts are estimates.
  */
 export const demoModel: Model = (request) => {
   const chunks = answer(request);

@@ -71,8 +71,10 @@ function ask(
 
 /**
  * Makes a model from one AI SDK model, or from a function that gives one for each request's `provider` and `model`.
- * A request for a model that it does not have fails, by name. The function is also asked for windows, so keep it cheap
- * and free of effects. Sources, tools that the provider runs and files that the model makes do not reach the turn.
+ * One model answers to `default` and to its own names, which events and the transcript carry. A request for a model
+ * that it does not have fails, by name. The function is also asked for windows, so keep it cheap and free of effects.
+ * Sources, tools that the provider runs and files that the model makes do not reach the turn. The SDK's warnings, such
+ * as for a setting that the model ignores, are each logged once.
  *
  * Each request is put in a form that all providers take:
  * - A tool's name such as `files.read` becomes `files_read`, of at most 64 characters, and a key `ids[]` becomes `ids__`.
@@ -84,11 +86,17 @@ function ask(
  * - Neighbouring user messages are joined, blank text is left out, and half a surrogate pair is replaced.
  * - An `output` schema goes in the system prompt, since some servers ignore the format. It is the format too if its
  *   root is an object and no tool is offered, since under a format some servers let the model call no tool.
+ *   OpenAI's strict mode is off, since it would refuse an optional field.
  * - Thinking goes back in the field that it came in, except to Mistral. Anthropic's signed thinking goes back only
- *   while the system prompt, the tools and the earlier messages are what they were.
+ *   while the system prompt, the tools and the earlier messages are what they were. So injected context, a revision
+ *   or a compaction leaves it out. Gemini gets its thought signatures, and the Responses API its encrypted reasoning.
  *
  * A few demands are met once a server has refused a request for them, until the process ends: at most 128 tools, a
  * stand-in tool for Bedrock, `reasoning_content` on every answer, and no prompt caching.
+ *
+ * A stop reason that is not known counts as `length`, with a warning. A call that the provider could not parse is
+ * retried, and a 413 is an overflow. A request counts as refused after a 400 or a 422, a 404 or a 500 that blames the
+ * history, a file that the SDK cannot send, or a refusal that comes before any text or call.
  *
  * @example
  * createAgent({ model: fromLanguageModel(anthropic('claude-sonnet-4-5')) });

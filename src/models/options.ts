@@ -11,7 +11,7 @@ export interface LanguageModel {
   doStream(options: never): PromiseLike<{ readonly stream: ReadableStream<{ readonly type: string }> }>;
 }
 
-/** Gives the model that a request names, or undefined if there is none. */
+/** Gives the model that a request names, or undefined if there is none. The names are `default` if the agent has none. */
 export type ResolveModel = (names: { readonly provider: string; readonly model: string }) => LanguageModel | undefined;
 
 export interface LanguageModelOptions {
@@ -21,10 +21,10 @@ export interface LanguageModelOptions {
   readonly maxRetries?: number;
   /**
    * Whose prices and context windows apply, such as `openrouter`, or `false` for nobody's. Default: the AI SDK
-   * provider's own name, if the table of prices knows it.
+   * provider's own name, or the `name` given to `createOpenAICompatible`, if the table of prices knows it.
    */
   readonly pricedAs?: string | false;
-  /** Called before each wait. The first retry is `attempt` 1. */
+  /** Called before each wait. The first retry is `attempt` 1. If it throws, that is only logged. */
   readonly onRetry?: (retry: { readonly error: Error; readonly attempt: number; readonly delayMs: number }) => void;
 }
 

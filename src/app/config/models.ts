@@ -23,6 +23,7 @@ const baseUrl = httpUrl('http://127.0.0.1:8080/v1');
 
 const common = {
   headers: httpHeaders.optional(),
+  /** `openai-compatible` sends it as `max_tokens`. For a model that wants `max_completion_tokens`, use `options`. */
   maxOutputTokens: z.int().positive().optional(),
   temperature: z.number().min(0).optional(),
   maxRetries: z.int().min(0).optional(),
@@ -48,10 +49,12 @@ const provider = z.discriminatedUnion(
   { error: ({ input }) => (input instanceof Object ? APIS : undefined) },
 );
 
+/** If a server's error quotes the `apiKey`, or a key in `headers`, of 8 characters or more, it reads `[apiKey]`. */
 export type ProviderConfig = z.infer<typeof provider>;
 
 /** The top-level keys that say which model answers. */
 export const modelsConfig = {
+  /** `provider/id`. The id may hold further slashes. */
   model: z.string().min(1).optional(),
   fallbacks: z.array(z.string().min(1)).optional(),
   providers: z

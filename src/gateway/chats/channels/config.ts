@@ -31,6 +31,21 @@ export interface ChatRules {
 /**
  * A bot on one of the built-in platforms. `apiUrl` stands in for the platform's own address, which ends in `/api/` on
  * Slack, in `/api` on Discord, and has no path on Telegram. A reload keeps the connection unless one of these changes.
+ * A connection that drops is made again, and a Discord session is resumed for up to 5 minutes. A 429 is obeyed. When
+ * a long reply is tried again on the same gateway, it goes on from the part where it stopped.
+ *
+ * A reply's Markdown, beyond bold, italics, strikethrough, code and quotes:
+ * - A heading is bold, except on Discord down to `###`. On Telegram a list is lines with `•` or a number.
+ * - On Slack a table is its own kind, and ends its message. Elsewhere it is a grid, or a list of its rows if it would
+ *   be over 60 characters wide, or holds a link or struck text. Telegram's own tables are not used, since its web
+ *   clients have shown rich messages as unsupported.
+ * - An image is shown as a link. Reference links, targets other than `http` and `https`, and backslashes in a path
+ *   stay as written. Characters that reverse text are dropped, since they could disguise a link.
+ * - A code block or a table stays whole if one message can hold it. A Telegram message also ends after 100 pieces of
+ *   formatting, since Telegram ignores the rest.
+ * - Discord cannot escape backticks in code, so zero-width spaces part those that would end it.
+ *
+ * A Telegram album is read once no part has come for a second. A reply to a part of a message quotes only that part.
  */
 export type BotConfig = { readonly token: string; readonly apiUrl?: string } & (
   { readonly type: 'telegram' | 'discord' } | { readonly type: 'slack'; readonly appToken: string }
