@@ -1,7 +1,8 @@
 // Discord does not list a bot's private chats, so each is found in another way.
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { termsOf } from '../../src/gateway/chats/channels/refusal.js';
 import { discord } from '../../src/gateway/chats/platforms/discord/bot.js';
+import { sending } from '../../src/gateway/chats/platforms/discord/sending.js';
 import { eventually, tempBackend } from '../gateway/support.js';
 import { discordMock } from '../support/discord-mock.js';
 import { listenTo } from './platform-suite.js';
@@ -57,4 +58,14 @@ it('takes "too fast" for a passing refusal, and opens a chat only once', async (
     mock.chatWith(BOB),
     [BOB],
   ]);
+});
+
+it('opens one chat a second', async () => {
+  vi.useFakeTimers({ now: 0 });
+  onTestFinished(() => void vi.useRealTimers());
+  const createDM = async () => ({ id: String(Math.round(Date.now() / 1000)) });
+  const { chatWith } = sending({ core: {}, api: { users: { createDM } } } as never);
+  const seconds = Promise.all(['a', 'b', 'a', 'c'].map((person) => chatWith!(person)));
+  await vi.runAllTimersAsync();
+  expect(await seconds).toEqual(['0', '1', '0', '2']);
 });

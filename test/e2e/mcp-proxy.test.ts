@@ -195,7 +195,7 @@ it('passes on no number that its own parser or the client’s may have rounded',
   for (const cents of [1e18, 1 / 3, 'as written: 0.1234567890123456789012', 'as written: 5.0000000000000000001'])
     expect([await t.text('refund', { cents }), t.ran()]).toEqual([expect.stringContaining('read exactly'), []]);
   expect(await t.text('refund', { cents: 'as written: 5.0000000000000000000' })).toBe('Paid');
-  expect(await t.text('refund', { cents: 5, rate: 0.123456789012345 })).toBe('Paid');
+  expect(await t.text('refund', { cents: '5', rate: 0.123456789012345 })).toBe('Paid');
 });
 
 it('refuses a tool whose rule misspells an argument', async () => {

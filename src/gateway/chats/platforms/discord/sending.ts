@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { firstValueFrom, timer } from 'rxjs';
 import type { ChatButton, ChatPlace } from '../../channel.js';
 import { FORMATTING, type Sending } from '../../formatting.js';
 import { DISCORD, discordLiteral, type DiscordText } from '../../markup/discord.js';
@@ -15,7 +15,7 @@ export function sending({ core, api, refuse }: Client): Sending<DiscordText> {
   const chatWith = remembering(async (userId: string) => {
     const waitMs = Math.max(0, nextOpeningAt - performance.now());
     nextOpeningAt = performance.now() + waitMs + OPENING_PAUSE_MS;
-    await sleep(waitMs);
+    await firstValueFrom(timer(waitMs));
     return (await api.users.createDM(userId).catch(refuse)).id;
   });
 
