@@ -90,10 +90,9 @@ it.each<[MappingConfig, object, string]>([
   [{ match: { event: 'message.bot_message' } }, otherApp, 'Disk full'],
   [{ match: { event: ['message', 'message.bot_message.B2'] } }, otherApp, 'Disk full'],
   [{ match: { event: 'message.message_deleted' }, messageTemplate: 'Gone' }, deletion, 'Gone'],
-  [{ match, messageTemplate: '{{event.bot_id}}: {{event.text}}' }, otherApp, 'B2: Disk full'],
   [{ match, messageTemplate: '{{payload.event.message.text}}' }, edit, 'Hello again'],
   [{ match, messageTemplate: '{{event.previous_message.text}}' }, deletion, 'Hello'],
-  [{ match, transform: { module: 'any' } }, otherApp, 'Disk full'],
+  [{ match: { event: 'message.bot_message.B2' }, transform: { module: 'any' } }, otherApp, 'Disk full'],
 ])('%j gets what it asks for, but never its own app’s', async (mapping, event, text) => {
   const { send, texts } = await slackWith([{ match, messageTemplate: 'For people' }, mapping]);
   for (const own of [ownApp, ownUser, editOf(ownApp)]) expect(await send(own)).toBe(204);
@@ -104,6 +103,9 @@ it.each<[MappingConfig, object, string]>([
 it.each<MappingConfig>([
   { match: { event: ['message', 'message.bot_message.B2'] } },
   { match, messageTemplate: '{{event.text}}{{event.message.text}}' },
+  { match, messageTemplate: '{{event.user}}{{event.bot_id}}: {{event.text}}' },
+  { match, transform: { module: 'any' } },
+  { transform: { module: 'any' } },
 ])('%j does not thereby ask for every bot', async (mapping) => {
   expect(await (await slackWith([mapping])).send(viaWebhook)).toBe(204);
 });

@@ -36,12 +36,12 @@ export const mappingConfig = z.strictObject({
        * For others, the payload's `type`. A name also matches the longer ones under it.
        *
        * A Slack message with a subtype is `message.<subtype>`, and a post by a bot or an app is
-       * `message.bot_message.<bot_id>`. A mapping with no transform gets these only as follows:
+       * `message.bot_message.<bot_id>`. A mapping gets these only as follows:
        * - A subtype with text or files, such as `file_share` or `channel_join`: always.
-       * - An edit (`message.message_changed`), a deletion, or another subtype with no text: if it lists that name, or a
-       *   template reads `event.subtype`, `event.message`, `event.previous_message` or `event.deleted_ts`.
-       * - A bot's post: if it lists that name or `message.bot_message`, or a template reads `event.bot_id` or
-       *   `event.bot_profile`.
+       * - An edit (`message.message_changed`), a deletion, or another subtype with no text: if it lists that name, has
+       *   a transform, or reads `event.subtype`, `event.message`, `event.previous_message` or `event.deleted_ts`.
+       * - A bot's post: if it lists that name. `message.bot_message` alone names every bot, and so also an incoming
+       *   webhook that posts the agent's own replies.
        *
        * An event that is not a person's plain text is also ignored if the text or the session key comes out blank for
        * it.

@@ -116,11 +116,10 @@ export class Mapping {
     const wanted = this.config.match?.event;
     const names = [wanted ?? []].flat().filter((name) => covers(name, event));
     if (isEcho || (wanted !== undefined && names.length === 0)) return false;
-    // A transform is code, which can tell events apart by itself.
-    if (!optIn || this.transform || names.some((name) => covers(optIn.event, name))) return true;
-    return [...this.templates.values()].some((template) =>
-      optIn.fields.some((field) => template.reads(`event.${field}`)),
-    );
+    if (!optIn || names.some((name) => covers(optIn.event, name))) return true;
+    const mayRead = (field: string): boolean =>
+      this.transform !== undefined || [...this.templates.values()].some((template) => template.reads(`event.${field}`));
+    return optIn.fields?.some(mayRead) ?? false;
   }
 
   /** One for each element of the batch, in order. Null is an element that the transform skipped. */

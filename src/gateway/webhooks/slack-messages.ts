@@ -5,8 +5,11 @@ import { valueAt } from './template.js';
 interface OptIn {
   /** `match.event` asks with this name, or with a longer one that it starts. */
   readonly event: string;
-  /** A template asks by reading one of these fields of the payload's `event`, which a person's message lacks. */
-  readonly fields: readonly string[];
+  /**
+   * A template asks by reading one of these fields of the payload's `event`, which a person's message lacks, and a
+   * transform always does. Without them, only the name asks.
+   */
+  readonly fields?: readonly string[];
 }
 
 /** What sets a Slack message apart from a person's plain text. */
@@ -20,7 +23,6 @@ export interface SlackMessage {
 }
 
 const BOT = 'message.bot_message';
-const BOT_FIELDS = ['bot_id', 'bot_profile'];
 const CHANGE_FIELDS = ['subtype', 'message', 'previous_message', 'deleted_ts'];
 
 function isOwn(message: unknown, { api_app_id: appId, authorizations }: Payload): boolean {
@@ -42,12 +44,7 @@ export function slackMessage(payload: Payload): SlackMessage {
   const isEcho = isOwn(subtype === 'message_changed' ? field('message') : payload.event, payload);
   // A post through an incoming webhook, as our replies are, need not name its app. So any bot may be this one.
   if (botId || subtype === 'bot_message') {
-    return {
-      event: botId ? `${BOT}.${botId}` : BOT,
-      isEcho,
-      optIn: { event: BOT, fields: BOT_FIELDS },
-      mayBeBlank: true,
-    };
+    return { event: botId ? `${BOT}.${botId}` : BOT, isEcho, optIn: { event: BOT }, mayBeBlank: true };
   }
   if (!subtype) return { isEcho, mayBeBlank: !wordOf(field('text')) };
 
