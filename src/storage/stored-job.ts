@@ -66,7 +66,8 @@ export function sortOut<Failed>(
 ): { runIds: string[]; fresh: { job: Job; failed?: Failed }[] } {
   const fresh: { job: Job; failed?: Failed }[] = [];
   const keyed = new Map<string, First<Failed>>();
-  const runIds = jobs.map((job) => {
+  const runIds = jobs.map(({ earlierKey, ...given }) => {
+    const job = earlierKey !== undefined && firstOf(earlierKey) ? { ...given, idempotencyKey: earlierKey } : given;
     const { idempotencyKey: key } = job;
     const first = key === undefined ? undefined : (keyed.get(key) ?? firstOf(key));
     if (first && !first.failed) return first.runId;

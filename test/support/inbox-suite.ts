@@ -229,6 +229,20 @@ export function inboxSuite(name: string, open: OpenStorage) {
       expect(await later.claim(10)).toEqual([]);
     });
 
+    it('takes a job as a repeat of the one that has its earlier key, also if that has failed', async () => {
+      const { inbox } = await start();
+      const keyed = (idempotencyKey: string, earlierKey: string) => job('a', 'a', { idempotencyKey, earlierKey });
+      const [first] = await inbox.add([keyed('k1', 'k0')]);
+      expect(await inbox.add([keyed('k2', 'k1')])).toEqual([first]);
+      await inbox.settle(await next({ inbox }), { status: 'failed' });
+      expect(await Promise.all([inbox.add([keyed('k2', 'k1')]), inbox.add([keyed('k1', 'k0')])])).toEqual([
+        [first],
+        [first],
+      ]);
+      const later = keyed('k3', 'k2');
+      expect(await inbox.add([later])).toEqual([later.runId]);
+    });
+
     it('refuses a batch that does not fit, whole, and still answers a repeat', async () => {
       const { inbox } = await start({ maxJobs: 2 });
       const first = job('a', 'a', { idempotencyKey: 'k' });

@@ -16,6 +16,8 @@ export interface Job extends Pick<JobTerms, 'spawned' | 'answer'> {
   readonly message: InboundMessage;
   /** While the first job's record is kept, a second with this key is not stored, unless the first has failed. */
   readonly idempotencyKey?: string;
+  /** Takes the place of `idempotencyKey` if a job is on record under this one. */
+  readonly earlierKey?: string;
   /** A person wrote it, and waits for the reply. It goes ahead of webhooks, and their `/stop` ends it while it is queued. */
   readonly fromPerson?: boolean;
   /** The turn is aborted after this long. */

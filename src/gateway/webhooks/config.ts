@@ -94,8 +94,9 @@ export const mappingConfig = z.strictObject({
    * The batch is accepted or refused whole. If it starts several runs, the response also has `runIds` and `dispatched`.
    *
    * Under an idempotency key, an element is a repeat only if it is the same too. With no key or delivery id, it is a
-   * repeat if an identical element came in an otherwise identical request, within the same ten minutes of the clock. At
-   * `/hooks/gmail`, it is one if it has the same mail `id` and asks for the same turn.
+   * repeat if an identical element came in an otherwise identical request a short while ago: always within five
+   * minutes, and never after ten. At `/hooks/gmail`, it is one if it has the same mail `id` and asks for the same
+   * turn.
    */
   forEach: text.optional(),
   /**

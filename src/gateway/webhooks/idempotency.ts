@@ -1,12 +1,15 @@
 import { hash } from 'node:crypto';
 import { asyncScheduler } from 'rxjs';
+import type { Job } from '../queue/backend.js';
 import type { Action } from './action.js';
 import { wordOf, type Payload } from './payload.js';
 
-const REPEAT_WINDOW_MS = 10 * 60_000;
+const REPEAT_WINDOW_MS = 5 * 60_000;
 
-/** The key of a request's nth action, asked for in order. */
-export type KeyOf = (action: Action, index: number) => string | undefined;
+export type Keys = Pick<Job, 'idempotencyKey' | 'earlierKey'>;
+
+/** The keys of a request's nth action, asked for in order. */
+export type KeyOf = (action: Action, index: number) => Keys;
 
 /** What a request's nth action was made from, where its text may not show all that sets it apart. */
 export type SourceOf = (action: Action, index: number) => unknown;
@@ -21,7 +24,7 @@ export function givenKey(headers: Headers, { idempotencyKey: inBody }: Payload):
 
 /** A delivery id names one event, whatever is made of it. */
 export function byDelivery(route: string, deliveryId: string): KeyOf {
-  return (_action, index) => digest('delivery', route, deliveryId, index);
+  return (_action, index) => ({ idempotencyKey: digest('delivery', route, deliveryId, index) });
 }
 
 /** The same key with another message is other work. `now` is the text of `{{now}}`, which differs on a retry. */
@@ -35,9 +38,16 @@ export function byContent(route: string, key: string, now?: string, sourceOf?: S
     // Equal elements of one batch each run.
     const earlier = seen.get(content) ?? 0;
     seen.set(content, earlier + 1);
-    return digest('content', route, key, content, earlier);
+    return { idempotencyKey: digest('content', route, key, content, earlier) };
   };
 }
 
-/** Stands in for the key of a batch that has none. It changes, as an alert that comes back later is news again. */
-export const currentWindow = (): string => `window ${Math.floor(asyncScheduler.now() / REPEAT_WINDOW_MS)}`;
+/**
+ * For a batch that has no key. Time stands in for one, as an alert that comes back later is news again. The window
+ * before counts too, or a retry just past its end would run a second time.
+ */
+export function byWindow(keyIn: (window: string) => KeyOf): KeyOf {
+  const window = Math.floor(asyncScheduler.now() / REPEAT_WINDOW_MS);
+  const [current, earlier] = [keyIn(`window ${window}`), keyIn(`window ${window - 1}`)];
+  return (action, index) => ({ ...current(action, index), earlierKey: earlier(action, index).idempotencyKey });
+}

@@ -7,12 +7,11 @@ import type { RunEnding } from '../queue/backend.js';
 import { heartbeatMessage, mainSession } from '../upkeep/heartbeat.js';
 import { IntakeError, newRunId, type Jobs } from '../queue/jobs.js';
 import type { HeartbeatConfig } from '../config.js';
+import type { Keys } from './idempotency.js';
 
-/** A turn to be run. It is plain JSON. */
-export interface NewJob {
+/** A turn to be run. It is plain JSON. Its keys are already scoped to its route, and of bounded length. */
+export interface NewJob extends Keys {
   readonly message: InboundMessage;
-  /** Already scoped to its route and of bounded length, so it is compared as it is. */
-  readonly idempotencyKey?: string;
   /** Whether replies go out: to `message.channel`, or with none named to the default channel, if there is one. */
   readonly deliver: boolean;
   /** The turn is aborted after this long. At most 2 ** 31 - 1. */
@@ -25,13 +24,12 @@ export interface NewJob {
 
 export type WakeMode = 'now' | 'next-heartbeat';
 
-export interface Wake {
+/** A text that waits for the next heartbeat is no job, and has no use for its keys. */
+export interface Wake extends Keys {
   readonly text: string;
   /** Default: the heartbeat's. */
   readonly sessionKey?: string;
   readonly mode: WakeMode;
-  /** As a job's. A text that waits for the next heartbeat is no job, and has no use for it. */
-  readonly idempotencyKey?: string;
 }
 
 /** What a webhook's sender may learn of a run, which is never its text. */
@@ -100,10 +98,10 @@ export function intakeFor(jobs: Jobs, { channels, defaultChannel, heartbeat }: R
       return runIds.map((runId) => ({ runId }));
     },
 
-    async wake({ text, mode, idempotencyKey, sessionKey = mainSession(heartbeat) }) {
+    async wake({ text, mode, sessionKey = mainSession(heartbeat), ...keys }) {
       if (mode === 'next-heartbeat') return jobs.accept(() => leaveText(jobs.backend.systemEvents, sessionKey, text));
       // In the job itself, the text is stored in the same commit, and no turn ahead in the queue can take it.
-      const job = { runId: newRunId(), message: heartbeatMessage(heartbeat, sessionKey, text), idempotencyKey };
+      const job = { runId: newRunId(), message: heartbeatMessage(heartbeat, sessionKey, text), ...keys };
       await jobs.store([job]);
       return 'queued';
     },

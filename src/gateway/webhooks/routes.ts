@@ -3,7 +3,7 @@ import { messageOf } from '../../errors/errors.js';
 import { HttpError } from '../../http/body.js';
 import { BlankError } from './action.js';
 import { agentAction, wakeAction } from './built-in.js';
-import { byContent, byDelivery, currentWindow, digest, givenKey, type KeyOf, type SourceOf } from './idempotency.js';
+import { byContent, byDelivery, byWindow, digest, givenKey, type KeyOf, type SourceOf } from './idempotency.js';
 import type { Mapping } from './mapping.js';
 import { fieldsOf, type Payload } from './payload.js';
 import type { Sender } from './senders.js';
@@ -49,7 +49,7 @@ function keysFor(mapping: Mapping, post: Post, sender: Sender, now: string): Key
   if (key !== undefined) return byContent(route, key, now, element);
   // What tells two orders of the same goods apart may be outside the list.
   const around = digest({ ...payload, [forEach]: undefined }, url.search);
-  const withinWindow = byContent(route, currentWindow() + around, now, element);
+  const withinWindow = byWindow((window) => byContent(route, window + around, now, element));
   if (mapping.path !== 'gmail') return withinWindow;
 
   // A mail with the same id and text is the same mail, however late it comes again, and whatever its labels are by then.

@@ -66,7 +66,7 @@ function jobOf(action: Action, index: number, origin: Origin, { intake, keys, lo
       metadata: { hook, name, ...(mapping && { mapping }), ...(action.thinking && { thinking: action.thinking }) },
       traceparent: TRACEPARENT.exec(headers.get('traceparent') ?? '')?.[0],
     },
-    idempotencyKey: origin.keyOf?.(action, index),
+    ...origin.keyOf?.(action, index),
     deliver,
     timeoutMs: seconds > 0 ? Math.min(seconds * 1000, LONGEST_DEADLINE_MS) : undefined,
     isolated: action.sessionMode === 'isolated',
@@ -80,10 +80,10 @@ function wakeOf(action: Action, index: number, { source, keyOf, quotes }: Origin
   const { sessionKey, mode = action.wakeMode ?? 'now', agentId = main } = action;
   if (agentId !== main) throw new HttpError(400, 'a wake goes to a session, and cannot name an agent');
   if (sessionKey && mode !== 'now') throw new HttpError(400, 'a wake with a sessionKey needs mode "now"');
-  const key = keyOf?.(action, index);
-  const label = { name: wordOf(action.name) ?? 'Hook', source, key };
+  const keys = keyOf?.(action, index);
+  const label = { name: wordOf(action.name) ?? 'Hook', source, key: keys?.idempotencyKey };
   const fenced = quotes && !action.allowUnsafeExternalContent;
-  return { text: fenced ? wrapUntrusted(text, label) : text, sessionKey, mode, idempotencyKey: key };
+  return { text: fenced ? wrapUntrusted(text, label) : text, sessionKey, mode, ...keys };
 }
 
 const join = (earlier: Wake, wake: Wake): Wake => ({
@@ -91,6 +91,7 @@ const join = (earlier: Wake, wake: Wake): Wake => ({
   mode: earlier.mode === 'now' ? 'now' : wake.mode,
   text: `${earlier.text}\n\n${wake.text}`,
   idempotencyKey: wake.idempotencyKey && digest(earlier.idempotencyKey, wake.idempotencyKey),
+  earlierKey: wake.earlierKey && digest(earlier.earlierKey, wake.earlierKey),
 });
 
 /** A session holds few waiting texts, so a batch's are joined and none pushes another out. */

@@ -34,7 +34,7 @@ function knownOf(row: KnownRow): Known {
 
 /** The first run of each idempotency key that is on record. */
 async function knownRuns(sql: Sql, jobs: readonly Job[]): Promise<Map<string, Known>> {
-  const keys = jobs.flatMap(({ idempotencyKey }) => idempotencyKey ?? []);
+  const keys = jobs.flatMap(({ idempotencyKey, earlierKey }) => [idempotencyKey ?? [], earlierKey ?? []].flat());
   if (keys.length === 0) return new Map();
   const rows = await sql.rows<KnownRow & { place: number }>(
     `SELECT place::int, ${KNOWN} FROM unnest($1::uuid[]) WITH ORDINALITY AS given (idempotency_id, place)
