@@ -15,7 +15,7 @@ import { discover } from '../openclaw/loader/discover.js';
 import { describeFailure, wayOut } from '../openclaw/loader/plugin-set.js';
 import { reportPlugins } from '../openclaw/loader/report.js';
 import { BUILT_IN } from '../openclaw/loader/select.js';
-import { INBOX_FILE, openSqlite } from '../storage/sqlite/index.js';
+import { INBOX_FILE, openSqlite, refuseCopied } from '../storage/sqlite/index.js';
 import { chooseModel } from './agent/choose-model.js';
 import { agentsFrom } from './agent/profiles.js';
 import { agentIdsIn } from './config/agents.js';
@@ -122,6 +122,7 @@ function checkWritable(key: string, path: string, kind: 'file' | 'folder'): void
 
 /** Whether a gateway has the inbox. Throws if none could open it. */
 async function isInUse(file: string): Promise<boolean> {
+  refuseCopied(file);
   if (!existsSync(file)) return false;
   const { Database } = await import('../storage/sqlite/database.js');
   try {

@@ -1,4 +1,4 @@
-import { appendFileSync, copyFileSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { appendFileSync, copyFileSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { fileCounters } from '../../src/storage/sqlite/counters.js';
@@ -75,6 +75,21 @@ it('copies all of a state folder, and nothing a second time, even after it has b
   expect(await copy()).toMatchObject({ code: 0, stdout: NOTHING });
   expect([await counters.get(AWKWARD), await inbox.claim(1), await systemEvents.waiting('a')]).toEqual([42, [], []]);
   expect(await store.read(AWKWARD)).toEqual([headerOf(AWKWARD, 's3')]);
+});
+
+it('keeps a gateway from running the jobs of a folder that was copied', async () => {
+  const { at, copy } = await project();
+  const old = await openSqlite(at('inbox.sqlite'));
+  await old.inbox.add([job('a', 'once')]);
+  await old.close();
+  await copy();
+  const cwd = projectWith({ stateDir: at('.') });
+  for (const command of ['check', 'serve']) {
+    const { code, stdout, stderr } = await runCli([command], { cwd });
+    expect([code, stdout + stderr]).toEqual([1, expect.stringContaining(`delete ${at('inbox.sqlite.copied')}`)]);
+  }
+  rmSync(at('inbox.sqlite.copied'));
+  expect((await runCli(['check'], { cwd })).code).toBe(0);
 });
 
 async function copiedSample(name: string) {

@@ -1,9 +1,9 @@
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Libsql from 'libsql';
 import { messageOf, UserError } from '../../../errors/errors.js';
 import { Database as Sqlite } from '../../sqlite/database.js';
-import { INBOX_FILE } from '../../sqlite/index.js';
+import { copiedMark, INBOX_FILE } from '../../sqlite/index.js';
 import { connect } from '../connect.js';
 import { COUNTERS_FILE, fileCounters } from '../../sqlite/counters.js';
 import { addCount } from '../counters.js';
@@ -27,7 +27,10 @@ export async function copyState(stateDir: string, url: string): Promise<Report> 
     try {
       await copyTranscripts(connection.db, sessions, report);
       await copyCounts(connection.db, counts, report);
-      if (inbox) await copyInbox(connection, inbox, report);
+      if (!inbox) return report;
+      // Before any job, since a copy that stops half way has handed some over.
+      writeFileSync(copiedMark(inboxFile), '');
+      await copyInbox(connection, inbox, report);
       return report;
     } catch (cause) {
       throw new UserError(`The copy stopped, and is safe to run again: ${messageOf(cause)}`, { cause });
