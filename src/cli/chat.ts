@@ -8,7 +8,9 @@ const PROMPT = '> ';
 /** A turn per line, until the input ends. Each line is sent as it comes, so that `/stop` does not wait its turn. */
 export async function chat(options: TalkOptions): Promise<void> {
   const screen = new Screen();
-  const terminal = { screen, keyboard: (): Keyboard | undefined => keyboard, live: true };
+  // What is piped in may be anybody's text, so it gives no command and approves nothing.
+  const isTyped = process.stdin.isTTY === true;
+  const terminal = { screen, keyboard: (): Keyboard | undefined => (isTyped ? keyboard : undefined), live: true };
   let keyboard: Keyboard | undefined = undefined;
   const conversation = await openConversation(await loadConfig(options.config), options, terminal);
   const turns = new Set<Promise<void>>();
@@ -22,11 +24,11 @@ export async function chat(options: TalkOptions): Promise<void> {
 
   function line(typed: string): void {
     const content = typed.trim();
-    if (content === '/exit' || content === '/quit') leave();
+    if (isTyped && (content === '/exit' || content === '/quit')) leave();
     if (leaving) return;
     if (content !== '') {
       input.rest('');
-      const turn = conversation.send(content, { commandAuthorized: true }).then((outcome) => {
+      const turn = conversation.send(content, { commandAuthorized: isTyped }).then((outcome) => {
         const code = input.interactive ? 0 : exitCodeOf(outcome);
         // A person has seen the failure and gone on; a script has only the exit code.
         if (code === 1 || (code === NOT_WHOLE && !process.exitCode)) process.exitCode = code;

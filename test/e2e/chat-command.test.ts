@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { stripVTControlCharacters } from 'node:util';
 import { describe, expect, it } from 'vitest';
 import { openAiMock } from '../support/openai-mock.js';
 import { built, runCli, scratch, startCli, startNode } from '../support/process.js';
@@ -8,24 +9,21 @@ const STALLING = [{ text: 'Once upon', ends: 'silence' }, 'Still here.'];
 const stalling = async () => scratch({ 'turnstream.json5': using(await openAiMock(STALLING)) });
 
 describe('turnstream chat, on pipes', () => {
-  it('runs a turn per line, commands too', async () => {
+  it('runs a turn per line, and takes none for a command', async () => {
     const { code, stdout } = await runCli(['chat'], { input: 'one\r\n\r\n/new\r\ntwo\r\n/exit\r\nthree\r\n' });
     expect(code).toBe(0);
-    expect(stdout).toMatch(/^.*You said: one\nStarted a new session\.\n.*You said: two\n$/);
+    expect(stdout).toMatch(/^.*said: one\n.*said: \/new\n.*said: two\n.*said: \/exit\n.*said: three\n$/);
   });
 
-  it.each([
-    ['SIGINT', (child) => child.kill('SIGINT'), ''],
-    ['/stop', (child) => child.stdin.write('/stop\n'), 'Stopped.\n'],
-  ])('streams, stops at %s, says what is discarded, and goes on', async (_name, stop, answer) => {
+  it('streams, stops at SIGINT, says what is discarded, and goes on', async () => {
     const { child, printed, ended } = startCli(['chat'], { cwd: await stalling() });
     child.stdin.write('A story\n');
     await printed(/Once upon/);
-    stop(child);
+    child.kill('SIGINT');
     await printed(/^aborted/m);
     child.stdin.end('Hello?\n');
     const stderr = expect.stringContaining('The text above is discarded');
-    expect(await ended).toEqual({ code: 0, stdout: `Once upon\n${answer}Still here.\n`, stderr });
+    expect(await ended).toEqual({ code: 0, stdout: 'Once upon\nStill here.\n', stderr });
   });
 
   it('exits 1 if a turn failed', async () => {
@@ -33,26 +31,12 @@ describe('turnstream chat, on pipes', () => {
     expect(await runCli(['chat'], { cwd, input: 'one\ntwo\n' })).toMatchObject({ code: 1, stdout: 'ok\n' });
   });
 
-  it('asks each approval in turn, with the exact arguments and nothing hidden', async () => {
-    const toolCalls = ['a\x1b[2K\x9b\u202eb', 'c'].map((path) => ({ name: 'wipe', arguments: { path } }));
-    const mock = await openAiMock([{ toolCalls }, 'Done.']);
-    const { child, printed, ended, output } = startCli(['chat'], { cwd: scratch(withPlugin(ASKING, using(mock))) });
-    child.stdin.write('Wipe both\n');
-    await printed(/Allow\?/);
-    expect(output.stderr).toContain(
-      'Approval needed (mine): Wipe it?\n  For good\n  wipe {\n    "path": "a\\u001b[2K\\u009b\\u202eb"\n  }\nAllow? [y]es, [a]lways, [n]o:',
-    );
-    child.stdin.write('y\n');
-    await printed(/"c"[^]*Allow\?/);
-    child.stdin.end('yeah, no\n');
-    expect((await ended).stdout).toBe('Done.\n');
-    const results = mock.requests[1].body.messages.slice(-2).map(({ content }) => content);
-    expect(results).toEqual(['wiped', expect.stringContaining('denied')]);
-  });
-
-  it('takes no line that came before the question for its answer', async () => {
-    const { stdout } = await runCli(['chat'], { cwd: scratch(withPlugin(ASKING)), input: 'call wipe\ny\n' });
-    expect(stdout).toMatch(/^The tool wipe failed: .*denied.*\n.*You said: y\n$/);
+  it('takes no line for the answer to an approval', async () => {
+    const { child, printed, ended } = startCli(['chat'], { cwd: scratch(withPlugin(ASKING)) });
+    child.stdin.write('call wipe\n');
+    await printed(/Approval needed/);
+    child.stdin.end('y\n');
+    expect((await ended).stdout).toMatch(/^The tool wipe failed: .*denied.*\n.*You said: y\n$/);
   });
 });
 
@@ -67,6 +51,39 @@ function atTerminal(args, cwd) {
 }
 
 describe.runIf(hasScript)('at a terminal', () => {
+  it('asks each approval in turn, with the exact arguments and nothing hidden', async () => {
+    const toolCalls = ['a\x1b[2K\x9b\u202eb', 'c'].map((path) => ({ name: 'wipe', arguments: { path } }));
+    const mock = await openAiMock([{ toolCalls }, 'Done.']);
+    const { child, printed, ended, output } = atTerminal('chat', scratch(withPlugin(ASKING, using(mock))));
+    await printed(/> /);
+    child.stdin.write('Wipe both\r');
+    await printed(/Allow\?/);
+    expect(stripVTControlCharacters(output.stdout).replaceAll('\r', '')).toContain(
+      'Approval needed (mine): Wipe it?\n  For good\n  wipe {\n    "path": "a\\u001b[2K\\u009b\\u202eb"\n  }\nAllow? [y]es, [a]lways, [n]o:',
+    );
+    child.stdin.write('y\r');
+    await printed(/"c"[^]*Allow\?/);
+    child.stdin.write('yeah, no\r');
+    await printed(/Done\./);
+    child.stdin.write('/exit\r');
+    expect((await ended).code).toBe(0);
+    const results = mock.requests[1].body.messages.slice(-2).map(({ content }) => content);
+    expect(results).toEqual(['wiped', expect.stringContaining('denied')]);
+  });
+
+  it('runs commands, and /stop at once', async () => {
+    const { child, printed, ended } = atTerminal('chat', await stalling());
+    await printed(/> /);
+    child.stdin.write('A story\r');
+    await printed(/Once upon/);
+    child.stdin.write('/stop\r');
+    await printed(/Stopped\./);
+    child.stdin.write('/new\r');
+    await printed(/Started a new session/);
+    child.stdin.write('/quit\r');
+    expect((await ended).code).toBe(0);
+  });
+
   it('Ctrl-C aborts the turn, and leaves when there is none', async () => {
     const mock = await openAiMock([{ ends: 'silence' }, 'Still \x1b[2Jhere.']);
     const { child, printed, ended } = atTerminal('chat', scratch({ 'turnstream.json5': using(mock) }));

@@ -208,8 +208,8 @@ it('leaves no stubborn server behind, when the command ends or is killed', async
   await eventually(() => expect(pids().map(isRunning)).toEqual([false]));
 
   const chat = startCli(['chat'], { cwd });
-  chat.child.stdin.write('/status\n');
-  await chat.printed(/Session:/);
+  chat.child.stdin.write('Hello\n');
+  await chat.printed(/You said/);
   expect(pids().map(isRunning)).toEqual([false, true]);
   chat.child.kill('SIGKILL');
   await eventually(() => expect(pids().map(isRunning)).toEqual([false, false]));
