@@ -43,9 +43,6 @@ export interface Conversation {
   end(): Promise<void>;
 }
 
-/** For work that a plugin started and did not wait for. After it, a plugin's timer no longer holds the process. */
-const GRACE_MS = 2000;
-
 export const EXIT_CODES: Record<TurnStatus, number> = {
   replied: 0,
   claimed: 0,
@@ -129,7 +126,7 @@ export async function openConversation(
     },
     async end() {
       await app.close();
-      setTimeout(() => screen.flush(() => process.exit()), GRACE_MS).unref();
+      screen.exitSoon();
     },
   };
 }

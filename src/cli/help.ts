@@ -16,7 +16,7 @@ This works whether or not a gateway is running:
   retried run waits for the next gateway.
 - With databaseUrl the database is used, from any machine. Its schema is brought
   up to date, so use the same release as the gateways.
-In the last two cases no plugin is loaded, so none hears session_end.
+In the last two cases sessions forget loads your plugins, for their session_end.
 
 The exit code is 1 if the request is refused, if the session has nothing to show
 or forget, or if a run could not be queued.
@@ -57,8 +57,10 @@ Input:
   Ctrl-D, /exit, /quit  leaves once the turns have ended
 
 A spinner says what the turn waits for, and which plugins hold its text. If
-streamed text is withdrawn, a line on stderr says so. With piped input, the exit
-code is 1 if any turn failed, or else 3 if a reply was not whole.`,
+streamed text is withdrawn, a line on stderr says so.
+
+A line that is piped in is only ever a message, and approvals are denied. The exit
+code is then 1 if any turn failed, or else 3 if a reply was not whole.`,
 
   serve: `
 Signals:

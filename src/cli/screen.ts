@@ -5,6 +5,8 @@ const { stdout, stderr } = process;
 const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
 const ERASE_LINE = '\r\x1b[K';
+/** For work that a plugin started and did not wait for. After it, a plugin's timer no longer holds the process. */
+const GRACE_MS = 2000;
 
 /** The one writer to the terminal: replies go to stdout, and all else to stderr, each on lines of its own. */
 export class Screen {
@@ -40,6 +42,11 @@ export class Screen {
   endReply(): void {
     if (this.midReply) this.reply('\n');
     this.redraw();
+  }
+
+  /** Sees that the process ends, once all is written. */
+  exitSoon(): void {
+    setTimeout(() => this.flush(() => process.exit()), GRACE_MS).unref();
   }
 
   note(text: string, style: 'dim' | 'red' | 'yellow' | 'reset' = 'dim'): void {

@@ -2,6 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { expect, it } from 'vitest';
 import { DEFERRING } from '../support/operator-commands-suite.js';
 import { runCli, scratch } from '../support/process.js';
+import { header, write } from '../support/store-suite.js';
+import { jsonlStore } from '../../src/storage/jsonl/store.js';
 import { withPlugin } from '../cli/plugin.js';
 
 it('does not take the wrong folder for one with no sessions', async () => {
@@ -19,4 +21,18 @@ it('tells of a deferred approval, with a command that answers it once', async ()
   expect(await answer('yes')).toMatchObject({ code: 1, stderr: expect.stringContaining('give one of: allow-once') });
   expect(await answer('allow-once')).toMatchObject({ code: 0, stdout: 'The tool wipe said: wiped\n' });
   expect(await answer('allow-once')).toMatchObject({ code: 1, stderr: expect.stringContaining('No approval') });
+});
+
+it('sessions forget tells plugins, with no gateway running, and ends in spite of their timers', async () => {
+  const cwd = scratch(
+    withPlugin(`setInterval(() => {}, 1000);
+      api.on('session_end', async ({ sessionKey, reason }) => {
+        await new Promise((resolve) => setTimeout(resolve, 20));
+        console.log('erased', sessionKey, reason);
+      });`),
+  );
+  await write(jsonlStore(`${cwd}/.turnstream/sessions`), 'ada', header('ada'));
+  const { code, stdout, stderr } = await runCli(['sessions', 'forget', 'ada', '--json'], { cwd });
+  expect(stderr).toBe('erased ada deleted\n');
+  expect([code, JSON.parse(stdout).sessions]).toEqual([0, ['ada']]);
 });

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { throwError } from 'rxjs';
-import { createAgent } from '../../agent/create-agent.js';
+import { openApp, type AppOptions } from '../../app/app.js';
 import { loadConfig, type LoadedConfig } from '../../app/config/load.js';
 import { eraseFilesOf } from '../../app/erase/places.js';
 import { stderrLogger as logger } from '../../app/process-log.js';
@@ -18,10 +18,7 @@ import { Jobs } from '../../gateway/queue/jobs.js';
 import { Notices } from '../../gateway/queue/notices.js';
 import { Whereabouts } from '../../gateway/queue/whereabouts.js';
 import { forgetting } from '../../gateway/upkeep/forget.js';
-import { createHooks } from '../../hooks/create-hooks.js';
 import { HttpError } from '../../http/body.js';
-import { sessionsDir } from '../../storage/jsonl/folder.js';
-import { jsonlStore } from '../../storage/jsonl/store.js';
 import { printable } from '../../messages/printable.js';
 import type { Flags } from './print.js';
 
@@ -36,14 +33,21 @@ export interface Connection {
   close?(): Promise<void>;
 }
 
-function inProcess(loaded: LoadedConfig, backend: Backend): Connection {
-  const hooks = createHooks({ logger });
-  const agent = createAgent({
-    hooks,
+/** The features that are opened if no gateway serves the call. */
+type Needs = NonNullable<AppOptions['only']>;
+
+async function inProcess(loaded: LoadedConfig, backend: Backend, only: Needs): Promise<Connection> {
+  const app = await openApp(loaded, {
+    only,
+    logger: { ...logger, info: undefined },
     model: () => throwError(() => new Error('This command runs no turn')),
-    store: backend.store ?? jsonlStore(sessionsDir(loaded), { logger }),
-    limits: loaded.config.limits,
+    store: backend.store,
+    counters: backend.counters,
+  }).catch(async (error: unknown) => {
+    await backend.close();
+    throw error;
   });
+  const { agent, hooks } = app;
   const notices = new Notices(backend.bus);
   const started = {
     agent,
@@ -71,7 +75,7 @@ function inProcess(loaded: LoadedConfig, backend: Backend): Connection {
       }
     },
     async close() {
-      await agent.close();
+      await app.close();
       notices.close();
       await backend.close();
     },
@@ -99,7 +103,7 @@ function overHttp({ config, configFile, stateDir }: LoadedConfig, address: strin
   };
 }
 
-async function connect(loaded: LoadedConfig): Promise<Connection> {
+async function connect(loaded: LoadedConfig, needs: Needs): Promise<Connection> {
   const { config, stateDir } = loaded;
   // In the wrong folder, an empty list would pass for an answer.
   if (config.databaseUrl === undefined && !existsSync(stateDir)) {
@@ -107,7 +111,7 @@ async function connect(loaded: LoadedConfig): Promise<Connection> {
   }
   for (let waited = 0; waited < PATIENCE_MS; waited += PAUSE_MS) {
     try {
-      return inProcess(loaded, await openBackend(loaded));
+      return inProcess(loaded, await openBackend(loaded), needs);
     } catch (error) {
       if (!isTaken(error)) throw error;
     }
@@ -149,8 +153,12 @@ export class Api {
 }
 
 /** The inbox is given up before anything is printed, since a pager may take its time and a gateway wants to start. */
-export async function withApi<Value>({ config }: Flags, use: (api: Api) => Promise<Value>): Promise<Value> {
-  const connection = await connect(await loadConfig(config));
+export async function withApi<Value>(
+  { config }: Flags,
+  use: (api: Api) => Promise<Value>,
+  needs: Needs = [],
+): Promise<Value> {
+  const connection = await connect(await loadConfig(config), needs);
   try {
     return await use(new Api(connection));
   } finally {

@@ -14,8 +14,10 @@ export interface Flags {
   readonly allowSkipped?: boolean;
 }
 
-export const print = (lines: readonly string[]): void =>
-  void process.stdout.write(lines.map((line) => `${line}\n`).join(''));
+/** Taken before a `Screen` diverts what plugins print. */
+const write = process.stdout.write.bind(process.stdout);
+
+export const print = (lines: readonly string[]): void => void write(lines.map((line) => `${line}\n`).join(''));
 
 /** `JSON.stringify` leaves some control characters as they are. Their escapes read back as the same text. */
 export const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2).split('\n').map(visible));

@@ -3,6 +3,7 @@ import type { Forgotten } from '../../gateway/upkeep/forget.js';
 import type { AgentMessage, AssistantBlock, ContentBlock } from '../../messages/messages.js';
 import { printable, visible } from '../../messages/printable.js';
 import type { SessionInfo } from '../../sessions/store.js';
+import { Screen } from '../screen.js';
 import { withApi } from './api.js';
 import { keyText, print, printJson, table, timeText, type Flags } from './print.js';
 
@@ -52,9 +53,13 @@ export async function show(key: string, flags: Flags): Promise<void> {
 
 export async function forget(key: string, flags: Flags): Promise<void> {
   const sessionKey = keyOf(key, flags);
-  const { sessions, runs, systemEvents, unreached } = await withApi(flags, (api) =>
-    api.post<Forgotten>('/api/sessions/forget', { sessionKey }),
-  );
+  // Plugins delete their own data on `session_end`. They may also print, or leave a timer running.
+  const screen = new Screen();
+  const { sessions, runs, systemEvents, unreached } = await withApi(
+    flags,
+    (api) => api.post<Forgotten>('/api/sessions/forget', { sessionKey }),
+    ['plugins', 'directory-hooks'],
+  ).finally(() => screen.exitSoon());
   if (flags.json) printJson({ sessions, runs, systemEvents, unreached });
   if (sessions.length + runs + systemEvents === 0) {
     console.error(`Nothing was found of ${keyText(sessionKey)}. See: turnstream sessions list`);
