@@ -1,4 +1,5 @@
 import { messageOf } from '../errors/errors.js';
+import { pendingIn, type Deferral } from '../agent/approvals/deferred-call.js';
 import type { Access } from '../agent/approvals/desk.js';
 import { scheduleOf } from '../agent/create-agent.js';
 import { agentDesk, type AgentDesk } from '../agent/desk.js';
@@ -91,9 +92,10 @@ export class Chat {
     return new Drawing(this.setup, await shownSession(this.setup, this.key), this.settings.toolResults);
   }
 
-  /** The deferred approvals that this client may answer. */
-  async pending(): Promise<ApprovalRequest[]> {
-    return this.canApprove ? (await this.desk.list(this.access)).filter(({ deferred }) => deferred) : [];
+  /** The deferred approvals that this client may answer. The session's calls are read, unless they are given. */
+  async pending(deferrals?: readonly Deferral[]): Promise<ApprovalRequest[]> {
+    if (!this.canApprove) return [];
+    return (deferrals ?? (await deferralsIn(this.setup, this.key))).flatMap(pendingIn).filter(this.mayAsk);
   }
 
   /** The turns that the page has not seen to their ends, from their start. */
@@ -151,7 +153,7 @@ export class Chat {
     const [before, wasBusy] = [turns.runningIn(key), schedule.running.has(key)];
     // The calls first: one is erased only after the turn that settles it has begun to write.
     const deferrals = await deferralsIn(this.setup, key);
-    const pending = deferrals.length > 0 ? await this.pending() : [];
+    const pending = await this.pending(deferrals);
     const drawing = await this.stored();
     const live = withoutGuests([...new Set([...before, ...turns.runningIn(key)])]);
     const drawn = drawChat(drawing, deferrals, live, this.sender);

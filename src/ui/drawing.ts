@@ -28,14 +28,19 @@ export class Drawing {
 
   of(exchange: Exchange): Drawn {
     const { state } = this.session;
-    const { runId, prompt, replaced = [] } = exchange;
+    const { runId, replaced = [] } = exchange;
     const calls = shownAsReplaced(this.setup, state, lastingIn(replaced));
     return {
       id: runId,
-      prompt: prompt && { id: promptIdOf(exchange), content: blocksIn(mapText(prompt, (text) => state.show(text))) },
+      prompt: this.promptOf(exchange),
       updates: [...(calls.length > 0 ? [{ type: 'replaced', calls } as const] : []), ...this.updatesIn(exchange)],
       ...(this.mayBeRunning(exchange) ? { running: 'elsewhere' } : { ending: endingOf(exchange) }),
     };
+  }
+
+  promptOf(exchange: Exchange): Drawn['prompt'] {
+    const shown = exchange.prompt && mapText(exchange.prompt, (text) => this.session.state.show(text));
+    return shown && { id: promptIdOf(exchange), content: blocksIn(shown) };
   }
 
   /** Gives a lookup of what has become of the call that a page was asked about, whether or not an edit has dropped it. */

@@ -82,10 +82,7 @@ async function retell(chat: Chat, saying: Saying, turn: LiveTurn): Promise<Shown
 /** Another process may still be writing it. Whoever gets the session next has all that there will be. */
 async function wholeReply(chat: Chat, stored: Drawing, exchange: Exchange): Promise<Reply> {
   if (!stored.mayBeRunning(exchange)) return replyIn(chat, stored, exchange);
-  // As of no time, so that it expires no approval whose answer is still queued.
-  await firstValueFrom(
-    chore(scheduleOf(chat.settings.agent), chat.key, () => of(undefined), { job: { acceptedAt: 0 } }),
-  );
+  await firstValueFrom(chore(scheduleOf(chat.settings.agent), chat.key, () => of(undefined), { expiresNothing: true }));
   const now = await chat.stored();
   const ended = now.session.shown.exchanges.find(({ runId }) => runId === exchange.runId);
   return ended ? replyIn(chat, now, ended) : replyIn(chat, stored, exchange);

@@ -54,13 +54,12 @@ export function drawChat(
   const cut = stored.findIndex(({ runId }) => waiting.some(({ cause }) => cause?.replaces === runId));
   const placed = new Set<LiveTurn>();
   const drawn = (cut < 0 ? stored : stored.slice(0, cut)).map((exchange): Drawn => {
-    const whole = drawing.of(exchange);
     const turn = live.find(({ runIds }) => runIds.has(exchange.writer));
-    if (!turn) return whole;
-    const isFirst = !placed.has(turn);
+    if (!turn) return drawing.of(exchange);
+    const prompt = drawing.promptOf(exchange);
+    if (placed.has(turn)) return { id: exchange.runId, prompt, updates: [] };
     placed.add(turn);
-    const { id, prompt } = isFirst ? unstored(turn, drawing, reader) : { ...whole, prompt: undefined };
-    return { id, prompt: whole.prompt ?? prompt, updates: [], ...(isFirst && { running: 'here' }) };
+    return { ...unstored(turn, drawing, reader), ...(prompt && { prompt }) };
   });
   return withOwnIds([
     ...drawn,

@@ -113,8 +113,7 @@ export function tellParent(
     if (shown) run.transcript.noteShown(scope.ctx, id, ownMessage({ type: 'text', text: shown }), id);
     return resultToParent ? writeResult(run, scope, spawned, result) : of(undefined);
   };
-  // As of no time, so that it expires no approval: it has passed any answer that waits in a gateway's inbox.
-  const terms = { owed: true, job: { acceptedAt: 0 } };
+  const terms = { owed: true, expiresNothing: true };
   const told$ = schedule.setup.registry.tracing.inPlace('parent_told', scope.ctx, (begin) =>
     chore(schedule, spawned.parent.sessionKey, (turn, run) => (begin(), write(turn, run)), terms),
   );
