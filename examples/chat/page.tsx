@@ -1,14 +1,15 @@
 import { Chat, useChat } from '@ai-sdk/react';
-import { lastAssistantMessageIsCompleteWithApprovalResponses as isAnswered } from 'ai';
+import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses as isAnswered } from 'ai';
 import { useEffect, useLayoutEffect, useRef, useState, type ReactNode } from 'react';
 import { createRoot } from 'react-dom/client';
-import { followChat } from 'turnstream/ui/client';
+import { followChat, withoutHistory } from 'turnstream/ui/client';
 import { Bubble, type Message } from './message.js';
 
 // In the address, so that a reload finds the same chat.
 location.hash ||= crypto.randomUUID();
 const chat = new Chat<Message>({
   id: location.hash.slice(1),
+  transport: new DefaultChatTransport({ prepareSendMessagesRequest: withoutHistory }),
   // An approval need not be in the last message: another may be queued behind it.
   sendAutomaticallyWhen: ({ messages }) => messages.some((message) => isAnswered({ messages: [message] })),
 });

@@ -41,15 +41,8 @@ export interface UiOptions {
    */
   readonly toolResults?: boolean | readonly string[];
   /**
-   * A larger request gets 413. Default 8 MiB. A client sends its whole history each time, so old attachments count too.
-   * To avoid that, give `useChat` a transport that sends only the message that matters.
-   *
-   * @example
-   * new DefaultChatTransport({
-   *   prepareSendMessagesRequest: ({ id, trigger, messageId, messages }) => ({
-   *     body: { id, trigger, messageId, messages: [messages.find((one) => one.id === messageId) ?? messages.at(-1)] },
-   *   }),
-   * });
+   * A larger request gets 413. Default 8 MiB. Old attachments count too if a client sends its whole history, as AG-UI's
+   * does, and `useChat` unless it has `withoutHistory`.
    */
   readonly maxBodyBytes?: number;
   /** Is told the errors that the client is not. Default: `console`. */

@@ -4,7 +4,7 @@ import { EventSchemas } from '@ag-ui/core/schemas';
 import * as ai6 from 'ai';
 import * as ai7 from 'ai-7';
 import { agUiHandler, chatHandler } from 'turnstream/ui';
-import { followAgUi, followChat } from 'turnstream/ui/client';
+import { followAgUi, followChat, withoutHistory } from 'turnstream/ui/client';
 import { expect, onTestFinished, vi } from 'vitest';
 
 export interface Page {
@@ -53,7 +53,7 @@ function stateOf(part) {
   return { 'output-denied': 'denied', 'approval-requested': 'asks' }[part.state] ?? 'running';
 }
 
-function useChatPage(ai: any, api: string, id: string, fetch): Page {
+function useChatPage(ai: any, prepareSendMessagesRequest, api: string, id: string, fetch): Page {
   const notes: unknown[] = [];
   const state = {
     status: 'ready',
@@ -72,8 +72,9 @@ function useChatPage(ai: any, api: string, id: string, fetch): Page {
   const chat = new (class extends ai.AbstractChat {})({
     id,
     state,
-    transport: new ai.DefaultChatTransport({ api, fetch }),
-    sendAutomaticallyWhen: ai.lastAssistantMessageIsCompleteWithApprovalResponses,
+    transport: new ai.DefaultChatTransport({ api, fetch, prepareSendMessagesRequest }),
+    sendAutomaticallyWhen: ({ messages }) =>
+      messages.some((message) => ai.lastAssistantMessageIsCompleteWithApprovalResponses({ messages: [message] })),
     onData: ({ data }) => notes.push(data),
     onFinish: () => finished++,
   });
@@ -226,8 +227,12 @@ function agUiPage(url: string, threadId: string, fetch): Page {
 
 export const until = (check: () => unknown) => vi.waitFor(check, { timeout: 30_000, interval: 5 });
 
+/** One version sends as the manual's page does, and the other as the SDK does by itself. */
 export const CLIENTS = {
-  'useChat 6': { handlerOf: chatHandler, open: useChatPage.bind(null, ai6) },
-  'useChat 7': { handlerOf: (options) => chatHandler({ sdk: 7, ...options }), open: useChatPage.bind(null, ai7) },
+  'useChat 6': { handlerOf: chatHandler, open: useChatPage.bind(null, ai6, withoutHistory) },
+  'useChat 7': {
+    handlerOf: (options) => chatHandler({ sdk: 7, ...options }),
+    open: useChatPage.bind(null, ai7, undefined),
+  },
   'AG-UI': { handlerOf: agUiHandler, open: agUiPage },
 };

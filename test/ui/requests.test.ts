@@ -358,8 +358,31 @@ describe('useChat', () => {
     await page.send('Weather?');
     await page.client.regenerate();
     await page.client.addToolApprovalResponse({ id: page.asks()[0], approved: true });
-    await page.client.sendMessage();
-    expect(page.lines().slice(3)).toEqual(['refund {}: ok', 'assistant: Done', 'user: Weather?', 'assistant: Rainy']);
+    const after = ['refund {}: ok', 'assistant: Done', 'user: Weather?', 'assistant: Rainy'];
+    await until(() => expect([page.busy(), ...page.lines().slice(3)]).toEqual([false, ...after]));
+    expect(t.posts).toHaveLength(4);
+  });
+
+  it('goes on when a chat’s attachments are more than one request can hold', async () => {
+    const t = await site('useChat 6', ['One', 'Two', 'Three'], { maxBodyBytes: 3000 });
+    const page = t.open();
+    for (const text of ['This', 'That']) await page.send(text, [{ data: 'A'.repeat(2000), mimeType: 'image/png' }]);
+    await page.client.regenerate({ body: { tenant: 'acme' } });
+    expect([page.error(), page.lines().at(-1)]).toEqual([undefined, 'assistant: Three']);
+    expect(JSON.parse(t.posts.at(-1)!)).toMatchObject({ tenant: 'acme' });
+  });
+
+  it('takes withdrawn text off a page of version 6 that is followed', async () => {
+    const answer = slowAnswer();
+    const t = await site('useChat 6', [answer.step]);
+    const page = t.open();
+    onTestFinished(page.follow());
+    const sending = page.send('Hello');
+    answer.write('It is ');
+    await until(() => expect(page.lines()).toHaveLength(2));
+    await t.stop();
+    await sending;
+    await until(() => expect(JSON.stringify(page.client.messages)).not.toContain('It is'));
   });
 });
 

@@ -188,3 +188,24 @@ export function followAgUi(agent: FollowedAgent, options: FollowOptions = {}): (
     options,
   );
 }
+
+/** What the AI SDK's transport is about to send. */
+export interface ChatRequest {
+  readonly id: string;
+  readonly trigger: string;
+  readonly messageId: string | undefined;
+  readonly messages: readonly { readonly id: string }[];
+  readonly body: object | undefined;
+}
+
+/**
+ * Makes the AI SDK's transport send only the message that the handler reads. By itself it sends the whole chat each
+ * time, with every old attachment, until that is too large for any request.
+ *
+ * @example
+ * new Chat({ id, transport: new DefaultChatTransport({ prepareSendMessagesRequest: withoutHistory }) });
+ */
+export function withoutHistory({ id, trigger, messageId, messages, body }: ChatRequest): { body: object } {
+  const message = messages.find((one) => one.id === messageId) ?? messages.at(-1);
+  return { body: { ...body, id, trigger, messageId, messages: [message] } };
+}
