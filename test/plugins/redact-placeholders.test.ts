@@ -4,6 +4,7 @@ import { audit, redact } from 'turnstream/plugins';
 import { logTo } from 'turnstream/taps';
 import { describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
+import { Kept } from '../../src/plugins/redact/kept.js';
 import { Redaction } from '../../src/plugins/redact/redaction.js';
 import { rig, tool } from '../agent/rig.js';
 import { KEY, KIM, PLACEHOLDER, reading } from './reading.js';
@@ -51,6 +52,38 @@ describe('an address that the sender typed', () => {
       'Send the invoice to [redacted]',
       'Sent to [redacted].',
     ]);
+  });
+
+  it('reaches a tool as a list’s item, and so does a phone number', async () => {
+    const model = reading((both) => ['post', { to: both }]);
+    const t = shop(model, { patterns: ['emails', 'phones'] });
+    await t.send(`Tell ${KIM} and +1 415 555 0132`);
+    expect([t.got, t.kept()]).toEqual([[{ to: [KIM, '+1 415 555 0132'] }], expect.not.stringMatching(/kim@|555 0132/)]);
+  });
+
+  it('reaches the tool of the agent that a turn is handed to', async () => {
+    const model = reading(['handoff', { agent: 'billing' }], ([to]) => ['mail', { to }]);
+    const billing = { systemPrompt: 'Bills', tools: { mail: tool((params) => (t.got.push(params), 'Sent')) } };
+    const t = shop(model, {}, { handoffs: ['billing'], agents: { billing } });
+    await t.send(`Write to ${KIM}`);
+    expect([model.requests[1].systemPrompt, t.got]).toEqual(['Bills', [{ to: KIM }]]);
+    expect(t.kept()).not.toContain(KIM);
+  });
+
+  it('reaches a tool when only a summary still has it', async () => {
+    const model = reading(
+      'Noted',
+      'Yes',
+      ([to]) => `They are at ${to}`,
+      ([to]) => ['mail', { to }],
+    );
+    const t = shop(model);
+    await t.send(`Mine is ${KIM}`);
+    await t.send('Are you there?');
+    expect(await t.agent.compact('s')).toMatchObject({ compacted: true });
+    await t.send('Write to me');
+    expect(model.requests.at(-1).messages.map(textOf).join()).not.toContain('Mine is');
+    expect([t.got, t.kept()]).toEqual([[{ to: KIM }], expect.not.stringContaining(KIM)]);
   });
 
   it('is shown to people under reveal, and other kinds are not', async () => {
@@ -281,6 +314,26 @@ describe('a request', () => {
     expect(searched).toContain('The last');
     expect(searched).not.toContain('Message');
   });
+});
+
+it('a placeholder says nothing of its value', async () => {
+  const placeholderFor = async (address) => {
+    const model = reading('Noted');
+    await shop(model, {}, { newId: () => 'same' }).send(address);
+    return textOf(model.requests[0].messages[0]).match(PLACEHOLDER)[0];
+  };
+  expect(await placeholderFor(KIM)).toBe(await placeholderFor('ada@example.test'));
+});
+
+it('past the limit on memory, the idlest session loses its values', () => {
+  const kept = new Kept();
+  const fill = (id) =>
+    kept.add(kept.of(id, id), { text: 'x'.repeat(11e6), kind: 'custom', depth: 0, placeholder: id, tag: id });
+  fill('busy');
+  fill('idle');
+  kept.of('busy', 'busy');
+  fill('new');
+  expect(['busy', 'idle', 'new'].map((id) => kept.of(id, id).byPlaceholder.size)).toEqual([1, 0, 1]);
 });
 
 it('masks a payload’s link', async () => {

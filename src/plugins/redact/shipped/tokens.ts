@@ -1,6 +1,6 @@
 // Secrets that are known by their own form, wherever they stand.
 import { after, anyCase, anyOf, atLeast, sequence, type Shape } from './shape.js';
-import { isWords } from './values.js';
+import { isStandIn, isWords, wordsIn } from './values.js';
 
 // Not `\b`, which would pass over a token in Markdown's _italics_. The end of a colour is no letter, nor is
 // that of `=3D`, an e-mail's way to write `=`.
@@ -99,7 +99,14 @@ const INTRODUCED = anyOf(
 );
 
 /** Such as `sk-learn-for-beginners`, `xoxb-your-bot-token` and the end of `Authorization: Bearer undefined`. */
-const isSlug = (match: string): boolean => match.length <= 120 && isWords(match.replace(/^\d+:/, ''));
+function isSlug(match: string): boolean {
+  const text = match.replace(/^\d+:/, '');
+  if (text.length > 120 || !isWords(text)) return false;
+  // One in 400 short random tokens can be spoken too, but it changes case more often than a name does.
+  return (
+    !/[a-z][A-Z]/.test(text) || isStandIn(text) || (text.length >= 5 * wordsIn(text).length && !/[A-Z]{2}/.test(text))
+  );
+}
 
 export const tokens: readonly Shape[] = [
   {
