@@ -40,7 +40,7 @@ export type AuditEntry =
 export type AuditRecord = AuditEntry & {
   readonly version: number;
   readonly time: string;
-  /** What text the record may hold. */
+  /** The `text` option that the line was written under. */
   readonly text: 'none' | 'guarded' | 'raw';
   readonly runId?: string;
   readonly sessionKey?: string;

@@ -210,9 +210,9 @@ function guardTools({ api, ledger, turns }: Budget, abort: BudgetOptions['abort'
  * that does not fit beside the running calls waits for them, until it is aborted. A lone call runs while any budget is
  * left. So a limit holds to within a few calls, unless many answers at once are much longer than the guess.
  *
- * A call that reports no usage, or is cut off, is charged an estimate: four ASCII characters, or any one other, are a
- * token. A cut-off call's price is that of its model's latest call, or else the fallback. A call that fails before its
- * first chunk costs nothing.
+ * A call that reports no usage, or is cut off, aborted or timed out, is charged an estimate of its request and of what
+ * it wrote: four ASCII characters, or any one other, are a token. A cut-off call's price is that of its model's latest
+ * call, or else the fallback. A call that fails before its first chunk costs nothing.
  *
  * @example
  * hooks.use(budget({ perSender: 200_000, perDayUsd: 50 }));

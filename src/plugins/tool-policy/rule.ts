@@ -51,8 +51,8 @@ export type OverCondition = ({ readonly calls: number } | { readonly sum: string
    * - Each amount is rounded up to a millionth, and the limit can be at most 1,000,000,000.
    * - Changing the limit keeps the day's count. Changing the rule's `tool`, `args` or `sum` starts a new one.
    * - A deferred call is judged again when it is allowed, and counts on that day.
-   * - If the counters are down, the call does not run. If they or the process fail in the middle of counting a call, it
-   *   may stay counted until midnight.
+   * - If the counters are down, the call does not run, and a gateway's job waits. If they or the process fail in the
+   *   middle of counting a call, it may stay counted until midnight.
    */
   readonly per?: 'session' | 'sender';
 };

@@ -38,7 +38,7 @@ export const cards: readonly Shape[] = [
     regExp: sequence(FIRST_FOUR, REST, /(?![A-Za-z\d])/),
     confirm: (match) => passesLuhn(digitsIn(match)) && isIssued(digitsIn(match)),
   },
-  // What is called a card may have any range, grouping and length that a brand has.
+  // What is called a card needs only the checksum, and any length that a brand has.
   {
     regExp: sequence(/\d/, after(LABEL, '.'), /(?:[ -]?\d){11,18}\b/),
     confirm: (match) => passesLuhn(digitsIn(match)),
