@@ -197,8 +197,10 @@ export const catalog = {
   message_sending: modifyingPoint<E.MessageSendingEvent, R.MessageSendingResult>({
     about: 'Rewrite or cancel outbound text.',
     result: R.messageSending,
-    apply: (event, { content = event.content, metadata }) =>
-      withField(metadata ? { ...event, metadata } : event, 'content', content),
+    apply(event, { content = event.content, metadata }) {
+      const worded = content === event.content ? event : withField(event, 'content', content);
+      return metadata ? withField(worded, 'metadata', metadata) : worded;
+    },
     veto: flagVeto('cancel', 'cancelReason'),
     final: ['content', 'metadata'],
   }),

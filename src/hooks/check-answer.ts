@@ -73,6 +73,7 @@ export function answerCheck(
   const { who, final, logger } = owner;
   const exact = exactly(schema);
   const ofFields = schema instanceof z.ZodObject;
+  const nests = NESTED.some((field) => field in (shapeOf(schema) ?? {}));
   const theVeto = Object(veto?.make(undefined)) as Fields;
   const flags = Object.keys(theVeto).filter((field) => theVeto[field] === true);
   let warned = false;
@@ -113,7 +114,7 @@ export function answerCheck(
     // To a schema whose fields are all optional, an `Error` or a `Response` would look like a pass.
     if (!hasFields(answer))
       throw new TypeError(`its answer is wrong: it is ${Object.prototype.toString.call(answer)}, and not plain fields`);
-    const parsed = (answer.requireApproval ?? answer.retry) ? undefined : exact.safeParse(answer);
+    const parsed = nests && (answer.requireApproval ?? answer.retry) ? undefined : exact.safeParse(answer);
     return parsed?.success ? parsed.data : tolerate(answer);
   };
   if (!final) return check;

@@ -114,9 +114,7 @@ export function seeingPastEscapes(
     return within(unbounded, () => raw).pipe(mergeMap((given) => within(unbounded, () => next(given))));
   };
 
-  return (given, ctx) => {
-    const event = given as Fields;
-    if (!hidesAWord(event[field])) return call(event, ctx);
+  const askTwice = (event: Fields, ctx: Signalled): unknown => {
     const originals = textsIn(event[field]);
     const again = { ...event, [field]: copy(mapTexts(event[field], spaced)) };
     // One that only counts has no use for a second look, and would count twice.
@@ -139,4 +137,5 @@ export function seeingPastEscapes(
         : answer,
     );
   };
+  return (event, ctx) => (hidesAWord((event as Fields)[field]) ? askTwice(event as Fields, ctx) : call(event, ctx));
 }
