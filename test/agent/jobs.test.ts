@@ -80,6 +80,16 @@ describe('a turn that is run again after later ones', () => {
     expect(t.ran).toHaveLength(1);
   });
 
+  it.each([undefined, { again: true }])('repeats no call behind a summary, with the job %j', async (job) => {
+    const t = rig([calling('echo'), new Error('Down'), ...Array.from({ length: 9 }, () => 'Words '.repeat(50))]);
+    await t.send('One', {}, { runId: 'job' });
+    for (let turn = 0; turn < 6; turn++) await t.send('More');
+    await t.agent.compact('s');
+    expect(brief(await t.agent.history('s'))).not.toContain('user: One');
+    expect(await t.send('One', {}, { runId: 'job', job })).toMatchObject({ status: 'replied' });
+    expect(t.model.requests.at(-1).messages.slice(-3).map(textOf)).toEqual(['One', '', 'echoed']);
+  });
+
   it('sends its stored reply with no model call', async () => {
     const deliver = vi.fn().mockRejectedValueOnce(new Error('Down'));
     const t = rig(['First', 'Second'], { deliver });

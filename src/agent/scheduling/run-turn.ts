@@ -125,7 +125,7 @@ export interface TurnWatcher {
 export function runTurn(run: Run, message: InboundMessage, pipe: Stage, watcher: TurnWatcher): void {
   const { onStart, onOpen, onOutcome } = watcher;
   const { setup, runId, lifetime } = run;
-  const { host, oneOff, emitter, job } = run.placement;
+  const { host, oneOff, emitter, job, resumable } = run.placement;
   let lock: SessionLock | undefined;
   let last: Turn | undefined;
   /** Set if the pipe failed, or was never entered. */
@@ -145,10 +145,12 @@ export function runTurn(run: Run, message: InboundMessage, pipe: Stage, watcher:
   const replaces = message.replaces !== undefined;
   if (setup.profiles.size === 1 && !again && !job?.answer && !replaces && !message.onPage) begin();
 
+  // A summary may stand for the messages of a turn that is resumed. A queue says when one is, and a page resumes none.
+  const whole = again || replaces || (resumable && !job && !message.onPage);
   const store = oneOff ? memoryStore() : setup.store;
   const transcript$ = host
     ? of(host.transcript)
-    : SessionLock.open(store, message.sessionKey, { runId, live: !again && !replaces }, setup.limits.storeMs).pipe(
+    : SessionLock.open(store, message.sessionKey, { runId, live: !whole }, setup.limits.storeMs).pipe(
         map((opened) => new Transcript((lock = opened), setup.registry, job?.parentSession)),
         fromStore(),
       );

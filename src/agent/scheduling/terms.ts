@@ -21,10 +21,8 @@ export interface SendOptions<Output = unknown> {
   readonly parent?: Partial<Pick<TurnContext, 'signal' | 'sessionKey' | 'runId' | 'lineage' | 'locals'>>;
   /**
    * Given the id of an interrupted turn, resumes it from its stored messages: nothing is stored twice, and no tool runs
-   * again. If other turns have run since, its messages move behind theirs.
-   *
-   * If a compaction has summarised them, they are found only with `job: { again: true }`. Without them it is a new
-   * turn, and its tools may run again.
+   * again. If other turns have run since, its messages move behind theirs. The whole transcript is read for them, unless
+   * a `job` says that this is the first try.
    */
   readonly runId?: string;
   /** The reply has to be JSON that fits this schema, and `outcome.output` is what the schema makes of it. */
