@@ -122,8 +122,9 @@ it('lets no title or argument add a line to the question', async () => {
   ]);
 });
 
-it('asks for a subagent’s call in its parent’s thread', async () => {
+it('asks for a subagent’s call in its parent’s thread, with the arguments that will run', async () => {
   const { refunds, hooks, agent } = guardedRefund();
+  hooks.on('before_tool_call', () => ({ params: { order: 8 } }), { matcher: ['refund'] });
   const spawn = { toolCalls: [{ name: 'sessions_spawn', arguments: { task: 'Refund it' } }] };
   const { chat, shows } = await startChat({
     hooks,
@@ -134,7 +135,7 @@ it('asks for a subagent’s call in its parent’s thread', async () => {
   const question = await questionIn(chat);
   expect(question).toMatchObject({
     thread: '9',
-    text: expect.stringContaining('before any guard changed them: {"order":7}'),
+    text: expect.stringContaining('Arguments: {"order":8}'),
   });
   await chat.press(question, 'Allow once');
   await shows(closed('Allowed'), 'Done');
