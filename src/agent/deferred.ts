@@ -41,9 +41,11 @@ export async function pendingApprovals(setup: Setup, whose?: string | KeyFilter)
 }
 
 /** Opens each session that has an expired call, since whoever opens a session settles those. Gives their number. */
-export async function expireApprovals(schedule: Schedule): Promise<number> {
+export async function expireApprovals(schedule: Schedule, except?: ReadonlySet<string>): Promise<number> {
   const { setup } = schedule;
-  const expired = (await askStore(setup, () => read(setup))).filter((call) => hasExpired(fromStored(call)));
+  const expired = (await askStore(setup, () => read(setup))).filter(
+    (call) => !except?.has(call.sessionKey) && hasExpired(fromStored(call)),
+  );
   let count = 0;
   for (const key of new Set(expired.map(({ sessionKey }) => sessionKey))) {
     const { status, reason = status } = await firstValueFrom(chore(schedule, key, () => of(undefined)));

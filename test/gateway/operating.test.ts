@@ -43,7 +43,7 @@ async function around(methods: object) {
   const gateway = await createGateway({ backend: await tempBackend(), token: OPERATOR });
   const hooks = createHooks();
   await gateway.start({
-    agent: { ...createAgent({ hooks, model: demoModel, store: lastingStore() }), ...methods },
+    agent: createAgent({ hooks, model: demoModel, store: { ...lastingStore(), ...methods } }),
     hooks,
   });
   return gateway;
@@ -52,11 +52,11 @@ async function around(methods: object) {
 it('expires approvals each minute, until it stops', async () => {
   vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
   onTestFinished(() => void vi.useRealTimers());
-  const expireApprovals = vi.fn(async () => 0);
-  const gateway = await around({ expireApprovals });
+  const deferred = vi.fn(() => []);
+  const gateway = await around({ deferred });
   await vi.advanceTimersByTimeAsync(150_000);
-  expect(expireApprovals).toHaveBeenCalledTimes(3);
+  expect(deferred).toHaveBeenCalledTimes(3);
   await gateway.stop();
   await vi.advanceTimersByTimeAsync(150_000);
-  expect(expireApprovals).toHaveBeenCalledTimes(3);
+  expect(deferred).toHaveBeenCalledTimes(3);
 });

@@ -233,7 +233,7 @@ export function operatorSuite(name: string, storage: (dir: string) => Storage | 
       expect(t.state.refunds).toEqual(['order-7']);
     });
 
-    it('expires with no turn in its session, but not while its answer is queued', async () => {
+    it('expires with no turn in its session, but not while its own answer is queued', async () => {
       const first = await start();
       first.state.timeoutMs = 1500;
       await first.say(refund('in-time'), 'ada');
@@ -247,14 +247,14 @@ export function operatorSuite(name: string, storage: (dir: string) => Storage | 
       expect(keysOf((await front.json('/api/approvals')).approvals)).not.toContain('ada');
       await eventually(async () => expect(await front.agent.approvals()).toEqual([]));
       await front.stop();
-      await (await first.front()).stop();
+      const idle = await first.front();
+      await eventually(async () => expect(keysOf([...(await idle.stored())])).toEqual(['ada']));
+      await idle.stop();
 
       const working = await first.again();
       expect(await working.settled(runId)).toMatchObject({ status: 'replied' });
       expect(first.state.refunds).toEqual(['in-time']);
-      await working.stop();
-      const last = await first.again();
-      await eventually(async () => expect(await last.stored()).toEqual([]));
+      expect(await working.stored()).toEqual([]);
     });
   });
 

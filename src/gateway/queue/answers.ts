@@ -12,8 +12,12 @@ async function answersIn(inbox: Inbox, query: Pick<RunQuery, 'status' | 'session
   return answers;
 }
 
-export const isAnyAnswerOwed = async (inbox: Inbox): Promise<boolean> =>
-  (await answersIn(inbox, { status: 'owed' })).size > 0;
+/** The keys of the sessions that have an answer queued or running. */
+export async function beingAnswered(inbox: Inbox): Promise<Set<string>> {
+  const keys = new Set<string>();
+  for await (const run of runsIn(inbox, { status: 'owed' })) if (run.answers !== undefined) keys.add(run.sessionKey);
+  return keys;
+}
 
 /** Leaves out those whose answer is queued or running. */
 export async function unanswered(inbox: Inbox, approvals: readonly DeferredApproval[]): Promise<DeferredApproval[]> {

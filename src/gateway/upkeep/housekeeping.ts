@@ -1,8 +1,10 @@
 import { defer, exhaustMap, finalize, map, merge, pairwise, repeat, startWith, timer, type Observable } from 'rxjs';
 import { messageOf } from '../../errors/errors.js';
 import type { Logger } from '../../../operators/types.js';
+import { scheduleOf } from '../../agent/create-agent.js';
+import { expireApprovals } from '../../agent/deferred.js';
 import { unlessStoreLacks } from '../../agent/sessions.js';
-import { isAnyAnswerOwed } from '../queue/answers.js';
+import { beingAnswered } from '../queue/answers.js';
 import type { Inbox } from '../queue/backend.js';
 import { sessionsOf } from '../queue/listings.js';
 import type { Keepers } from './forget.js';
@@ -66,7 +68,8 @@ export function housekeeping(keepers: Keepers, idleMs: () => number | undefined,
 
   async function expire(): Promise<void> {
     // An answer that was given in time may still be queued after the deadline, and needs its approval then.
-    if (!(await isAnyAnswerOwed(keepers.backend.inbox))) await unlessStoreLacks(keepers.agent.expireApprovals());
+    const spared = await beingAnswered(keepers.backend.inbox);
+    await unlessStoreLacks(expireApprovals(scheduleOf(keepers.agent), spared));
   }
 
   async function sweep(): Promise<void> {
