@@ -9,7 +9,7 @@ const PROMPT = '> ';
 export async function chat(options: TalkOptions): Promise<void> {
   const screen = new Screen();
   // What is piped in may be anybody's text, so it gives no command and approves nothing.
-  const isTyped = process.stdin.isTTY === true;
+  const isTyped = process.stdin.isTTY;
   const terminal = { screen, keyboard: (): Keyboard | undefined => (isTyped ? keyboard : undefined), live: true };
   let keyboard: Keyboard | undefined = undefined;
   const conversation = await openConversation(await loadConfig(options.config), options, terminal);

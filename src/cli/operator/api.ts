@@ -111,7 +111,7 @@ async function connect(loaded: LoadedConfig, needs: Needs): Promise<Connection> 
   }
   for (let waited = 0; waited < PATIENCE_MS; waited += PAUSE_MS) {
     try {
-      return inProcess(loaded, await openBackend(loaded), needs);
+      return await inProcess(loaded, await openBackend(loaded), needs);
     } catch (error) {
       if (!isTaken(error)) throw error;
     }
