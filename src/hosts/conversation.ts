@@ -1,9 +1,10 @@
 // A host's history and calls as handlers read them.
 import { joinText } from '../../operators/merge.js';
 import { isPlain } from '../async/context.js';
-import type { Prompt } from '../guard/index.js';
+import { blankInput, type GuardedTurn, type Prompt } from '../guard/index.js';
 import { frozenCopy } from '../hooks/copy.js';
 import { textsOfFiles } from '../http/text-file.js';
+import type { Hooks } from '../hooks/create-hooks.js';
 import {
   filesOf,
   noUsage,
@@ -53,18 +54,38 @@ export function answerFrom(content: readonly AssistantBlock[]): AssistantMessage
   return { role: 'assistant', content, provider: 'none', model: 'none', usage: noUsage(), stopReason, timestamp: 0 };
 }
 
-/** For a host's messages, read by `ours`: those of the user that have something to mask, each with its masked form. */
-export async function maskedAmong<Message>(
+type Reader<Message> = (message: Message) => ModelMessage | undefined;
+
+/** The user's messages as `ours` reads them, and the function that pairs each that masking has changed with its new form. */
+function saidAmong<Message>(
   messages: readonly Message[],
-  ours: (message: Message) => ModelMessage | undefined,
-  mask: (said: UserMessage[]) => UserMessage[] | PromiseLike<UserMessage[]>,
-): Promise<Map<Message, UserMessage>> {
+  ours: Reader<Message>,
+): [UserMessage[], (masked: UserMessage[]) => Map<Message, UserMessage>] {
   const said = messages.flatMap((message) => {
     const own = ours(message);
     return own?.role === 'user' ? { message, own } : [];
   });
-  const masked = said.length > 0 ? await mask(said.map(({ own }) => own)) : [];
-  return new Map(
-    said.flatMap(({ message, own }, at) => (masked[at] === own ? [] : [[message, masked[at] as UserMessage]])),
-  );
+  const changed = (masked: UserMessage[]): Map<Message, UserMessage> =>
+    new Map(said.flatMap(({ message, own }, at) => (masked[at] === own ? [] : [[message, masked[at] as UserMessage]])));
+  return [said.map(({ own }) => own), changed];
+}
+
+/** Of a host's messages, those of the user that have something to mask, each with its placeholders. */
+export async function maskedAmong<Message>(
+  guard: GuardedTurn,
+  messages: readonly Message[],
+  ours: Reader<Message>,
+): Promise<Map<Message, UserMessage>> {
+  const [said, changed] = saidAmong(messages, ours);
+  return changed(said.length > 0 ? await guard.maskInput(said) : []);
+}
+
+/** The same with bare marks, which need no session and no wait. */
+export function blankedAmong<Message>(
+  hooks: Hooks,
+  messages: readonly Message[],
+  ours: Reader<Message>,
+): Map<Message, UserMessage> {
+  const [said, changed] = saidAmong(messages, ours);
+  return changed(blankInput(hooks, said));
 }

@@ -188,6 +188,23 @@ describe.each([true, false])('streaming: %s', (stream: any) => {
   });
 
   it.each([
+    ['a text', () => TYPED],
+    ['a list', () => [{ role: 'user', content: [{ type: 'input_text', text: TYPED }] }]],
+  ])('gives no listener of agent_start the user’s values, given %s', async (_, inputOf: any) => {
+    const t = await rig(['Done']);
+    t.hooks.use(redact());
+    const gate = t.on('before_agent_run');
+    const [own, runner, heard] = [t.agent(), new Runner(), [] as string[]];
+    const agent = t.guard(own);
+    for (const emitter of [own, agent, runner] as any[])
+      emitter.on('agent_start', (_context, _agent, input) => heard.push(JSON.stringify(input)));
+    const { history } = await finished(runner.run(agent, inputOf(), { stream } as any));
+    expect(heard).toEqual(Array(3).fill(expect.stringContaining('I am [redacted], and my card is [redacted]')));
+    // With no session, the SDK keeps a plain string where no agent is shown it.
+    expect([gate()[0].content, RAW.test(JSON.stringify(history))]).toEqual([TYPED, inputOf() === TYPED]);
+  });
+
+  it.each([
     ['a list', () => [{ role: 'user', content: TYPED }], false],
     ['a text and a session', () => TYPED, true],
     ['a text from maskInput', (t) => maskInput(t.hooks, TYPED, t.ctx), false],

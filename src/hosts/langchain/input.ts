@@ -8,10 +8,10 @@ import {
 } from '@langchain/core/messages';
 import { MessagesValue, ReducedValue, StateSchema } from '@langchain/langgraph';
 import * as z from 'zod';
-import { blankInput, type GuardedTurn } from '../../guard/index.js';
+import type { GuardedTurn } from '../../guard/index.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import type { ModelMessage } from '../../messages/messages.js';
-import { maskedAmong } from '../conversation.js';
+import { blankedAmong, maskedAmong } from '../conversation.js';
 import { schemaThat } from '../values.js';
 import { contentWith, ours } from './messages.js';
 
@@ -34,9 +34,9 @@ function messageWith(message: BaseMessage, next: ModelMessage): BaseMessage {
   });
 }
 
-async function withStandIns(hooks: Hooks, input: unknown): Promise<{ value: unknown }> {
+function withStandIns(hooks: Hooks, input: unknown): { value: unknown } {
   const messages = ([input].flat() as BaseMessageLike[]).map(coerceMessageLikeToMessage);
-  const blanked = await maskedAmong(messages, ours, (said) => blankInput(hooks, said));
+  const blanked = blankedAmong(hooks, messages, ours);
   const standInFor = (message: BaseMessage): BaseMessage => {
     const next = blanked.get(message);
     const standIn = next && messageWith(message, next);
@@ -49,7 +49,7 @@ async function withStandIns(hooks: Hooks, input: unknown): Promise<{ value: unkn
 /** The usual state of an agent, but for what it lets in. */
 export function stateBehind(hooks: Hooks): object {
   const { '~standard': value } = schemaThat((input) => (input ? withStandIns(hooks, input) : { value: [] }));
-  // LangChain also parses the state with zod itself, which must not be asynchronous.
+  // LangChain also parses the state with zod itself, which has to leave it as it is.
   const schema = Object.defineProperty(z.custom().optional(), '~standard', { value });
   const { reducer, jsonSchemaExtra } = MessagesValue;
   // With no `inputSchema`, only a run's input is given to `schema`, and not what its steps write.
@@ -64,11 +64,7 @@ export async function maskedState(
   guard: GuardedTurn,
   messages: readonly BaseMessage[],
 ): Promise<{ messages: BaseMessage[] } | undefined> {
-  const masked = await maskedAmong(
-    messages,
-    (message) => ours(originalOf(message)),
-    (said) => guard.maskInput(said),
-  );
+  const masked = await maskedAmong(guard, messages, (message) => ours(originalOf(message)));
   const latest = messages.at(-1) as BaseMessage;
   if (masked.has(latest) && !originals.has(latest)) guard.warn(OWN_FIELD);
   return masked.size > 0

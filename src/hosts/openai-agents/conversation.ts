@@ -2,10 +2,11 @@
 import type { AgentInputItem, ModelRequest as SdkRequest } from '@openai/agents-core';
 import { joinText } from '../../../operators/merge.js';
 import type { GuardedTurn } from '../../guard/index.js';
+import type { Hooks } from '../../hooks/create-hooks.js';
 import { ownMessage, textOf, toolCallsOf, type ModelMessage, type Params } from '../../messages/messages.js';
 import type { ModelRequest } from '../../messages/model.js';
 import { fieldsOf, parsed, without, type Fields } from '../../messages/json.js';
-import { conversationFrom, maskedAmong, type Conversation } from '../conversation.js';
+import { blankedAmong, conversationFrom, maskedAmong, type Conversation } from '../conversation.js';
 import { withRequest, type MessageWriter } from '../request.js';
 import { blocksOf, partsWith } from './tool-output.js';
 
@@ -58,10 +59,16 @@ function rewritten(item: Item, message: ModelMessage | undefined): Item {
   return { ...item, content: item.role === 'user' ? left(item.content) : [{ type: 'output_text', text }] } as Item;
 }
 
+/** Copies with bare marks, for a listener. It is called at once, and placeholders need the session's state. */
+export function blankItems(hooks: Hooks, items: readonly Item[]): Item[] {
+  const blanked = blankedAmong(hooks, items, messageOf);
+  return items.map((item) => rewritten(item, blanked.get(item)));
+}
+
 /** In place: these are the run's own copies, from which the SDK makes its state, its history and what its session stores. */
 export async function maskItems(turn: GuardedTurn, items: readonly Item[]): Promise<void> {
-  const masked = await maskedAmong(items, messageOf, (said) => turn.maskInput(said));
-  for (const [item, message] of masked) Object.assign(item, rewritten(item, message));
+  for (const [item, message] of await maskedAmong(turn, items, messageOf))
+    Object.assign(item, rewritten(item, message));
 }
 
 /** Chat Completions keeps a second copy of the arguments in `providerData`. */

@@ -2,6 +2,7 @@ import {
   Agent,
   getHandoff,
   getTransferMessage,
+  type AgentInputItem,
   type AgentOutputType,
   type FunctionTool,
   type Handoff,
@@ -16,7 +17,7 @@ import { staysInside } from '../../messages/tool.js';
 import { parsed } from '../../messages/json.js';
 import { open } from '../context.js';
 import { guardsFor, reportTool, type AgentGuardContext, type AgentGuards } from './context.js';
-import { maskItems } from './conversation.js';
+import { blankItems, maskItems } from './conversation.js';
 import { watched } from './failures.js';
 import { GuardedModel } from './guarded-model.js';
 import { guardedTool } from './guarded-tool.js';
@@ -71,6 +72,18 @@ function restored(turn: GuardedTurn, toolName: string, input: string): string {
   return verdict?.action === 'allow' ? JSON.stringify(verdict.params) : input;
 }
 
+/**
+ * Gives the input that an agent's listeners may have. The SDK hands `input` itself to the runner's listeners next, and then
+ * finds its session's items in it by their content. So that list has the same bare marks, for just that moment.
+ */
+function start(guards: AgentGuards, context: RunContext, input: AgentInputItem[]): AgentInputItem[] {
+  const own = (runOf(guards, context).input = [...input]);
+  const blanked = blankItems(guards.hooks, own);
+  Object.assign(input, blanked);
+  queueMicrotask(() => Object.assign(input, own));
+  return blanked;
+}
+
 /** `copies` has each agent's guarded copy, since handoffs may go round in a circle. */
 function guarded(guards: AgentGuards, given: AnyAgent, copies: Map<AnyAgent, AnyAgent>): AnyAgent {
   const agent = originalOf(given, guards);
@@ -94,7 +107,6 @@ function guarded(guards: AgentGuards, given: AnyAgent, copies: Map<AnyAgent, Any
   };
   const asTool = copy.asTool.bind(copy);
   const emitters = [agent, copy].map((one) => one.emit.bind(one) as (...event: unknown[]) => boolean);
-  copy.on('agent_start', (context, _, input = []) => (runOf(guards, context).input = [...input]));
   copy.on('agent_end', (context) => runOf(guards, context).end());
   // `tools` stays as it is: a serialised run finds the agents that are used as tools by those very objects.
   Object.assign(copy, {
@@ -117,7 +129,11 @@ function guarded(guards: AgentGuards, given: AnyAgent, copies: Map<AnyAgent, Any
     },
     getSystemPrompt: (context: RunContext) => agent.getSystemPrompt(context),
     hasExplicitToolConfig: () => agent.hasExplicitToolConfig(),
-    emit: (...event: unknown[]) => emitters.map((emit) => emit(...event)).includes(true),
+    emit(...given: unknown[]) {
+      const [name, context, self, input = []] = given as [string, RunContext, AnyAgent, AgentInputItem[]?];
+      const event = name === 'agent_start' ? [name, context, self, start(guards, context, input)] : given;
+      return emitters.map((emit) => emit(...event)).includes(true);
+    },
     clone: (config: Parameters<AnyAgent['clone']>[0]) => guarded(guards, agent.clone(config), new Map()),
     asTool(options: Parameters<typeof asTool>[0]) {
       const tool = asTool(options);
