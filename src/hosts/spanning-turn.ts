@@ -17,6 +17,8 @@ export interface Expected {
 
 /** In place of a call's id, for a turn whose model call failed. */
 const RETRY = '';
+/** In place of a call's id, for a turn that has any. */
+const ANY_CALL = 'any call';
 /** In place of a call's id, for a turn that has a call with this text as an argument. */
 const saying = (text: string): string => `said ${digest(text)}`;
 
@@ -61,15 +63,23 @@ export class SpanningTurn extends HostTurn {
     const fitting = [...retried, ...stepped].filter(
       (one) => !one.guard.ended && requestOf(one.guards) === requestOf(guards) && saysNoMore(conversation, one.first),
     );
-    // An agent that a tool runs gets an argument of that call as its user's message.
-    const isDelegated = waitingFor(guards, saying(conversation.content)).length > 0;
     const turn =
       fitting.findLast(({ unsettled, working }) => unsettled.length + working === 0) ??
       fitting.at(-1) ??
-      new SpanningTurn(guards, conversation, { ...more, ...(isDelegated && SUBAGENT) });
+      new SpanningTurn(guards, conversation, {
+        ...more,
+        ...(SpanningTurn.isDelegated(guards, conversation) && SUBAGENT),
+      });
     turn.conversation = conversation;
     turn.goOn(signal);
     return turn;
+  }
+
+  /** An agent that a tool runs starts while that tool works, under its `ctx` or with its argument for a prompt. */
+  private static isDelegated(guards: Guards, { content }: Conversation): boolean {
+    const isCaller = (one: SpanningTurn): boolean =>
+      one.working > 0 && requestOf(one.guards) === requestOf(guards) && one.first.content !== content;
+    return waitingFor(guards, ANY_CALL).some(isCaller) || waitingFor(guards, saying(content)).length > 0;
   }
 
   /** The turn whose model made this call, once for each call. `text` tells turns apart that have the same id. */
@@ -86,7 +96,7 @@ export class SpanningTurn extends HostTurn {
     const texts = calls
       .flatMap(({ input }) => (isFields(input) ? Object.values(input) : input))
       .filter((value): value is string => typeof value === 'string' && value !== '' && value !== this.first.content);
-    this.listUnder([...calls.map(({ id }) => id), ...texts.map(saying)]);
+    this.listUnder([ANY_CALL, ...calls.map(({ id }) => id), ...texts.map(saying)]);
     this.wait([...this.unclaimed]);
   }
 

@@ -114,16 +114,23 @@ it('is masked from the first step on, with a warning, if the agent’s own schem
   expect(t.logger.warnings).toEqual([expect.stringContaining('Use maskInput')]);
 });
 
-it('is not trusted when it is an argument of the tool that runs the agent', async () => {
-  const run = async ({ to }) =>
-    (await createAgent({ ...t.options, tools: [], checkpointer: undefined }).invoke({ messages: to })).messages.at(-1)
-      .text;
-  const t = await rig([refunds({ cents: 1, to: 'Pay Lee' }), 'Paid', 'Done'], [], { run });
+it.each([
+  ['with no plugin', () => [], () => undefined],
+  ['under redact', () => [redact()], () => undefined],
+  ['that is handed the tool’s config', () => [redact()], (runtime) => runtime.config],
+])('is not trusted when a tool has worded it, for an agent %s', async (_, plugins, configOf) => {
+  async function run({ to }, runtime) {
+    const inner = createAgent({ ...t.options, tools: [], checkpointer: undefined });
+    return (await inner.invoke({ messages: `Pay ${to}` }, configOf(runtime))).messages.at(-1).text;
+  }
+  const t = await rig([refunds({ cents: 1, to: 'Lee' }), 'Paid', 'Done', 'Bye'], plugins(), { run });
   const gate: unknown[] = [];
   t.hooks.on('before_agent_run', ({ content }, { trusted }) => void gate.push([content, trusted]));
   await t.invoke();
+  await t.invoke({ messages: 'Thanks' });
   expect(gate).toEqual([
     ['Refund me', true],
     ['Pay Lee', false],
+    ['Thanks', true],
   ]);
 });

@@ -2,11 +2,11 @@ import { getConfig } from '@langchain/langgraph';
 import { createMiddleware, type AgentMiddleware, type Runtime } from 'langchain';
 import { OUTBOUND_POINTS } from '../../guard/index.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
-import { checkGuards, open, type GuardContext, type Guards } from '../context.js';
+import { checkGuards, open, SUBAGENT, type GuardContext, type Guards } from '../context.js';
 import { guardedCall } from './guarded-call.js';
 import { chatModelIn, GuardedModel } from './guarded-model.js';
 import { maskedState, originalOf, stateBehind } from './input.js';
-import { LAST } from './tool-run.js';
+import { IN_TOOL, LAST } from './tool-run.js';
 
 /** Whom a run is for. Without `approve`, a guard's question becomes an interrupt. */
 export type MiddlewareContext = Omit<GuardContext, 'canApprove'>;
@@ -54,8 +54,9 @@ export function guardMiddleware<Own, Context = unknown>(
       );
     const named = { ...own, sessionKey };
     if (own !== ctx) check(hooks, named);
+    const host = runtime.configurable?.[IN_TOOL] ? { ...HOST, ...SUBAGENT } : HOST;
     // LangGraph makes one writer for each run, and hands it to every step.
-    return { hooks, ctx: named, host: HOST, request: runtime.writer };
+    return { hooks, ctx: named, host, request: runtime.writer };
   }
 
   return createMiddleware({

@@ -14,6 +14,9 @@ import { reportOwnCallbacks, untraced } from './muted.js';
 
 export const LAST = 'guardMiddleware is not the last middleware';
 
+/** A key of `configurable`, which the runs that a tool starts inherit. LangChain keeps one that starts so out of its metadata. */
+export const IN_TOOL = '__turnstream_in_tool';
+
 export class ToolRun {
   /** Whether it is the stand-in that was called. */
   reached = false;
@@ -51,7 +54,12 @@ export class ToolRun {
       this.refusal = { error };
       throw error;
     }
-    if (!withholds(guard, 'before_tool_result')) return tool.invoke(given, config);
+    // A tool finds its run's settings in either place.
+    const start = (own: LangGraphRunnableConfig): unknown => {
+      const marked = { ...own, configurable: { ...own.configurable, [IN_TOOL]: true } };
+      return tool.invoke(given, { ...marked, config: marked } as LangGraphRunnableConfig);
+    };
+    if (!withholds(guard, 'before_tool_result')) return start(config);
 
     const manager = await getCallbackManagerForConfig(config);
     const shown = guard.mask({ ...call, params });
@@ -72,8 +80,7 @@ export class ToolRun {
         progress.screened((value) => heard?.getChild().handleCustomEvent?.(name, value, heard.runId))(raw),
     };
     const writer = progress.screened((value) => config.writer?.(value));
-    // A tool finds the writer in any of these three places.
     const quiet = { ...config, callbacks: [listener], writer, configurable: { ...config.configurable, writer } };
-    return untraced(() => tool.invoke(given, { ...quiet, config: quiet } as LangGraphRunnableConfig));
+    return untraced(() => start(quiet));
   }
 }
