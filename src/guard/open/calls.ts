@@ -24,6 +24,8 @@ import type { ModelAnswer } from '../model/answer-builder.js';
 import type { ApprovalRequest } from '../turn/approval-request.js';
 import {
   isAmong,
+  LONGEST_WAIT_MS,
+  ownApproval,
   refusalOf,
   requestFor,
   resolvedBy,
@@ -83,6 +85,17 @@ function identified(call: ToolCall, step: string): ToolCall {
     `turn.${step} needs the toolCallId of this call to ${call.toolName}, the one that judge was given`,
   );
 }
+
+const withOwnApproval =
+  (scope: Scope, needsApproval: JudgeOptions['needsApproval']) =>
+  (decision: CallDecision): Observable<CallDecision> => {
+    const { event, result } = decision;
+    if (result?.block) return of(decision);
+    const tool = { ...NO_TOOL, needsApproval } as Tool<unknown>;
+    return ownApproval(scope, tool, event, boundOf(scope, tool, event.toolName)).pipe(
+      map((own) => ({ ...decision, result: { ...result, approvals: [...(result?.approvals ?? []), ...own] } })),
+    );
+  };
 
 export interface CallsTerms extends Pick<RunOptions, 'approve'> {
   readonly scope: () => Scope;
@@ -144,8 +157,8 @@ export class Calls {
     }
   }
 
-  judge(call: ToolCall, { schema, resume }: JudgeOptions): Observable<Verdict> {
-    const known = this.lookUp(call, schema && { ...NO_TOOL, parameters: schema }, resume);
+  judge(call: ToolCall, { schema, resume, needsApproval }: JudgeOptions): Observable<Verdict> {
+    const known = this.lookUp(call, schema && { ...NO_TOOL, parameters: schema }, resume, needsApproval);
     return (known.verdict$ ??= kept(this.terms.scope(), this.verdictOf(known)));
   }
 
@@ -283,7 +296,12 @@ export class Calls {
     return known ?? (wasRead ? undefined : roundedAmong(raw ?? params));
   }
 
-  private lookUp(given: ToolCall, tool: Tool<unknown> | undefined, resume = false): Known {
+  private lookUp(
+    given: ToolCall,
+    tool: Tool<unknown> | undefined,
+    resume = false,
+    needsApproval?: JudgeOptions['needsApproval'],
+  ): Known {
     const scope = this.terms.scope();
     const { toolName, toolCallId = scope.services.newId() } = given;
     const key = keyOf({ ...given, toolCallId });
@@ -301,7 +319,8 @@ export class Calls {
       if (blockReason !== undefined) return of({ event, result: { block: true, blockReason }, logged });
       if (unread) return throwError(() => new InvalidArguments(unread));
       if (earlier) return this.resume(event, earlier, about);
-      return this.guard.judge(scope.with(about), tool ?? NO_TOOL, event);
+      const judged$ = this.guard.judge(scope.with(about), tool ?? NO_TOOL, event);
+      return needsApproval ? judged$.pipe(mergeMap(withOwnApproval(scope.with(about), needsApproval))) : judged$;
     };
     const take = (decision: CallDecision): void => {
       const { logged, result: { block, approvals = [] } = {} } = (known.decision = decision);
@@ -440,14 +459,16 @@ export class Calls {
     return decision$.pipe(mergeMap((decision) => (decision.result?.block ? of(decision) : parse(decision))));
   }
 
-  /** There is no store to keep a deferred call in, so it waits as any other does. */
+  /** There is no store to keep a deferred call in, so it waits as any other does, and no longer than any other may. */
   private seek(
     scope: Scope,
     approve: RunOptions['approve'],
     needed: ApprovalsNeeded,
   ): Observable<Withheld | undefined> {
     const approvals = needed.approvals.map((one) =>
-      one.deferred ? { ...one, deferred: false, timeoutMs: undefined } : one,
+      one.deferred
+        ? { ...one, deferred: false, timeoutMs: one.timeoutMs && Math.min(one.timeoutMs, LONGEST_WAIT_MS) }
+        : one,
     );
     return seekApprovals(scope, approve, { ...needed, approvals });
   }

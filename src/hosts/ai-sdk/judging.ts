@@ -4,6 +4,7 @@ import {
   clientMayAnswer,
   MODEL_POINTS,
   type GuardedTurn,
+  type JudgeOptions,
   type ToolCall,
   type TurnOptions,
   type Verdict,
@@ -22,6 +23,8 @@ export interface Placed {
   readonly call: ToolCall;
   /** The client has said yes to it. */
   readonly consented: boolean;
+  /** It was deferred in an earlier turn. Default: if it is `consented`. */
+  readonly resumed?: boolean;
   /** The host has not parsed its input. */
   readonly unparsed?: boolean;
   readonly guard: GuardedTurn;
@@ -55,9 +58,10 @@ export function admitCall(
 
 /** The host has parsed the input, and a transform must not run twice. So a rewrite is checked, and not parsed. */
 export function judge(
-  { call, consented, guard, unparsed: raw = false }: Placed,
+  { call, consented, resumed = consented, guard, unparsed: raw = false }: Placed,
   { inputSchema }: Partial<Shape>,
   input: unknown,
+  needsApproval?: JudgeOptions['needsApproval'],
 ): Observable<Verdict> {
   const schema = schemaThat(async (value) => {
     const unparsed = raw || guard.hides(call.params);
@@ -65,7 +69,7 @@ export function judge(
     const result = await standardOf(inputSchema)['~standard'].validate(inputFrom(value as Params, input));
     return result.issues ? result : { value: unparsed ? paramsOf(result.value) : value };
   });
-  return guard.judge({ ...call, raw: beforeSchema(input) }, { schema, resume: consented });
+  return guard.judge({ ...call, raw: beforeSchema(input) }, { schema, resume: resumed, needsApproval });
 }
 
 /** The client gives one answer for a call, so it is asked only if it may answer all of that call's requests. */
@@ -73,14 +77,14 @@ export const goesToClient = ({ ctx }: Guards, { logger }: GuardedTurn, verdict: 
   verdict.action === 'ask' && verdict.requests.every((one) => clientMayAnswer(one, ctx.canApprove, logger));
 
 /** Whether the client may answer is judged by the request that brings the answer, which need not be the one that asked. */
-export function takeConsent(guards: Guards, { call, consented, guard }: Placed, verdict: Verdict): Observable<unknown> {
+export function takeConsent(guards: Guards, { call, consented, guard }: Placed, verdict: Verdict): Observable<Verdict> {
   const ofClient = goesToClient(guards, guard, verdict);
   if (consented && ofClient) return guard.answer(call, 'allow-once');
   if (verdict.action === 'ask' && !guards.ctx.approve) {
     const advice = ofClient
       ? 'the AI SDK asked nobody. Leave the tool out of toolApproval, or give ctx.approve'
       : 'nobody may. Give ctx.approve, or ctx.canApprove if the person in the chat may approve it';
-    guard.warn(`A call to ${call.toolName} was denied: a guard wants it approved, and ${advice}`);
+    guard.warn(`A call to ${call.toolName} was denied: it has to be approved, and ${advice}`);
   }
   return of(verdict);
 }

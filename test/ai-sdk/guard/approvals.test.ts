@@ -40,6 +40,16 @@ describe.each(FUNCTIONS)('an approval in $way of version $version', (way) => {
     expect(eventsOf(t.after)).toMatchObject([{ error: expect.stringContaining('denied') }]);
   });
 
+  it.each([
+    [30_000, 30_000],
+    [86_400_000, 600_000],
+    [undefined, 120_000],
+  ])('that is deferred for %s ms waits %s for ctx.approve', async (timeoutMs, waits) => {
+    const approve = vi.fn(() => 'deny');
+    await asking(way, { ctx: { approve } }, { deferred: true, timeoutMs }).run();
+    expect(eventsOf(approve)).toMatchObject([{ timeoutMs: waits }]);
+  });
+
   it.each(['allow-once', 'deny'])('goes to ctx.approve if there is one, which says %s', async (decision) => {
     const approve = vi.fn(async () => decision);
     const t = asking(way, { ctx: { approve } }, { deferred: true });
@@ -123,10 +133,23 @@ describe.each(PAIR)('an answer in $way of version $version', (way) => {
   });
 
   it('from the client is no answer for ctx.approve', async () => {
-    const t = asking(way, { ctx: { approve: () => 'deny' }, refund: { needsApproval: true } });
-    await t.run({ messages: answering(await t.run(), true) });
+    const first = await asking(way).run();
+    const t = app(way, ['Sorry'], { ctx: { approve: () => 'deny' }, refund: { needsApproval: true } });
+    await t.run({ messages: answering(first, true) });
     expect(t.ran()).toEqual([]);
-    expect(t.resolutions()).toEqual(['deny']);
+  });
+
+  it.each([
+    ['canApprove is false', { canApprove: false }, 0, 0],
+    ['canApprove leaves it out', { canApprove: ({ pluginId }) => pluginId !== 'tool' }, 0, 0],
+    ['ctx.approve allows it', { approve: () => 'allow-once' }, 0, 1],
+    ['ctx.approve denies it', { approve: () => 'deny' }, 0, 0],
+    ['canApprove takes it', { canApprove: ({ pluginId }) => pluginId === 'tool' }, 1, 1],
+  ])("of the tool's own follows the ctx, where %s", async (_, ctx, ofClient, runs) => {
+    const t = app(way, [call(), 'Done'], { ctx, refund: { needsApproval: ({ cents }) => cents > 100 } });
+    const first = await t.run();
+    if (ofClient) await t.run({ messages: answering(first, true) });
+    expect([asked(first).length, t.ran().length]).toEqual([ofClient, runs]);
   });
 
   it("comes too late after the approval's timeoutMs", async () => {
