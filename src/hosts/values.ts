@@ -1,6 +1,8 @@
 // What a tool gives, as text for the guards and as a value again.
 import { noop } from 'rxjs';
+import { isPlain } from '../async/context.js';
 import type { GuardedTurn, ToolCall } from '../guard/index.js';
+import { alike } from '../hooks/trace.js';
 import { jsonOf } from '../messages/json-text.js';
 import { parsed } from '../messages/json.js';
 import { textOf } from '../messages/messages.js';
@@ -16,6 +18,15 @@ export const valueLeft = (text: string, raw: unknown, own = textOfValue(raw)): u
 export const schemaThat = (validate: Schema['~standard']['validate'], input?: () => JsonSchema): Schema => ({
   '~standard': { vendor: 'turnstream', validate, jsonSchema: input && { input } },
 });
+
+/** For a tool that parses its arguments again. Guards see them parsed only where a second time changes nothing. */
+export const parsedIfStable: typeof schemaThat = (parse, input) =>
+  schemaThat(async (value) => {
+    const once = await parse(value);
+    if (once.issues) return once;
+    const twice = isPlain(once.value) && (await parse(once.value));
+    return twice && !twice.issues && alike(twice.value, once.value) ? once : { value };
+  }, input);
 
 /** What a tool writes to its host while it runs. */
 export class Progress {

@@ -8,7 +8,7 @@ import { streamOf } from '../streams.js';
 import { GuardedTool, type CallOptions } from './guarded-tool.js';
 import { withOneReading } from './input-schema.js';
 import { HOST, runsGuarded } from './marks.js';
-import { forMastra, isOfMastra, runOnMastra } from './mastra.js';
+import { forMastra, isOfMastra, MASTRA, runOnMastra } from './mastra.js';
 
 interface Markable extends Shape {
   readonly args?: object;
@@ -40,8 +40,7 @@ function guardTool(guards: Guards, checks: GuardedTurn, name: string, tool: Mark
   const streams = Object.prototype.toString.call(tool.execute) === '[object AsyncGeneratorFunction]';
   // An app may call a tool itself, with none of the SDK's options.
   const execute = (input: unknown, options?: object): unknown => {
-    if (isOfMastra(options))
-      return runOnMastra({ ...guards, host: { ...HOST, host: 'a Mastra agent' } }, name, tool, input, options);
+    if (isOfMastra(options)) return runOnMastra({ ...guards, host: MASTRA }, name, tool, input, options);
     const outputs$ = guarded.run(input, { toolCallId: crypto.randomUUID(), messages: [], ...options }, streams);
     return streams ? streamOf(outputs$) : lastValueFrom(outputs$);
   };
@@ -93,7 +92,7 @@ function guardTool(guards: Guards, checks: GuardedTurn, name: string, tool: Mark
  *   denied.
  * - Mastra's `tool-call-approval` has the arguments that will run, and any process with Mastra's storage can answer it.
  * - Mastra asks a tool's `requireApproval`, and `requireToolApproval`, before any guard, so a person may be asked
- *   twice. A tool that suspends itself is judged and counted again on resuming.
+ *   twice. A tool that suspends itself is judged again on resuming. It counts once, unless `ctx.approve` let it run.
  *
  * @example
  * streamText({ model: guardModel(hooks, model, ctx), tools: guardTools(hooks, tools, ctx), prompt });

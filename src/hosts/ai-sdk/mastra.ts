@@ -1,9 +1,10 @@
 // Mastra takes the AI SDK's models and tools, and runs tools in its own way. It gives `needsApproval` no call's id, and lets
 // that overrule the app's `requireToolApproval`. So all is done in `execute`, which asks by suspending the call.
-import { firstValueFrom, from } from 'rxjs';
-import type { GuardedTurn, Screened } from '../../guard/index.js';
+import { firstValueFrom, from, noop } from 'rxjs';
+import type { GuardedTurn, Screened, Verdict } from '../../guard/index.js';
 import { textOf, type ModelMessage, type Params } from '../../messages/messages.js';
 import { resultFrom, tellsOfError, type Shape } from '../../messages/sdk-tool.js';
+import { STAYS_INSIDE, staysInside } from '../../messages/tool.js';
 import { fieldsOf, listOf } from '../../messages/json.js';
 import { approverOf, open, SUBAGENT, type Guards } from '../context.js';
 import { inputFrom, paramsOf, type Conversation } from '../conversation.js';
@@ -12,34 +13,42 @@ import { untilAborted } from '../streams.js';
 import { Progress, textOfValue, valueLeft } from '../values.js';
 import { latestText, textIn, type Message } from './conversation.js';
 import { admitCall, goesToClient, judge, openAlone, takeConsent, type Placed } from './judging.js';
-import { withModel } from './marks.js';
+import { HOST, withModel } from './marks.js';
+import type { StoredMessage } from './mastra-messages.js';
 
 type Write = (value: unknown) => Promise<void>;
-type Stored = { readonly role: string; readonly content: { readonly parts: readonly unknown[] } };
+
+interface Tool extends Shape {
+  /** Mastra has not parsed its input yet. */
+  readonly unparsed?: boolean;
+}
 
 /** What a tool that has suspended itself is resumed with. */
 interface Resumption {
   readonly resumeData?: unknown;
   readonly suspendPayload?: unknown;
+  readonly suspendedToolRunId?: string;
 }
 
 /** What an agent of Mastra's tells a tool. */
-interface Context {
+export interface Context {
   readonly runId?: string;
   readonly abortSignal?: AbortSignal;
   readonly writer?: { readonly write: Write; readonly custom: Write };
   readonly agent: Resumption & {
     readonly toolCallId: string;
     readonly messages: readonly Message[];
-    readonly getMessages?: () => readonly Stored[];
+    readonly getMessages?: () => readonly StoredMessage[];
     readonly outputWriter?: Write;
     readonly suspend: (payload: unknown, options?: object) => Promise<unknown>;
   };
 }
 
-/** A call that the client has been asked about. Mastra parses no input of a call that it resumes, so this has the parsed one. */
-interface Asked extends Resumption {
+/** A call that is suspended. Mastra parses no input of a call that it resumes, so this has the parsed one. */
+interface Held extends Resumption {
   readonly params: Params;
+  /** The tool has suspended itself, so the answer is for the tool and not for the guards. */
+  readonly byTool?: boolean;
   /** A model wrote its turn's prompt, which nothing else tells a run that is resumed. */
   readonly delegated?: boolean;
 }
@@ -51,7 +60,15 @@ interface Ran {
 }
 
 const MASTRA_TOOL = Symbol.for('mastra.core.tool.Tool');
-const ASKED = 'mastra';
+const HELD = 'mastra';
+
+export const MASTRA = { ...HOST, host: 'a Mastra agent' };
+
+const resumptionIn = ({ resumeData, suspendPayload, suspendedToolRunId }: Resumption): Resumption => ({
+  resumeData,
+  suspendPayload,
+  suspendedToolRunId,
+});
 
 const resultOf = (value: unknown): ReturnType<typeof resultFrom> =>
   resultFrom({ type: tellsOfError(value) ? 'error-text' : 'text', value: textOfValue(value) });
@@ -85,11 +102,13 @@ function mayBeAnswered({ agent: { getMessages, toolCallId } }: Context): boolean
 function contextFor(
   tool: Shape,
   { writer, ...given }: Context,
-  own: Partial<Context['agent']>,
+  suspend: Context['agent']['suspend'],
   progress: Progress,
 ): object {
   const { outputWriter } = given.agent;
-  const agent = { ...given.agent, ...own, outputWriter: outputWriter && progress.screened(outputWriter) };
+  // A subagent writes its own stream, which its guards have seen.
+  const screened = outputWriter && !(STAYS_INSIDE in tool) ? progress.screened(outputWriter) : outputWriter;
+  const agent = { ...given.agent, suspend, outputWriter: screened };
   const writes = writer && {
     write: progress.screened((value) => writer.write(value)),
     custom: progress.screened((value) => writer.custom(value)),
@@ -107,14 +126,14 @@ function valueIn({ result, status }: Screened, raw: unknown): unknown {
   return valueLeft(text, raw);
 }
 
-/** Runs a call that has been judged. What a tool suspends itself with is screened as its output. */
+/** Runs a call that has been judged. What a tool suspends itself with is screened as its output is. */
 async function run(
   { ctx }: Guards,
   { call, guard }: Placed,
-  tool: Shape,
+  verdict: Verdict,
+  tool: Tool,
   input: unknown,
   given: Context,
-  { resumeData, suspendPayload }: Resumption,
 ): Promise<Ran> {
   let output: unknown;
   let suspension: { readonly payload: unknown; readonly options?: object } | undefined;
@@ -122,9 +141,9 @@ async function run(
     Promise.resolve(void (suspension = { payload, options }));
   const progress = new Progress(guard, call);
   const execute = async (params: Params): Promise<unknown> => {
-    const context = contextFor(tool, given, { resumeData, suspendPayload, suspend }, progress);
+    const own = STAYS_INSIDE in tool ? guard.mask({ ...call, params }) : params;
     try {
-      const value = tool.execute?.(inputFrom(params, input), context);
+      const value = tool.execute?.(inputFrom(own, input), contextFor(tool, given, suspend, progress));
       // Mastra shows no progress of a generator.
       if (Symbol.asyncIterator in Object(value)) for await (output of value as AsyncIterable<unknown>);
       else output = await value;
@@ -133,7 +152,15 @@ async function run(
     }
     return resultOf(suspension ? (output = suspension.payload) : output);
   };
-  const screened = await guard.runTool(call, execute, { approve: approverOf(ctx) });
+  // Whether a tool has ended or only waits is known once it has run, and only the first is the call's end.
+  const early = verdict.action === 'allow' ? execute(verdict.params) : undefined;
+  const result = await early?.catch(noop);
+  const shown = result && suspension ? await guard.screenProgress(call, result) : undefined;
+  const pauses = shown?.status === 'ok';
+  if (pauses) await guard.defer(call, { announce: false });
+  const screened = pauses
+    ? shown
+    : await guard.runTool(call, (params) => early ?? execute(params), { approve: approverOf(ctx) });
   const value = valueIn(screened, output);
   // The options may hold arguments to show.
   return suspension ? { suspend: [value, guard.mask({ ...call, params: { ...suspension.options } })] } : { value };
@@ -143,45 +170,48 @@ async function guarded(
   guards: Guards,
   guard: GuardedTurn,
   toolName: string,
-  tool: Shape,
+  tool: Tool,
   input: unknown,
   given: Context,
 ): Promise<Ran> {
   const { toolCallId, resumeData, suspendPayload } = given.agent;
-  const memo = guard.memo<Asked>(ASKED);
+  const memo = guard.memo<Held>(HELD);
+  const held = resumeData == null ? undefined : memo.get(toolCallId);
+  if (held) memo.set(toolCallId, undefined);
   const mayAsk = mayBeAnswered(given);
   const { approved, reason } = fieldsOf(resumeData);
   // What was asked is lost with the state, if the `ctx` has no store. A no holds all the same, and a yes is asked anew.
-  const answered = mayAsk && typeof approved === 'boolean' && suspendPayload === undefined;
-  const asked = answered ? memo.get(toolCallId) : undefined;
-  if (asked) memo.set(toolCallId, undefined);
-  const { params, ...resumed } = asked ?? { params: paramsOf(input), resumeData, suspendPayload };
-  const call = { toolName, toolCallId, params };
-  const unparsed = !asked && resumeData != null && suspendPayload === undefined;
-  const placed = { call, guard, unparsed, consented: asked !== undefined && approved === true };
+  const answered = mayAsk && typeof approved === 'boolean' && (held ? !held.byTool : suspendPayload === undefined);
+  const resumption = resumptionIn(answered && held ? held : given.agent);
+  const params = held?.params ?? paramsOf(input);
+  const about = { toolName, toolCallId, params };
+  const call = STAYS_INSIDE in tool ? staysInside(about) : about;
+  const unparsed = tool.unparsed ?? (!held && resumeData != null && suspendPayload === undefined);
+  const resumed = held !== undefined;
+  const placed = { call, guard, unparsed, resumed, consented: resumed && answered && approved };
+  const delegated = guard.ctx.trigger === SUBAGENT.trigger;
 
-  if (answered && !approved) {
-    await guard.answer(call, { decision: 'deny', ...(typeof reason === 'string' && reason && { note: reason }) });
-    return run(guards, placed, tool, input, given, resumed);
-  }
-  const verdict = await firstValueFrom(judge(placed, tool, input));
+  const no = { decision: 'deny', ...(typeof reason === 'string' && reason && { note: reason }) } as const;
+  const verdict = await firstValueFrom(answered && !approved ? guard.answer(call, no) : judge(placed, tool, input));
   const [first] = verdict.action === 'ask' ? verdict.requests : [];
   if (first?.runId === guard.ctx.runId && mayAsk && goesToClient(guards, guard, verdict)) {
     const args = inputFrom(guard.mask({ ...call, params: first.params }), input);
-    memo.set(toolCallId, { params, ...resumed, delegated: guard.ctx.trigger === SUBAGENT.trigger });
+    memo.set(toolCallId, { params, delegated, ...resumption });
     await guard.defer(call);
     // With a `runId`, Mastra brings the answer here, and a no too.
     return { suspend: [{}, { requireToolApproval: { toolName, args }, runId: given.runId }] };
   }
-  await firstValueFrom(takeConsent(guards, placed, verdict));
-  return run(guards, placed, tool, input, given, resumed);
+  const last = await firstValueFrom(takeConsent(guards, placed, verdict));
+  const ran = await run(guards, placed, last, tool, input, { ...given, agent: { ...given.agent, ...resumption } });
+  if (ran.suspend) memo.set(toolCallId, { params, delegated, byTool: true });
+  return ran;
 }
 
 /** One call of a guarded tool by an agent of Mastra's. */
 export async function runOnMastra(
   guards: Guards,
   toolName: string,
-  tool: Shape,
+  tool: Tool,
   input: unknown,
   given: Context,
 ): Promise<unknown> {
@@ -190,9 +220,9 @@ export async function runOnMastra(
   const claimed = SpanningTurn.claim(guards, agent.toolCallId, conversation.content);
   // In a run that was resumed, calls run before the model does, and not only the one that was asked about.
   const resumes = !claimed && (withModel.has(guards.hooks) || agent.resumeData != null);
-  const asked = resumes ? await open(guards).recall<Asked>(ASKED, agent.toolCallId) : undefined;
+  const held = resumes ? await open(guards).recall<Held>(HELD, agent.toolCallId) : undefined;
   const turn = resumes
-    ? admitCall(guards, agent.toolCallId, conversation, abortSignal, asked?.delegated ? SUBAGENT : {})
+    ? admitCall(guards, agent.toolCallId, conversation, abortSignal, held?.delegated ? SUBAGENT : {})
     : claimed;
   const guard = turn?.guard ?? openAlone(guards, toolName, abortSignal);
   const done = turn?.work(agent.toolCallId) ?? (() => void guard.end());

@@ -41,6 +41,8 @@ export interface Step extends Guards {
 type Give = (part: Part) => void;
 type Tool = NonNullable<LanguageModelV3CallOptions['tools']>[number];
 
+const NOT_GIVEN = 'was not given to guardTools (on Mastra, guardProcessor guards the tools that it adds)';
+
 const specOf = (tool: Tool): ToolSpec =>
   tool.type === 'function'
     ? { name: tool.name, description: tool.description ?? '', parameters: { ...tool.inputSchema } }
@@ -139,7 +141,7 @@ export const guardedStep = (step: Step): Observable<Part> =>
       const offered = withOffered({ ...options, prompt: whole }, guard);
       const { tools = [] } = offered;
       for (const tool of tools.filter((one) => !isGuarded(one))) {
-        const why = isGuarded(tool) === false ? RUNS_ELSEWHERE : 'was not given to guardTools';
+        const why = isGuarded(tool) === false ? RUNS_ELSEWHERE : NOT_GIVEN;
         guard.reportGap(`The tool ${tool.name} ${why}`, { toolName: tool.name });
       }
       const { systemPrompt, messages } = own;

@@ -4,7 +4,6 @@ import { toJsonSchema } from '@langchain/core/utils/json_schema';
 import { Command, isCommand, isGraphBubbleUp, isGraphInterrupt } from '@langchain/langgraph';
 import type { ToolCallHandler, ToolCallRequest } from 'langchain';
 import { lastValueFrom, of, reduce } from 'rxjs';
-import { isPlain } from '../../async/context.js';
 import type { GuardedTurn, Screened, ToolCall } from '../../guard/index.js';
 import { alike } from '../../hooks/trace.js';
 import { jsonOf } from '../../messages/json-text.js';
@@ -14,7 +13,7 @@ import { parsed } from '../../messages/json.js';
 import { withholds, type Guards } from '../context.js';
 import { inputFrom, paramsOf } from '../conversation.js';
 import { SpanningTurn } from '../spanning-turn.js';
-import { schemaThat } from '../values.js';
+import { parsedIfStable } from '../values.js';
 import { Approval } from './approval.js';
 import { blocksOf, contentWith, conversationOf, stopReasonOf } from './messages.js';
 import { LAST, ToolRun } from './tool-run.js';
@@ -22,18 +21,10 @@ import { LAST, ToolRun } from './tool-run.js';
 type Output = ToolMessage | Command;
 type Call = ToolCall & { readonly toolCallId: string };
 
-/** The tool parses its arguments again. So guards see them parsed only where a second time changes nothing. */
 function checkedBy(schema: StructuredTool['schema'] | undefined): Schema | undefined {
   if (!schema) return undefined;
   const input = (): JsonSchema => ({ ...toJsonSchema(schema) });
-  if (!isSchema(schema)) return schemaThat((value) => ({ value }), input);
-  const parse = schema['~standard'].validate;
-  return schemaThat(async (value) => {
-    const once = await parse(value);
-    if (once.issues) return once;
-    const twice = isPlain(once.value) && (await parse(once.value));
-    return twice && !twice.issues && alike(twice.value, once.value) ? once : { value };
-  }, input);
+  return parsedIfStable(isSchema(schema) ? schema['~standard'].validate : (value) => ({ value }), input);
 }
 
 const messageFrom = ({ result }: Screened, given?: ToolMessage): ToolMessage =>

@@ -1,0 +1,106 @@
+// What Mastra shows only to an input processor: the user's message before it is stored, and the tools that it adds itself.
+import { MODEL_POINTS, type GuardedTurn } from '../../guard/index.js';
+import type { Hooks } from '../../hooks/create-hooks.js';
+import { fitsAny } from '../../hooks/names.js';
+import { staysInside } from '../../messages/tool.js';
+import { checkGuards, ONE_USER, open, type GuardContext, type Guards } from '../context.js';
+import { parsedIfStable } from '../values.js';
+import { runsGuarded } from './marks.js';
+import { maskedMessages, type StoredMessage } from './mastra-messages.js';
+import { MASTRA, runOnMastra, type Context } from './mastra.js';
+
+/** An input processor of Mastra's. */
+export interface MastraProcessor {
+  readonly id: 'turnstream';
+  processInput<Message>(run: { messages: Message[]; agent?: object; requestContext?: object }): Promise<Message[]>;
+}
+
+/** A remote subagent has neither. */
+interface Agent {
+  listAgents?(run: { requestContext?: object }): Promise<Record<string, Agent>> | Record<string, Agent>;
+  listConfiguredInputProcessors?(requestContext?: object): Promise<object[]>;
+}
+
+/** A tool as Mastra has built it for one run. */
+interface Built {
+  readonly providerOptions?: object;
+  readonly validateInput?: (input: unknown) => { readonly data?: unknown; readonly error?: Error };
+  readonly execute?: (input: unknown, options: object) => unknown;
+}
+
+/** Mastra's names for the tools whose input only a model reads. Its memory must not be given the real values. */
+const INSIDE = ['agent-*', 'updateWorkingMemory', 'setWorkingMemory'];
+
+const hooksOf = new WeakMap<object, Hooks>();
+
+async function reportSubagents(
+  { hooks, ctx }: Guards,
+  guard: GuardedTurn,
+  agent: Agent,
+  requestContext?: object,
+): Promise<void> {
+  for (const [name, inner] of Object.entries((await agent.listAgents?.({ requestContext })) ?? {})) {
+    const toolName = `agent-${name}`;
+    const processors = (await inner.listConfiguredInputProcessors?.(requestContext)) ?? [];
+    if (processors.some((one) => hooksOf.get(one) === hooks) || fitsAny(toolName, ctx.unguarded ?? [])) continue;
+    const what = `The tool ${toolName} runs an agent that has no guardProcessor`;
+    guard.reportGap(what, { toolName });
+    guard.reportGap(what, { points: MODEL_POINTS });
+  }
+}
+
+function guardBuilt(guards: Guards, name: string, built: Built): Built {
+  const inputSchema = parsedIfStable((given) => {
+    const { data: value = given, error } = built.validateInput?.(given) ?? {};
+    return error ? { issues: [error] } : { value };
+  });
+  // Its span would hold the real arguments and the raw result.
+  const run: Built['execute'] = (input, options) => built.execute?.(input, { ...options, skipToolSpan: true });
+  const tool = { inputSchema, execute: run, unparsed: true };
+  const execute = (input: unknown, agent: Context['agent'] & Pick<Context, 'abortSignal'>): Promise<unknown> => {
+    // It is not told its run's id, and any will do for a question.
+    const context = { agent, abortSignal: agent.abortSignal, runId: agent.toolCallId };
+    return runOnMastra(guards, name, fitsAny(name, INSIDE) ? staysInside(tool) : tool, input, context);
+  };
+  const providerOptions = { ...built.providerOptions };
+  runsGuarded.set(providerOptions, true);
+  // Some of Mastra's marks are not enumerable.
+  const copy: Built = Object.defineProperties({}, Object.getOwnPropertyDescriptors(built));
+  return Object.assign(copy, { providerOptions, execute });
+}
+
+/**
+ * Gives a Mastra agent's input processor, to go with `guardModel` and `guardTools` and the same `ctx`. Put it first, and
+ * also in any list that a run or its resumption is given in place of the agent's.
+ *
+ * - Under `redact`, Memory and a suspended run store the user's message masked.
+ * - It guards the tools that Mastra adds, for subagents, workflows, memory, workspaces and toolsets. Their calls have no span in
+ *   Mastra's traces. A subagent and working memory are given placeholders, and not the real values.
+ * - A subagent must have one too. What is listed in `unguarded` is left as it is.
+ *
+ * @example
+ * new Agent({ ...rest, model: guardModel(hooks, model, ctx), inputProcessors: [guardProcessor(hooks, ctx)] });
+ */
+export function guardProcessor<Own>(hooks: Hooks<Own>, ctx: GuardContext = ONE_USER): MastraProcessor {
+  const guards = { hooks: hooks as Hooks, ctx, host: MASTRA };
+  checkGuards('guardProcessor', guards);
+  const needsGuards = ([name, { execute, providerOptions = {} }]: [string, Built]): boolean =>
+    execute !== undefined && !runsGuarded.has(providerOptions) && !fitsAny(name, ctx.unguarded ?? []);
+  const processor: MastraProcessor & { getLoadedToolsForRequestContext(run: { tools: object }): object } = {
+    id: 'turnstream',
+    async processInput({ messages, agent = {}, requestContext }) {
+      const guard = open(guards);
+      await reportSubagents(guards, guard, agent, requestContext);
+      return (await maskedMessages(guard, messages as StoredMessage[])) as typeof messages;
+    },
+    // Not `processInputStep`, which a resumed run passes by. Without this, `guardModel` refuses those tools.
+    getLoadedToolsForRequestContext: ({ tools }) =>
+      Object.fromEntries(
+        Object.entries(tools as Record<string, Built>)
+          .filter(needsGuards)
+          .map(([name, built]) => [name, guardBuilt(guards, name, built)]),
+      ),
+  };
+  hooksOf.set(processor, guards.hooks);
+  return processor;
+}
