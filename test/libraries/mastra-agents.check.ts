@@ -251,7 +251,11 @@ describe('a subagent', () => {
     let runId;
     async function request(script: unknown[], start: (agent: any) => any) {
       const rules = [{ tool: 'agent-billing', over: { calls: 1 }, action: 'deny' as const }];
-      const plugins = [toolPolicy({ rules, default: 'ask' }), audit({ write })];
+      const plugins = [
+        redact({ key: 'a dummy key for a test' }),
+        toolPolicy({ rules, default: 'ask' }),
+        audit({ write }),
+      ];
       const t = await rig(script, plugins, { canApprove: true, store });
       t.watchGate();
       const agent = boss(t);

@@ -178,6 +178,18 @@ describe.each(KINDS)('Mastra, with %s', (_, make) => {
     }
   });
 
+  it('counts a call once that its tool suspends', async () => {
+    const execute = async (_, context) => {
+      const { suspend, resumeData } = context.agent ?? context;
+      return resumeData ? 'Paid' : suspend({ question: 'Sure?' });
+    };
+    const rules = [{ tool: 'refund', over: { calls: 1 }, action: 'deny' as const }];
+    const t = await app([{ cents: 1 }, 'Done'], () => [toolPolicy({ rules })], { execute });
+    await t.start();
+    await t.request((agent, about) => agent.resumeStream({ sure: true }, about));
+    expect([t.read(), t.calls()]).toMatchObject(['Paid', [{ status: 'ok' }]]);
+  });
+
   it('takes an MCP server’s error for one, and hands it on as it came', async () => {
     const output = { isError: true, content: [{ type: 'text', text: 'No funds' }] };
     const t = await app([{ cents: 1 }, 'Done'], () => [redact()], { execute: async () => output });

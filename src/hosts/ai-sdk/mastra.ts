@@ -57,6 +57,8 @@ interface Held extends Resumption {
 interface Ran {
   readonly value?: unknown;
   readonly suspend?: Parameters<Context['agent']['suspend']>;
+  /** The guards have not been told of an end, so the call is to be deferred. */
+  readonly pauses?: boolean;
 }
 
 const MASTRA_TOOL = Symbol.for('mastra.core.tool.Tool');
@@ -157,13 +159,14 @@ async function run(
   const result = await early?.catch(noop);
   const shown = result && suspension ? await guard.screenProgress(call, result) : undefined;
   const pauses = shown?.status === 'ok';
-  if (pauses) await guard.defer(call, { announce: false });
   const screened = pauses
     ? shown
     : await guard.runTool(call, (params) => early ?? execute(params), { approve: approverOf(ctx) });
   const value = valueIn(screened, output);
+  if (!suspension) return { value };
   // The options may hold arguments to show.
-  return suspension ? { suspend: [value, guard.mask({ ...call, params: { ...suspension.options } })] } : { value };
+  const { runId, ...options } = fieldsOf(suspension.options);
+  return { suspend: [value, { ...guard.mask({ ...call, params: options }), runId }], pauses };
 }
 
 async function guarded(
@@ -204,6 +207,7 @@ async function guarded(
   const last = await firstValueFrom(takeConsent(guards, placed, verdict));
   const ran = await run(guards, placed, last, tool, input, { ...given, agent: { ...given.agent, ...resumption } });
   if (ran.suspend) memo.set(toolCallId, { params, delegated, byTool: true });
+  if (ran.pauses) await guard.defer(call, { announce: false });
   return ran;
 }
 
