@@ -12,6 +12,7 @@ import { Runnable, RunnableBinding } from '@langchain/core/runnables';
 import { toJsonSchema } from '@langchain/core/utils/json_schema';
 import type { ModelRequest } from 'langchain';
 import { from, lastValueFrom, Observable, of, reduce, tap, type ObservableInput } from 'rxjs';
+import { shared } from '../../async/shared.js';
 import { OUTBOUND_POINTS, type StartedCall } from '../../guard/index.js';
 import type { ToolSpec } from '../../messages/tool.js';
 import { fieldsOf } from '../../messages/json.js';
@@ -43,11 +44,12 @@ function nameOf(tool: object): string {
   return [name, fieldsOf(inner).name, type, ...Object.keys(tool)].find((one) => typeof one === 'string') ?? '';
 }
 
-function specOf(tool: object): ToolSpec {
+/** Made once, since writing a JSON Schema is slow. */
+const specOf = shared((tool: object): ToolSpec => {
   const { description, schema } = fieldsOf(tool);
   const parameters = schema ? { ...toJsonSchema(schema) } : {};
   return { name: nameOf(tool), description: typeof description === 'string' ? description : '', parameters };
-}
+});
 
 const wholeOf = (chunks$: Observable<AIMessageChunk>): Promise<AIMessageChunk> =>
   lastValueFrom(chunks$.pipe(reduce((all, chunk) => all.concat(chunk))));
@@ -106,11 +108,15 @@ export class GuardedModel extends BaseChatModel {
     { signal }: Options,
     run?: CallbackManagerForLLMRun,
   ): AsyncGenerator<ChatGenerationChunk> {
+    let [text, last]: [string, ChatGenerationChunk?] = [''];
     for await (const message of streamOf(this.answer$(true).pipe(untilAborted(signal)))) {
-      const chunk = new ChatGenerationChunk({ message, text: textIn(message) });
-      yield chunk;
-      await run?.handleLLMNewToken(chunk.text, undefined, undefined, undefined, undefined, { chunk });
+      text += last?.text ?? '';
+      last = new ChatGenerationChunk({ message, text: textIn(message) });
+      if (run) await run.handleLLMNewToken(last.text, undefined, undefined, undefined, undefined, { chunk: last });
+      else yield last;
     }
+    // With a `run`, LangChain only joins what is yielded, which is slow. Each chunk but the last is just text.
+    if (run && last) yield new ChatGenerationChunk({ message: new AIMessageChunk(text), text }).concat(last);
   }
 
   async _generate(): Promise<ChatResult> {

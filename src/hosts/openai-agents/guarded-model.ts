@@ -14,6 +14,7 @@ import {
 import { concat, defer, ignoreElements, lastValueFrom, map, mergeMap, Observable, tap } from 'rxjs';
 import { OUTBOUND_POINTS, type Denial, type GuardedTurn, type StartedCall } from '../../guard/index.js';
 import type { Fields } from '../../messages/json.js';
+import type { Chunk } from '../../messages/model.js';
 import type { ToolSpec } from '../../messages/tool.js';
 import { guardedCitations } from '../citations.js';
 import { sellerOf, withholds } from '../context.js';
@@ -159,13 +160,14 @@ export class GuardedModel implements Model {
             response: { id, ...response } as Response,
           })),
         );
-    const read = (event: StreamEvent): readonly string[] => {
+    const read = (event: StreamEvent): readonly Chunk[] => {
       if (event.type === 'response_started') give(withholds(turn) ? { type: event.type } : event);
       else if (event.type === 'model' && !withholds(turn)) give(event);
-      return answer.read(event).flatMap(call.read);
+      return answer.read(event);
     };
     const shown$ = events$.pipe(
       flatEach(read),
+      flatEach(call.read),
       tap({ complete: () => void call.end() }),
       tap({ error: (error: unknown) => call.fail(error) }),
       turn.text({ whole: !streams, json: typed && turn.hasHandlers(...OUTBOUND_POINTS) }),
