@@ -1,6 +1,7 @@
-import { map, of, reduce, type Observable } from 'rxjs';
+import { map, of, type Observable } from 'rxjs';
 import { OUTBOUND_POINTS, type GuardedTurn } from '../guard/index.js';
 import { listOf, parsed } from '../messages/json.js';
+import { guardedWhole } from './values.js';
 
 /** At any depth. The rest of a citation is ids and positions. */
 const WORDED = /^(title|url|filename|citedText)$/;
@@ -18,9 +19,7 @@ export function guardedCitations<Citation>(
   const words: string[] = [];
   reworded(citations, (own) => words.push(own));
   if (words.length === 0 || !guard.hasHandlers(...OUTBOUND_POINTS)) return of(citations);
-  return of(JSON.stringify(words)).pipe(
-    guard.text({ json: true, aside: true }),
-    reduce((all, text) => all + text, ''),
+  return guardedWhole(guard, JSON.stringify(words), { json: true, aside: true }).pipe(
     map((text) => [...listOf(parsed(text))]),
     map((left) => (left.length === words.length ? reworded(citations, () => left.shift()) : [])),
   );

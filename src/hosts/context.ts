@@ -21,6 +21,8 @@ import { shared } from '../async/shared.js';
  *
  * Only a script with one user may leave out `sessionKey`. It then names no sender or `locals`, and an `allow-always`
  * counts for one call. To tell users apart, make a `ToolLoopAgent` in the request, with that request's `ctx`.
+ *
+ * A prompt that comes under this very object while one of its tools runs is taken for a subagent's, and is not trusted.
  */
 export interface GuardContext extends Partial<
   Omit<TurnOptions, 'signal' | 'host' | 'limits' | 'modelProviderId' | 'modelId'>

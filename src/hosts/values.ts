@@ -1,7 +1,7 @@
 // What a tool gives, as text for the guards and as a value again.
-import { noop } from 'rxjs';
+import { noop, of, reduce, type Observable } from 'rxjs';
 import { isPlain } from '../async/context.js';
-import type { GuardedTurn, ToolCall } from '../guard/index.js';
+import type { GuardedTurn, TextOptions, ToolCall } from '../guard/index.js';
 import { alike } from '../hooks/trace.js';
 import { jsonOf } from '../messages/json-text.js';
 import { parsed } from '../messages/json.js';
@@ -13,6 +13,13 @@ export const textOfValue = (value: unknown): string => (typeof value === 'string
 /** The very value if the guards left its text, `own`, alone. Data stays data for as long as it is JSON. */
 export const valueLeft = (text: string, raw: unknown, own = textOfValue(raw)): unknown =>
   text === own ? raw : typeof raw === 'string' ? text : (parsed(text) ?? text);
+
+/** Cold: emits what the outbound guards leave of a text that does not stream. */
+export const guardedWhole = (guard: GuardedTurn, text: string, options?: TextOptions): Observable<string> =>
+  of(text).pipe(
+    guard.text({ whole: true, ...options }),
+    reduce((all, piece) => all + piece, ''),
+  );
 
 /** `input` gives the JSON Schema, by which a number or a list that was written as a string is read. */
 export const schemaThat = (validate: Schema['~standard']['validate'], input?: () => JsonSchema): Schema => ({

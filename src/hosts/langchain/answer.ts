@@ -1,6 +1,6 @@
 // One answer on its way from the provider to LangChain. The guards are given its chunks, and LangChain what they leave.
 import { AIMessage, AIMessageChunk, type BaseMessage } from '@langchain/core/messages';
-import { concat, defer, EMPTY, map, of, reduce, tap, type Observable } from 'rxjs';
+import { concat, defer, EMPTY, map, reduce, tap, type Observable } from 'rxjs';
 import type { GuardedTurn, StartedCall } from '../../guard/index.js';
 import { alike } from '../../hooks/trace.js';
 import { jsonOf } from '../../messages/json-text.js';
@@ -10,7 +10,7 @@ import { argumentsAsSent } from '../../models/answer/arguments.js';
 import type { Sale } from '../../models/prices.js';
 import { flatEach } from '../streams.js';
 import { usageFrom } from '../usage.js';
-import { textOfValue } from '../values.js';
+import { guardedWhole, textOfValue } from '../values.js';
 import { answerWith, stopReasonOf } from './messages.js';
 
 /** A whole answer, or a chunk of one. */
@@ -151,9 +151,7 @@ export class Answer {
 
   /** Emits nothing of an output that is vetoed. */
   private guardedOutput({ id = '', name = '', args }: ReturnType<typeof callsIn>[number]): Observable<Call[]> {
-    return of(textOfValue(args)).pipe(
-      this.guard.text({ json: true }),
-      reduce((all, text) => all + text, ''),
+    return guardedWhole(this.guard, textOfValue(args), { json: true }).pipe(
       map((text) => (this.guard.outcome.status === 'cancelled' ? [] : [{ id, name, args: fieldsOf(parsed(text)) }])),
     );
   }

@@ -3,7 +3,7 @@ import type { StructuredTool } from '@langchain/core/tools';
 import { toJsonSchema } from '@langchain/core/utils/json_schema';
 import { Command, isCommand, isGraphBubbleUp, isGraphInterrupt } from '@langchain/langgraph';
 import type { ToolCallHandler, ToolCallRequest } from 'langchain';
-import { lastValueFrom, of, reduce } from 'rxjs';
+import { lastValueFrom } from 'rxjs';
 import type { GuardedTurn, Screened, ToolCall } from '../../guard/index.js';
 import { alike } from '../../hooks/trace.js';
 import { jsonOf } from '../../messages/json-text.js';
@@ -13,7 +13,7 @@ import { parsed } from '../../messages/json.js';
 import { withholds, type Guards } from '../context.js';
 import { inputFrom, paramsOf } from '../conversation.js';
 import { SpanningTurn } from '../spanning-turn.js';
-import { parsedIfStable } from '../values.js';
+import { guardedWhole, parsedIfStable } from '../values.js';
 import { Approval } from './approval.js';
 import { blocksOf, contentWith, conversationOf, stopReasonOf } from './messages.js';
 import { LAST, ToolRun } from './tool-run.js';
@@ -21,9 +21,9 @@ import { LAST, ToolRun } from './tool-run.js';
 type Output = ToolMessage | Command;
 type Call = ToolCall & { readonly toolCallId: string };
 
-function checkedBy(schema: StructuredTool['schema'] | undefined): Schema | undefined {
+function checkedBy(schema: unknown): Schema | undefined {
   if (!schema) return undefined;
-  const input = (): JsonSchema => ({ ...toJsonSchema(schema) });
+  const input = (): JsonSchema => ({ ...toJsonSchema(schema as never) });
   return parsedIfStable(isSchema(schema) ? schema['~standard'].validate : (value) => ({ value }), input);
 }
 
@@ -75,11 +75,7 @@ const coerced = (given: unknown): ToolMessage[] =>
 
 /** With `returnDirect`, a result is the reply. */
 async function asReply(guard: GuardedTurn, message: ToolMessage): Promise<ToolMessage> {
-  const shown$ = of(message.text).pipe(
-    guard.text({ whole: true }),
-    reduce((all, text) => all + text, ''),
-  );
-  const content = await lastValueFrom(shown$);
+  const content = await lastValueFrom(guardedWhole(guard, message.text));
   const { id, name, status, tool_call_id } = message;
   return content === message.text ? message : new ToolMessage({ id, name, status, tool_call_id, content });
 }
