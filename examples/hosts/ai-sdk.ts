@@ -1,6 +1,6 @@
 import { openai } from '@ai-sdk/openai';
 import { stepCountIs, streamText, tool } from 'ai';
-import { guardModel, guardTools } from 'turnstream/ai-sdk';
+import { guardModel, guardTools, maskInput } from 'turnstream/ai-sdk';
 import { z } from 'zod';
 import { hooks } from './policy.js';
 
@@ -15,6 +15,6 @@ const { textStream } = streamText({
   model: guardModel(hooks, openai('gpt-5'), ctx),
   tools: guardTools(hooks, { refund }, ctx),
   stopWhen: stepCountIs(5),
-  prompt: 'Refund my order',
+  prompt: await maskInput(hooks, 'Refund my order. I am ada@example.com', ctx),
 });
 for await (const text of textStream) process.stdout.write(text);

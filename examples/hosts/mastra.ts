@@ -1,7 +1,7 @@
 import { openai } from '@ai-sdk/openai';
 import { Agent } from '@mastra/core/agent';
 import { createTool } from '@mastra/core/tools';
-import { guardModel, guardTools } from 'turnstream/ai-sdk';
+import { guardModel, guardProcessor, guardTools, maskInput } from 'turnstream/ai-sdk';
 import { z } from 'zod';
 import { hooks } from './policy.js';
 
@@ -19,7 +19,9 @@ const agent = new Agent({
   instructions: 'Be brief.',
   model: guardModel(hooks, openai.chat('gpt-5'), ctx),
   tools: guardTools(hooks, { refund }, ctx),
+  inputProcessors: [guardProcessor(hooks, ctx)],
 });
 
-const { textStream } = await agent.stream('Refund my order');
+const input = await maskInput(hooks, 'Refund my order. I am ada@example.com', ctx);
+const { textStream } = await agent.stream(input);
 for await (const text of textStream) process.stdout.write(text);

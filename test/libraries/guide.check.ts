@@ -30,6 +30,7 @@ it.each([
 
   expect(await run(example, mock.baseUrl)).toEqual({ code: 0, stdout: 'To [redacted].', stderr: '' });
   const last = JSON.stringify(name === 'ai-sdk' ? mock.read(2) : mock.requests[2].body);
+  expect(last).toMatch(/I am \[redacted email \w+\]/);
   expect([last.match(/Paid \d+/g), last]).toEqual([['Paid 5000'], expect.stringMatching(/Paid [^"]*\[redacted/)]);
 });
 

@@ -1,6 +1,6 @@
 // The user's own message, which LangGraph checkpoints before any middleware runs.
 import { inspect } from 'node:util';
-import { MemorySaver, MessagesValue, StateSchema } from '@langchain/langgraph';
+import { MemorySaver, MessagesValue, START, StateGraph, StateSchema } from '@langchain/langgraph';
 import { createAgent, HumanMessage } from 'langchain';
 import { createHooks, memoryStore } from 'turnstream';
 import { guardMiddleware, maskInput } from 'turnstream/langchain';
@@ -112,6 +112,21 @@ it('is masked from the first step on, with a warning, if the agent’s own schem
   const t = await rig(model, [redact()], { stateSchema: new StateSchema({ messages: MessagesValue }) });
   expect(dump(await t.invoke({ messages: TYPED }))).not.toMatch(RAW);
   expect(t.logger.warnings).toEqual([expect.stringContaining('Use maskInput')]);
+});
+
+it.each(['a parent graph', 'a field of the app’s'])('is kept from the checkpoints of %s by maskInput', async (kind) => {
+  const stateSchema = new StateSchema({ messages: MessagesValue });
+  const leaks = async (prepare) => {
+    const t = await rig(model, [redact()], kind === 'a parent graph' ? { checkpointer: undefined } : { stateSchema });
+    const checkpointer = t.options.checkpointer ?? new MemorySaver();
+    const parent = new StateGraph(stateSchema).addNode('agent', t.agent.graph).addEdge(START, 'agent');
+    const graph = kind === 'a parent graph' ? parent.compile({ checkpointer }) : t.agent;
+    for (const messages of [await prepare(t.hooks), 'Pay']) await graph.invoke({ messages }, THREAD);
+    expect(t.ran).toEqual([{ cents: 1, to: ADDRESS }]);
+    return RAW.test(bytesIn(checkpointer));
+  };
+  expect(await leaks(() => TYPED)).toBe(true);
+  expect(await leaks((hooks) => maskInput(hooks, TYPED, { sessionKey: 's' }))).toBe(false);
 });
 
 it.each([
