@@ -1,7 +1,7 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import type { MappingConfig } from '../../src/gateway/webhooks/config.js';
 import { eventually, lastText, SENDER, startGateway, WEBHOOKS } from '../gateway/support.js';
-import { bearer, fromGithub, serve } from './support.js';
+import { bearer, serve } from './support.js';
 
 /** The clock stands still, so that no window ends between two requests. */
 function batches(mapping: MappingConfig = {}) {
@@ -59,26 +59,6 @@ it.each<MappingConfig>([
   }
   expect(turns).toEqual([1, 1, 1, 2]);
 });
-
-it.each([
-  ['issues', { action: 'opened', issue: { updated_at: '2026-03-01T10:00:00Z' } }, 1],
-  ['pull_request', { action: 'closed', pull_request: { updated_at: '2026-03-01T10:00:00Z' } }, 1],
-  ['push', { pusher: { name: 'ada' }, repository: { pushed_at: 1_772_359_200 } }, 1],
-  ['repository_dispatch', { action: 'deploy', repository: { updated_at: '2026-03-01T10:00:00Z' } }, 2],
-])(
-  'a signed %s body that comes under two delivery ids runs as often as it can have happened',
-  async (event, payload, runs) => {
-    const { post, jobs } = await serve({
-      mappings: [{ signature: { scheme: 'github', secret: 's' }, messageTemplate: 'Hi' }],
-    });
-    const body = JSON.stringify(payload);
-    for (const id of ['first', 'second']) await post('x', body, fromGithub('s', body, event, id));
-    expect(jobs).toHaveLength(runs);
-    const next = JSON.stringify({ ...payload, number: 2 });
-    await post('x', next, fromGithub('s', next, event, 'third'));
-    expect(jobs).toHaveLength(runs + 1);
-  },
-);
 
 it('refuses a batch whose list the mapping misspells, and takes one with no list as empty', async () => {
   const { post } = await batches();

@@ -16,21 +16,13 @@ export interface Sender extends SlackMessage {
   readonly wantsEmptyAnswer?: boolean;
 }
 
-const GITHUB_SIGNATURE = 'x-hub-signature-256';
-const GITHUB_SUBJECTS = ['issue', 'pull_request', 'discussion', 'comment'];
-
-/** Whether the body says when its event happened. Others, such as two dispatches of a workflow, can be equal. */
-const isDated = (payload: Payload): boolean =>
-  payload.pusher !== undefined || GITHUB_SUBJECTS.some((name) => valueAt(payload, name, 'updated_at') !== undefined);
-
-function github(headers: Headers, payload: Payload, isSigned: boolean): Sender {
+function github(headers: Headers, payload: Payload): Sender {
   const event = headers.get('x-github-event') ?? '';
   const action = wordOf(payload.action);
   return {
     source: 'github',
     event: action ? `${event}.${action}` : event,
-    // GitHub signs only the body, so a replay could come under any id.
-    deliveryId: wordOf(headers.get(isSigned && isDated(payload) ? GITHUB_SIGNATURE : 'x-github-delivery')),
+    deliveryId: wordOf(headers.get('x-github-delivery')),
     handshake: event === 'ping' ? Response.json({ ok: true }) : undefined,
   };
 }
@@ -51,7 +43,7 @@ function slack(payload: Payload): Sender {
 /** `proof` is the header of the signature that held, if one did: other senders' headers then count for nothing. */
 export function senderOf(headers: Headers, payload: Payload, proof?: string): Sender {
   const has = (signature: string, mark = signature): boolean => (proof ? proof === signature : headers.has(mark));
-  if (has(GITHUB_SIGNATURE, 'x-github-event')) return github(headers, payload, proof !== undefined);
+  if (has('x-hub-signature-256', 'x-github-event')) return github(headers, payload);
   if (has('x-slack-signature')) return slack(payload);
   return { event: wordOf(payload.type), deliveryId: wordOf(headers.get('webhook-id')) };
 }
