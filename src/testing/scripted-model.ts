@@ -1,8 +1,10 @@
 import { throwError, type ObservableInput } from 'rxjs';
 import * as z from 'zod';
+import { attempt } from '../errors/errors.js';
 import type { Params } from '../messages/messages.js';
 import type { Chunk, Model, ModelRequest } from '../messages/model.js';
 import { checked } from '../messages/options.js';
+import { roundedAmong } from '../messages/rounded.js';
 import type { Usage } from '../messages/usage.js';
 
 /** One answer, spelled out. */
@@ -24,6 +26,10 @@ export interface ScriptedModel extends Model {
   /** What it was asked, in order. */
   readonly requests: readonly ModelRequest[];
 }
+
+/** In an object, a number such as `1 / 3` would pass for one that a parser has rounded. */
+const asWritten = (params: Params): Params | string =>
+  attempt(() => roundedAmong(params)) ? JSON.stringify(params) : params;
 
 const count = z.number().optional();
 const reply = z.strictObject({
@@ -61,7 +67,10 @@ export function scriptedModel(script: readonly ScriptStep[]): ScriptedModel {
   const chunksOf = ({ text = [], thinking, toolCalls = [], usage }: ScriptedReply): Chunk[] => [
     ...(thinking === undefined ? [] : [{ type: 'thinking', text: thinking } as const]),
     ...[text].flat().map((piece) => ({ type: 'text', text: piece }) as const),
-    ...toolCalls.map((call) => ({ type: 'toolCall', id: `call_${++calls}`, arguments: {}, ...call }) as const),
+    ...toolCalls.map(
+      ({ arguments: params = {}, ...call }) =>
+        ({ type: 'toolCall', id: `call_${++calls}`, ...call, arguments: asWritten(params) }) as const,
+    ),
     { type: 'finish', stopReason: toolCalls.length > 0 ? 'toolUse' : 'stop', usage },
   ];
 

@@ -1,6 +1,7 @@
 import { createAgent, createHooks } from 'turnstream';
 import { marbles, scriptedModel } from 'turnstream/testing';
 import { expect, test } from 'vitest';
+import { z } from 'zod';
 
 test.each([
   ['time', '-a', '--a', { a: 1 }, { a: 1 }],
@@ -36,4 +37,16 @@ test('a scripted model keeps its requests, and says when its script has run out'
     /called 2 times, but its script has 1 steps/,
   );
   expect(model.requests.map(({ messages }) => messages.length)).toEqual([1, 3]);
+});
+
+test('a scripted call runs with a long number, since no parser has read it', async () => {
+  const ran: unknown[] = [];
+  const tip = {
+    description: 'Tips',
+    parameters: z.object({ share: z.number() }),
+    execute: (params) => ran.push(params),
+  };
+  const model = scriptedModel([{ toolCalls: [{ name: 'tip', arguments: { share: 1 / 3 } }] }, 'Done']);
+  await createAgent({ model, tools: { tip } }).send({ sessionKey: 's', content: 'Tip a third' });
+  expect(ran).toEqual([{ share: 1 / 3 }]);
 });
