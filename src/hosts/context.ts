@@ -31,8 +31,8 @@ export interface GuardContext extends Partial<
    * Which approvals go to the client, as the host's own requests. Default: none, so that nobody approves their own refund.
    * The client is asked only if it may answer all of a call's approvals, and this is checked again when it does.
    *
-   * A function has to answer at once. An approval that does not offer `allow-once` is never put to the client. With this or
-   * `approve`, a tool's own `needsApproval` on the AI SDK is a request like any other, whose `pluginId` is `tool`.
+   * A function has to answer at once. An approval that does not offer `allow-once` is never put to the client. A tool's
+   * own `needsApproval` goes to the client whatever this says.
    */
   readonly canApprove?: boolean | ((request: ApprovalRequest) => boolean);
   /** As for `fromLanguageModel`: whose prices apply, or `false` for nobody's. */

@@ -25,7 +25,6 @@ import type { ApprovalRequest } from '../turn/approval-request.js';
 import {
   isAmong,
   LONGEST_WAIT_MS,
-  ownApproval,
   refusalOf,
   requestFor,
   resolvedBy,
@@ -85,17 +84,6 @@ function identified(call: ToolCall, step: string): ToolCall {
     `turn.${step} needs the toolCallId of this call to ${call.toolName}, the one that judge was given`,
   );
 }
-
-const withOwnApproval =
-  (scope: Scope, needsApproval: JudgeOptions['needsApproval']) =>
-  (decision: CallDecision): Observable<CallDecision> => {
-    const { event, result } = decision;
-    if (result?.block) return of(decision);
-    const tool = { ...NO_TOOL, needsApproval } as Tool<unknown>;
-    return ownApproval(scope, tool, event, boundOf(scope, tool, event.toolName)).pipe(
-      map((own) => ({ ...decision, result: { ...result, approvals: [...(result?.approvals ?? []), ...own] } })),
-    );
-  };
 
 export interface CallsTerms extends Pick<RunOptions, 'approve'> {
   readonly scope: () => Scope;
@@ -157,8 +145,8 @@ export class Calls {
     }
   }
 
-  judge(call: ToolCall, { schema, resume, needsApproval }: JudgeOptions): Observable<Verdict> {
-    const known = this.lookUp(call, schema && { ...NO_TOOL, parameters: schema }, resume, needsApproval);
+  judge(call: ToolCall, { schema, resume }: JudgeOptions): Observable<Verdict> {
+    const known = this.lookUp(call, schema && { ...NO_TOOL, parameters: schema }, resume);
     return (known.verdict$ ??= kept(this.terms.scope(), this.verdictOf(known)));
   }
 
@@ -296,12 +284,7 @@ export class Calls {
     return known ?? (wasRead ? undefined : roundedAmong(raw ?? params));
   }
 
-  private lookUp(
-    given: ToolCall,
-    tool: Tool<unknown> | undefined,
-    resume = false,
-    needsApproval?: JudgeOptions['needsApproval'],
-  ): Known {
+  private lookUp(given: ToolCall, tool: Tool<unknown> | undefined, resume = false): Known {
     const scope = this.terms.scope();
     const { toolName, toolCallId = scope.services.newId() } = given;
     const key = keyOf({ ...given, toolCallId });
@@ -319,8 +302,7 @@ export class Calls {
       if (blockReason !== undefined) return of({ event, result: { block: true, blockReason }, logged });
       if (unread) return throwError(() => new InvalidArguments(unread));
       if (earlier) return this.resume(event, earlier, about);
-      const judged$ = this.guard.judge(scope.with(about), tool ?? NO_TOOL, event);
-      return needsApproval ? judged$.pipe(mergeMap(withOwnApproval(scope.with(about), needsApproval))) : judged$;
+      return this.guard.judge(scope.with(about), tool ?? NO_TOOL, event);
     };
     const take = (decision: CallDecision): void => {
       const { logged, result: { block, approvals = [] } = {} } = (known.decision = decision);

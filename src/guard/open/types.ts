@@ -131,8 +131,6 @@ export type Verdict =
 export interface JudgeOptions {
   /** Parses the arguments after the last rewrite, so that final guards and approvers see what will run. */
   readonly schema?: Schema;
-  /** The tool's own question. It becomes the last of the verdict's requests, with `pluginId: 'tool'`. */
-  readonly needsApproval?: boolean | ((params: Params) => boolean | PromiseLike<boolean>);
   /** The call was given to `defer` in an earlier turn. It keeps its arguments and requests, and any guard may still veto it. */
   readonly resume?: boolean;
 }

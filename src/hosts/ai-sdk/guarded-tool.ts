@@ -51,7 +51,9 @@ export class GuardedTool {
       if (first && first.runId !== guard.ctx.runId) return consented;
       const params = verdict.action === 'allow' ? verdict.params : (first?.params ?? {});
       const announce = goesToClient(this.guards, guard, verdict);
-      asks = announce || (!this.namesApprovers && (await this.asksItself(params, input, options)));
+      const { needsApproval: own = false } = this.tool;
+      asks =
+        announce || (typeof own === 'function' ? await own.call(this.tool, inputFrom(params, input), options) : own);
       if (asks && !consented) guard.defer(call, { announce });
       return asks;
     } finally {
@@ -98,29 +100,16 @@ export class GuardedTool {
     );
   }
 
-  /** Then the tool's own question goes where a guard's does. Otherwise it is between the app and its client. */
-  private get namesApprovers(): boolean {
-    const { approve, canApprove } = this.guards.ctx;
-    return approve !== undefined || canApprove !== undefined;
-  }
-
-  private async asksItself(params: Params, input: unknown, options: CallOptions): Promise<boolean> {
-    const { needsApproval: own = false } = this.tool;
-    return typeof own === 'function' ? own.call(this.tool, inputFrom(params, input), options) : own;
-  }
-
   /** With no guarded model to read them, a step's first call tells the guards which earlier ones the client has denied. */
-  private judge(placed: Placed, input: unknown, options: CallOptions): Observable<Verdict> {
+  private judge(placed: Placed, input: unknown, { messages }: CallOptions): Observable<Verdict> {
     const { guard, turn } = placed;
-    const { messages } = options;
-    const own = this.namesApprovers && ((params: Params) => this.asksItself(params, input, options));
-    if (turn) return judge(placed, this.tool, input, own);
+    if (turn) return judge(placed, this.tool, input);
     const denials = denialsTold(messages);
     const told =
       denials.get(this.guards.hooks) ??
       Promise.allSettled(deniedIn(messages).map((call) => guard.answer(call, 'deny')));
     denials.set(this.guards.hooks, told);
-    return from(told).pipe(mergeMap(() => judge(placed, this.tool, input, own)));
+    return from(told).pipe(mergeMap(() => judge(placed, this.tool, input)));
   }
 
   private place(input: unknown, options: CallOptions): Placed {

@@ -4,7 +4,6 @@ import {
   clientMayAnswer,
   MODEL_POINTS,
   type GuardedTurn,
-  type JudgeOptions,
   type ToolCall,
   type TurnOptions,
   type Verdict,
@@ -61,7 +60,6 @@ export function judge(
   { call, consented, resumed = consented, guard, unparsed: raw = false }: Placed,
   { inputSchema }: Partial<Shape>,
   input: unknown,
-  needsApproval?: JudgeOptions['needsApproval'],
 ): Observable<Verdict> {
   const schema = schemaThat(async (value) => {
     const unparsed = raw || guard.hides(call.params);
@@ -69,7 +67,7 @@ export function judge(
     const result = await standardOf(inputSchema)['~standard'].validate(inputFrom(value as Params, input));
     return result.issues ? result : { value: unparsed ? paramsOf(result.value) : value };
   });
-  return guard.judge({ ...call, raw: beforeSchema(input) }, { schema, resume: resumed, needsApproval });
+  return guard.judge({ ...call, raw: beforeSchema(input) }, { schema, resume: resumed });
 }
 
 /** The client gives one answer for a call, so it is asked only if it may answer all of that call's requests. */
@@ -84,7 +82,7 @@ export function takeConsent(guards: Guards, { call, consented, guard }: Placed, 
     const advice = ofClient
       ? 'the AI SDK asked nobody. Leave the tool out of toolApproval, or give ctx.approve'
       : 'nobody may. Give ctx.approve, or ctx.canApprove if the person in the chat may approve it';
-    guard.warn(`A call to ${call.toolName} was denied: it has to be approved, and ${advice}`);
+    guard.warn(`A call to ${call.toolName} was denied: a guard wants it approved, and ${advice}`);
   }
   return of(verdict);
 }

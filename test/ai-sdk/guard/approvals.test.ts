@@ -133,23 +133,10 @@ describe.each(PAIR)('an answer in $way of version $version', (way) => {
   });
 
   it('from the client is no answer for ctx.approve', async () => {
-    const first = await asking(way).run();
-    const t = app(way, ['Sorry'], { ctx: { approve: () => 'deny' }, refund: { needsApproval: true } });
-    await t.run({ messages: answering(first, true) });
+    const t = asking(way, { ctx: { approve: () => 'deny' }, refund: { needsApproval: true } });
+    await t.run({ messages: answering(await t.run(), true) });
     expect(t.ran()).toEqual([]);
-  });
-
-  it.each([
-    ['canApprove is false', { canApprove: false }, 0, 0],
-    ['canApprove leaves it out', { canApprove: ({ pluginId }) => pluginId !== 'tool' }, 0, 0],
-    ['ctx.approve allows it', { approve: () => 'allow-once' }, 0, 1],
-    ['ctx.approve denies it', { approve: () => 'deny' }, 0, 0],
-    ['canApprove takes it', { canApprove: ({ pluginId }) => pluginId === 'tool' }, 1, 1],
-  ])("of the tool's own follows the ctx, where %s", async (_, ctx, ofClient, runs) => {
-    const t = app(way, [call(), 'Done'], { ctx, refund: { needsApproval: ({ cents }) => cents > 100 } });
-    const first = await t.run();
-    if (ofClient) await t.run({ messages: answering(first, true) });
-    expect([asked(first).length, t.ran().length]).toEqual([ofClient, runs]);
+    expect(t.resolutions()).toEqual(['deny']);
   });
 
   it("comes too late after the approval's timeoutMs", async () => {
