@@ -43,7 +43,7 @@ export interface TurnOptions extends Partial<
   readonly store?: Store;
   /**
    * Asks a person, while the call waits. Without it, `judge` gives `ask`, and `runTool` denies. A `deferred` approval
-   * waits here as any other does, for two minutes.
+   * waits here as any other does: for its `timeoutMs`, by default two minutes and at most ten.
    */
   readonly approve?: (request: ApprovalRequest, ctx: ToolContext) => Answer<ApprovalDecision | ApprovalReply>;
   /**
