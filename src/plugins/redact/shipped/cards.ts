@@ -31,16 +31,26 @@ const REST = anyOf(
   /\+(?<=(?:[\w\]]=|[A-Za-z:]\+)\d{4}\+)(?:\d{4}\+\d{4}\+\d{4}|\d{6}\+\d{4,5})/,
 );
 
-const LABEL = anyCase(/(?:card|visa|maestro)(?:[ _-]?(?:number|no))?(?: is)?["']?[ .:=#]{0,3}["']?/);
+/** Not the end of a word such as `discard`. */
+const LABEL = sequence(
+  anyOf(sequence(/(?<![A-Za-z])/, anyCase(/(?:credit|debit|master)?card|visa|maestro/)), /Card/),
+  anyCase(/(?:[ _-]?(?:number|no))?(?: is)?["']?[ .:=#]{0,3}["']?/),
+);
+
+/** All but the first digit, unbroken or grouped as cards are printed. The month of `12/27` is no last group. */
+const LABELLED = /\d{11,18}|\d{3}(?:(?:[ -]\d{4}){2,3}(?:[ -]\d{1,3}(?!\/))?|[ -]\d{5,6}[ -]\d{4,6})/;
+
+const isCard = (text: string): boolean => passesLuhn(digitsIn(text)) && isIssued(digitsIn(text));
 
 export const cards: readonly Shape[] = [
   {
     regExp: sequence(FIRST_FOUR, REST, /(?![A-Za-z\d])/),
-    confirm: (match) => passesLuhn(digitsIn(match)) && isIssued(digitsIn(match)),
+    confirm: isCard,
   },
   // What is called a card needs only the checksum, and any length that a brand has.
   {
-    regExp: sequence(/\d/, after(LABEL, '.'), /(?:[ -]?\d){11,18}\b/),
-    confirm: (match) => passesLuhn(digitsIn(match)),
+    regExp: sequence(/\d/, after(LABEL, '.'), LABELLED, /\b/),
+    // A short group after a whole card is its code or its month, with which one in ten passes the checksum too.
+    confirm: (match) => passesLuhn(digitsIn(match)) && !isCard(/^(.*)[ -]\d{1,3}$/.exec(match)?.[1] ?? ''),
   },
 ];

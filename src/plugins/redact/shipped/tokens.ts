@@ -62,11 +62,13 @@ const PREFIXED = anyOf(
 
 /**
  * tdlib/telegram-bot-api takes a bot's id, a colon and a secret, 80 characters at most. Outside its URLs, the secret
- * must have both cases beyond hexadecimal, unlike a hash, and the id must not be the account in an AWS ARN.
+ * must have both cases beyond hexadecimal, unlike a hash, and the id must not be the account in an AWS ARN. Today's
+ * secrets start with `AA`. Telegram does not promise that, but with it a token is known wherever it stands.
  */
 const TELEGRAM = sequence(
   /[1-9](?<!\d\d)/,
   anyOf(
+    sequence(/\d{5,16}:AA/, word(30)),
     /(?<![\d:]:.)\d{5,16}:(?=[\w-]{0,72}[g-wyz])(?=[\w-]{0,72}[G-Z])[\w-]{30,73}(?![\w+=-])/,
     sequence(/(?<=\/bot\d)\d{0,16}:/, word(20)),
   ),
