@@ -231,7 +231,7 @@ export function suite(host: Host, { handsOff = false, interrupts = false, toolsO
     const refund = (_, signal) => ((told = signal), setImmediate(() => leaving.abort()), new Promise(() => undefined));
     const t = world(undefined, { signal: leaving.signal, refund });
     const [after, end] = [t.on('after_tool_call'), t.on('agent_end')];
-    expect(await t.run()).toMatchObject({ status: 'aborted' });
+    expect(await t.run()).toMatchObject({ status: 'aborted', calls: [{ toolName: 'refund', status: 'interrupted' }] });
     expect([told.aborted, t.sent.length]).toEqual([true, 1]);
     expect([after(), end()]).toMatchObject([[{ error: 'The call was aborted' }], [{ success: false }]]);
   });

@@ -125,7 +125,9 @@ export class Calls {
   /** Gives an end to the calls that the host is running by itself, which it cannot screen any more. */
   abort(): void {
     for (const { call, decision, judgedAt, records } of this.running) {
-      const scope = this.terms.scope().with({ toolName: call.name, toolCallId: call.id });
+      const about = { toolName: call.name, toolCallId: call.id };
+      const scope = this.terms.scope().with(about);
+      this.guard.ran.push({ ...about, status: 'interrupted' });
       scope.fireEnd(scope.points.after_tool_call, () => ({
         ...(decision as CallDecision).event,
         status: 'aborted' as const,
