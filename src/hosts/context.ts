@@ -108,9 +108,11 @@ export function approverOf({ approve, sessionKey }: GuardContext): GuardContext[
 
 const guardsOf = shared<object, WeakSet<object>>(() => new WeakSet());
 
+export const isBehind = (hooks: object, given: unknown): boolean => guardsOf(hooks).has(given as object);
+
 /** Notes a guarded function, and refuses to guard one again, since every hook would then fire twice. */
 export function guardOnce(hooks: object, who: string, given: object, guarded: object): void {
-  if (guardsOf(hooks).has(given)) throw new TypeError(`${who} is behind these hooks already`);
+  if (isBehind(hooks, given)) throw new TypeError(`${who} is behind these hooks already`);
   guardsOf(hooks).add(guarded);
 }
 

@@ -39,7 +39,8 @@ async function rig(script: any[], plugins: any[], more = {}) {
     execute: async (params) => (ran.push(params), { said: `Paid to ${CARD}` }),
   });
   const tools = () => guardTools(hooks, { refund }, ctx);
-  const model = () => guardModel(hooks, createOpenAI({ baseURL: mock.baseUrl, apiKey: 'dummy' }).chat('gpt-4.1'), ctx);
+  const bare = () => createOpenAI({ baseURL: mock.baseUrl, apiKey: 'dummy' }).chat('gpt-4.1');
+  const model = () => guardModel(hooks, bare(), ctx);
   const inputProcessors = [guardProcessor(hooks, ctx)];
   const agent = (id: string, given = {}) =>
     new Agent({ id, name: id, instructions: 'Help.', model: model(), tools: tools(), inputProcessors, ...given });
@@ -52,7 +53,7 @@ async function rig(script: any[], plugins: any[], more = {}) {
       await (await storage.getStore('memory'))!.listMessages({ threadId: 't' }),
       await (await storage.getStore('workflows'))!.listWorkflowRuns(),
     ]);
-  return { hooks, logger, ctx, ran, outcomes, gate, watchGate, tools, agent, read, storage, stored };
+  return { hooks, logger, ctx, ran, outcomes, gate, watchGate, tools, bare, model, agent, read, storage, stored };
 }
 
 describe('with Memory', () => {
@@ -240,6 +241,21 @@ describe('a subagent', () => {
     const error = await ask({}).catch((thrown) => thrown);
     expect(inspect(error)).toContain('agent-billing runs an agent that has no guardProcessor');
     expect(await ask({ unguarded: ['agent-billing'] })).toBe('Done');
+  });
+
+  it.each([
+    ['its model', (bare) => bare],
+    ['a fallback', (bare, guarded) => [{ model: guarded }, { model: bare }]],
+  ])('must have guardModel around %s, since its stream goes to the reader', async (_, modelOf) => {
+    const ask = async (second: 'bare' | 'model') => {
+      const t = await rig([delegate('Pay'), `Sent to ${CARD}`, 'Done'], [redact()]);
+      const billing = t.agent('billing', { model: modelOf(t[second](), t.model()) });
+      const agent = t.agent('boss', { agents: { billing } });
+      new Mastra({ agents: { agent }, logger: false });
+      return (await agent.generate('Refund me')).text;
+    };
+    expect(inspect(await ask('bare').catch((thrown) => thrown))).toContain('runs an agent that has no guardModel');
+    expect(await ask('model')).toBe('Done');
   });
 
   it.each([

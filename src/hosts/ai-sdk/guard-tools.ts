@@ -83,6 +83,8 @@ function guardTool(guards: Guards, checks: GuardedTurn, name: string, tool: Mark
  *   On Mastra, `toModelOutput` is given the screened output.
  * - Each value of an `async *execute` is screened, as is what a tool of Mastra's writes or suspends itself with. If
  *   `execute` is a plain function that returns an iterable, only its last value is passed on.
+ * - On Mastra, a call's `tool_start` and its span come once the tool has returned, since until then it may suspend
+ *   itself. `after_tool_call` has the true `durationMs`.
  *
  * Approvals:
  * - The AI SDK's client shows the model's arguments. Those that will run are in `approval_requested`.

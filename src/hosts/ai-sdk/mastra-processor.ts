@@ -2,8 +2,9 @@
 import { MODEL_POINTS, type GuardedTurn } from '../../guard/index.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { fitsAny } from '../../hooks/names.js';
+import { fieldsOf } from '../../messages/json.js';
 import { staysInside } from '../../messages/tool.js';
-import { checkGuards, ONE_USER, open, type GuardContext, type Guards } from '../context.js';
+import { checkGuards, isBehind, ONE_USER, open, type GuardContext, type Guards } from '../context.js';
 import { parsedIfStable } from '../values.js';
 import { runsGuarded } from './marks.js';
 import { maskedMessages, type StoredMessage } from './mastra-messages.js';
@@ -15,8 +16,10 @@ export interface MastraProcessor {
   processInput<Message>(run: { messages: Message[]; agent?: object; requestContext?: object }): Promise<Message[]>;
 }
 
-/** A remote subagent has neither. */
+/** A remote subagent has none of these. */
 interface Agent {
+  /** As it was given: one, a list of fallbacks, or a function. */
+  readonly model?: unknown;
   listAgents?(run: { requestContext?: object }): Promise<Record<string, Agent>> | Record<string, Agent>;
   listConfiguredInputProcessors?(requestContext?: object): Promise<object[]>;
 }
@@ -33,6 +36,12 @@ const INSIDE = ['agent-*', 'updateWorkingMemory', 'setWorkingMemory'];
 
 const hooksOf = new WeakMap<object, Hooks>();
 
+/** What a function will give cannot be told. */
+const hasBareModel = (hooks: Hooks, { model }: Agent): boolean =>
+  (Array.isArray(model) ? model.map((one) => fieldsOf(one).model) : [model]).some(
+    (one) => typeof one !== 'function' && !isBehind(hooks, fieldsOf(one).doStream),
+  );
+
 async function reportSubagents(
   { hooks, ctx }: Guards,
   guard: GuardedTurn,
@@ -42,8 +51,9 @@ async function reportSubagents(
   for (const [name, inner] of Object.entries((await agent.listAgents?.({ requestContext })) ?? {})) {
     const toolName = `agent-${name}`;
     const processors = (await inner.listConfiguredInputProcessors?.(requestContext)) ?? [];
-    if (processors.some((one) => hooksOf.get(one) === hooks) || fitsAny(toolName, ctx.unguarded ?? [])) continue;
-    const what = `The tool ${toolName} runs an agent that has no guardProcessor`;
+    const hasProcessor = processors.some((one) => hooksOf.get(one) === hooks);
+    if ((hasProcessor && !hasBareModel(hooks, inner)) || fitsAny(toolName, ctx.unguarded ?? [])) continue;
+    const what = `The tool ${toolName} runs an agent that has no ${hasProcessor ? 'guardModel' : 'guardProcessor'}`;
     guard.reportGap(what, { toolName });
     guard.reportGap(what, { points: MODEL_POINTS });
   }
@@ -76,7 +86,8 @@ function guardBuilt(guards: Guards, name: string, built: Built): Built {
  * - Under `redact`, Memory and a suspended run store the user's message masked.
  * - It guards the tools that Mastra adds, for subagents, workflows, memory, workspaces and toolsets. Their calls have no span in
  *   Mastra's traces. A subagent and working memory are given placeholders, and not the real values.
- * - A subagent must have one too. What is listed in `unguarded` is left as it is.
+ * - A subagent must have one too, and `guardModel` outermost around its model. A model that a function gives is not
+ *   checked. What is listed in `unguarded` is left as it is.
  *
  * @example
  * new Agent({ ...rest, model: guardModel(hooks, model, ctx), inputProcessors: [guardProcessor(hooks, ctx)] });
