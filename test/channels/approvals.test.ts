@@ -142,6 +142,16 @@ it('asks for a subagent’s call in its parent’s thread, with the arguments th
   expect(refunds).toHaveLength(1);
 });
 
+it('lets the owner allow a call in a turn that the program started itself', async () => {
+  const { refunds, ...setup } = guardedRefund();
+  const { chat, agent } = await startChat({ ...setup, script: [CALL, 'Done'] });
+  const outcome = agent.send({ sessionKey: 'nightly', content: 'refund', channel: 'own' });
+  const question = await questionIn(chat);
+  expect(question.text).toContain('before any guard changed them: {"order":7}');
+  await chat.press(question, 'Allow once');
+  expect([(await outcome).content, refunds]).toEqual(['Done', [{ order: 7 }]]);
+});
+
 it('asks for a deferred one after the reply, and runs the tool once for two presses', async () => {
   const { refunds, ...setup } = guardedRefund(DEFERRED);
   const { chat, shows, idle } = await startChat({ ...setup, script: [CALL, 'It is pending', 'Refunded it'] });
