@@ -61,17 +61,12 @@ const PREFIXED = anyOf(
 );
 
 /**
- * tdlib/telegram-bot-api takes a bot's id, a colon and a secret, 80 characters at most. Outside its URLs, the secret
- * must have both cases beyond hexadecimal, unlike a hash, and the id must not be the account in an AWS ARN. Today's
- * secrets start with `AA`. Telegram does not promise that, but with it a token is known wherever it stands.
+ * tdlib/telegram-bot-api takes a bot's id, a colon and any secret. Outside its URLs that could be a time and a nonce, so
+ * there the secret must start with `AA`, as in Telegram's guide to BotFather.
  */
 const TELEGRAM = sequence(
   /[1-9](?<!\d\d)/,
-  anyOf(
-    sequence(/\d{5,16}:AA/, word(30)),
-    /(?<![\d:]:.)\d{5,16}:(?=[\w-]{0,72}[g-wyz])(?=[\w-]{0,72}[G-Z])[\w-]{30,73}(?![\w+=-])/,
-    sequence(/(?<=\/bot\d)\d{0,16}:/, word(20)),
-  ),
+  anyOf(sequence(/\d{5,16}:AA/, word(30)), sequence(/(?<=\/bot\d)\d{0,16}:/, word(20))),
 );
 
 /** RFC 7468, and OpenPGP's armour, which may start with comments. */
@@ -101,8 +96,7 @@ const INTRODUCED = anyOf(
 );
 
 /** Such as `sk-learn-for-beginners`, `xoxb-your-bot-token` and the end of `Authorization: Bearer undefined`. */
-function isSlug(match: string): boolean {
-  const text = match.replace(/^\d+:/, '');
+function isSlug(text: string): boolean {
   if (text.length > 120 || !isWords(text)) return false;
   // One in 400 short random tokens can be spoken too, but it changes case more often than a name does.
   return (
