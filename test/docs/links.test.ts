@@ -30,7 +30,7 @@ it.each(pages)('resolves every link of %s', (page) => {
 
 it('ships each source file that the manual gives as reference, since no .d.ts has a schema’s comments', () => {
   const { files } = JSON.parse(read('package.json')) as { files: string[] };
-  const linked = pages.flatMap(linksIn).flatMap(({ target }) => (/^src\/.*\.ts$/.test(target) ? target : []));
+  const linked = pages.flatMap(linksIn).flatMap(({ target }) => (target.startsWith('src/') ? target : []));
 
   expect(files).toEqual(expect.arrayContaining(linked));
   expect(files.filter((file) => file.startsWith('src/') && !existsSync(join(root, file)))).toEqual([]);
