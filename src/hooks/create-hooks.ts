@@ -119,6 +119,8 @@ export function createHooks(given: HooksOptions<unknown> = {}): Hooks {
   const registry = new Registry(logger, catchErrors, points as Record<string, Partial<Rules>>);
   const hooks = {
     on(name: string, handler: unknown, options: OnOptions = {}) {
+      // It belongs to no plugin, and may read the state of any.
+      if (options.shadow) registry.shadows.sessions.states.remembered = true;
       return registry.add(toRegisteredHandler(name, registry.dispatcher(name).rules, handler, options, logger));
     },
     use(plugin: Plugin, options?: object) {

@@ -130,6 +130,7 @@ export function install(registry: Registry, plugin: Plugin, { shadow = false } =
       const { rules } = registry.dispatcher(name);
       const settled = { ...options, pluginId: id, ...(shadow && { shadow }) };
       const given = toRegisteredHandler(name, rules, handler, settled, logger);
+      if (given.shadow) state.hasShadowIn(sessions.states);
       const guardsCalls = name === 'before_tool_call' && given.onError === 'block';
       const registered = Object.assign(
         given,

@@ -19,12 +19,13 @@ describe('at scale', () => {
     expect(agent.load()).toEqual(IDLE);
   });
 
-  it('keeps nothing of 10,000 turns that the store does not', async () => {
+  it('keeps nothing of 10,000 turns that the store does not, also for a shadow that remembers nothing', async () => {
     setFlagsFromString('--expose-gc');
     const collect = runInNewContext('gc');
     const hooks = createHooks();
     for (const point of ['before_prompt_build', 'message_sending', 'agent_end'] as const)
       hooks.on(point, async () => {});
+    hooks.use({ id: 'gate', register: (api) => void api.on('before_agent_run', () => {}) }, { shadow: true });
     const agent = createAgent({ hooks, model, store: forgetful });
     const { signal } = new AbortController();
     const heapAfter = async (turns: number) => {

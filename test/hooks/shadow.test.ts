@@ -342,6 +342,20 @@ describe('what a shadow remembers', () => {
     ]);
   });
 
+  it.each(['before its plugin asks for it', 'outside its plugin'])('lasts for a handler added %s', async (added) => {
+    const { hooks, send } = rig(['Ok', 'Ok']);
+    const seen: number[] = [];
+    let stateOf;
+    const count = (_event, ctx) => void seen.push(++stateOf(ctx).n);
+    hooks.use(function counter(api) {
+      (added === 'outside its plugin' ? hooks : api).on('llm_input', count, SHADOW);
+      stateOf = api.sessionState(() => ({ n: 0 }));
+    });
+    await send();
+    await send();
+    expect(seen).toEqual([1, 2]);
+  });
+
   const watching = (seen: unknown[]) =>
     function watch(api) {
       const earlier = api.earlierCalls(['refund']);

@@ -55,7 +55,7 @@ export class ShadowSessions {
 
   /** A shadow handler of an enforced plugin reads that plugin's `earlierCalls`. */
   private readonly watches = (toolName: string): boolean =>
-    this.states.watches(toolName) || this.enforced.watches(toolName);
+    this.states.remembered && (this.states.watches(toolName) || this.enforced.watches(toolName));
 
   private stateFor(ctx: HookContext & Linked): ShadowState | undefined {
     const real = ctx[STATE]?.current ?? this.enforced.unstored.get(ctx.sessionId ?? ctx.sessionKey ?? '');
@@ -67,10 +67,13 @@ export class ShadowSessions {
       state = new ShadowState(this.states, sessionKey, sessionId, ctx.sessionKey ?? '');
       if (real?.isCopy) this.inherit(state, ctx.lineage?.at(-1));
     }
+    const isReopened = state.follow(real);
+    // Most shadows remember nothing, and need it only to mask what they say.
+    if (!this.states.remembered) return state;
     this.kept.delete(key);
     this.kept.set(key, state);
     if (this.kept.size > MOST_SESSIONS) this.kept.delete(this.kept.keys().next().value as string);
-    if (state.follow(real) && this.states.watchers.size + this.enforced.watchers.size > 0) state.catchUp(this.watches);
+    if (isReopened && this.states.watchers.size + this.enforced.watchers.size > 0) state.catchUp(this.watches);
     return state;
   }
 

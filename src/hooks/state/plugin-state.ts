@@ -20,6 +20,8 @@ export const NOT_IN_THE_BACKGROUND = Object.freeze({
 export class PluginState {
   /** Its handlers keep the state in use while they run, and their changes are taken in as they end. */
   private remembers = false;
+  /** The shadows' states, if one of its handlers is a shadow. */
+  private shadowed?: States;
   private slots = 0;
   private toldOfGaps = false;
   /** By state: why what it last read there cannot be relied on. Each reading makes a new object. */
@@ -34,6 +36,13 @@ export class PluginState {
 
   remember(): void {
     this.remembers = this.states.remembered = true;
+    if (this.shadowed) this.shadowed.remembered = true;
+  }
+
+  /** One of its handlers is a shadow, which remembers in `states` whatever the plugin does. */
+  hasShadowIn(states: States): void {
+    this.shadowed = states;
+    if (this.remembers) this.remember();
   }
 
   sessionState<Value>(initial: () => Value): (ctx: InSession) => Value {
