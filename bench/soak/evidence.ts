@@ -5,8 +5,9 @@ import { query } from '../../test/cluster/postgres.js';
 import { stored } from '../server.js';
 import type { Evidence, Run, ToolRun, Written } from './audit.js';
 
+/** Without a last line that is still being written. */
 export const linesOf = (file: string): string[] =>
-  existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean) : [];
+  existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1).filter(Boolean) : [];
 
 function transcript(lines: readonly string[]): Written[] {
   return lines.flatMap((line) => {
