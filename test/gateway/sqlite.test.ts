@@ -1,3 +1,5 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Libsql from 'libsql';
@@ -89,6 +91,18 @@ it('refuses a second gateway on one file', async () => {
   const first = await openSqlite(file);
   await expect(openSqlite(file)).rejects.toThrow(/Another gateway is using .*databaseUrl/);
   await first.close();
+});
+
+it('waits for a process that has given the inbox up, and still has its file locked', async () => {
+  const file = newFile();
+  const leave = `const db = new (require('libsql'))(process.argv[1]);
+    db.exec('BEGIN EXCLUSIVE');
+    console.log('locked');
+    setTimeout(() => db.exec('COMMIT'), 500);`;
+  await once(spawn(process.execPath, ['-e', leave, file], { env: {} }).stdout, 'data');
+  const backend = await openSqlite(file);
+  expect(await backend.inbox.gates()).toEqual([]);
+  await backend.close();
 });
 
 it('refuses a newer version, and a file that is no database, and changes neither', async () => {

@@ -154,10 +154,14 @@ function open(file: string, upgrade: boolean): Libsql.Database {
   closeSync(openSync(file, 'a', 0o600));
   const db = new Libsql(file);
   try {
+    // The driver lets go only when its last owner's process ends, and locks the file once more to do so.
+    db.exec('PRAGMA busy_timeout = 5000');
     const { user_version: version } = db.prepare('PRAGMA user_version').get([]) as { user_version: number };
     if (version > VERSION) throw new Error(`it has version ${version}, and this turnstream reads up to ${VERSION}`);
     db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON');
     if (upgrade || version === 0) migrate(db, version);
+    // From here on, a wait would stall the gateway.
+    db.exec('PRAGMA busy_timeout = 0');
     return db;
   } catch (error) {
     db.close();
