@@ -1,10 +1,10 @@
 import { median } from '../timing.js';
 import type { Vitals } from './plugin.js';
 
-/** What compiled code and bounded caches take is not a leak, so the first turns of a process are not judged. */
+/** What bounded caches take is not a leak, so the first turns of a process are not judged. */
 const WARM_UP_TURNS = 10_000;
 const LEAST_SAMPLES = 4;
-const MOST_GROWTH: Vitals = { heapMb: 1, rssMb: 32, files: 32 };
+const MOST_GROWTH = { heapMb: 1, rssMb: 32, files: 32 };
 
 /** Taken at rest, after this many turns of one process. */
 export interface Sample extends Vitals {
@@ -20,7 +20,7 @@ export function growthOf(samples: readonly Sample[]): Vitals | undefined {
     const values = warm.map((sample) => sample[figure]);
     return median(values.slice(-half)) - median(values.slice(0, half));
   };
-  return { heapMb: of('heapMb'), rssMb: of('rssMb'), files: of('files') };
+  return { heapMb: of('heapMb'), codeMb: of('codeMb'), rssMb: of('rssMb'), files: of('files') };
 }
 
 export const leaksIn = (growth: Vitals): string[] =>

@@ -1,12 +1,16 @@
 // Misbehaves as each job's name asks, and tells the soak what the gateway's process holds.
 import { appendFileSync, readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { getHeapCodeStatistics } from 'node:v8';
 import { defineTool, type PluginApi } from 'turnstream';
 import { z } from 'zod';
 import { heapBytes } from '../timing.js';
 
 export interface Vitals {
+  /** Without `codeMb`. */
   readonly heapMb: number;
+  /** V8 compiles and flushes code as long as a process lives, by megabytes at a time. */
+  readonly codeMb: number;
   readonly rssMb: number;
   readonly files: number;
 }
@@ -93,9 +97,16 @@ export default function (api: PluginApi): void {
 
   api.on('gateway_start', ({ port }) => {
     process.on('message', () => {
-      const heapMb = heapBytes() / 2 ** 20;
+      const wholeMb = heapBytes() / 2 ** 20;
+      const code = getHeapCodeStatistics();
+      const codeMb = (code.code_and_metadata_size + code.bytecode_and_metadata_size) / 2 ** 20;
       const files = readdirSync('/dev/fd').length;
-      process.send?.({ heapMb, files, rssMb: process.memoryUsage.rss() / 2 ** 20 } satisfies Vitals);
+      process.send?.({
+        heapMb: wholeMb - codeMb,
+        codeMb,
+        files,
+        rssMb: process.memoryUsage.rss() / 2 ** 20,
+      } satisfies Vitals);
     });
     process.send?.(port);
   });

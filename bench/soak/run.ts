@@ -72,17 +72,35 @@ async function run(gateway: Gateway, turns: number, outside: Outside): Promise<s
     await gateway.drain();
     const rest = await server.ask<Vitals>('vitals');
     samples.push({ ...rest, turns: accepted.length - first });
-    rows.push([String(accepted.length), seconds(), busy.heapMb, rest.heapMb, rest.rssMb, busy.files, rest.files]);
+    rows.push([
+      String(accepted.length),
+      seconds(),
+      busy.heapMb,
+      rest.heapMb,
+      rest.codeMb,
+      rest.rssMb,
+      busy.files,
+      rest.files,
+    ]);
   }
   table('Outages', [['Of the', 's', 'Jobs', 'Requests refused', 's from its end until all were done'], ...outages]);
   table('The last process, with a heap of 256 MB at most', [
-    ['Turns', 's', 'Heap MB, busy', 'Heap MB, at rest', 'Resident MB', 'Open files, busy', 'Open files, at rest'],
+    [
+      'Turns',
+      's',
+      'Data MB, busy',
+      'Data MB, at rest',
+      'Code MB',
+      'Resident MB',
+      'Open files, busy',
+      'Open files, at rest',
+    ],
     ...rows,
   ]);
   const growth = growthOf(samples);
   console.log(
     growth
-      ? `\nGrowth once warm: heap ${growth.heapMb.toFixed(2)} MB, resident ${growth.rssMb.toFixed(1)} MB, ${growth.files} files`
+      ? `\nGrowth once warm: data ${growth.heapMb.toFixed(2)} MB, code ${growth.codeMb.toFixed(2)} MB, resident ${growth.rssMb.toFixed(1)} MB, ${growth.files} files`
       : '\nToo few turns to judge growth',
   );
 
