@@ -61,10 +61,15 @@ export interface DetailedTrace extends Trace, Pick<HookContext, 'lineage'> {
   readonly inPlace?: true;
   /** The background subagent whose result is being handed on, in the name of its parent's `runId`. */
   readonly childRunId?: string;
+  /** It only masked what an approver is shown, and so decided nothing of the turn. */
+  readonly forShow?: true;
 }
 
 /** A `ctx` carries `childRunId` under this key, through every copy that is made of it. */
 export const CHILD_RUN = Symbol('turnstream.childRun');
+
+/** And `forShow` under this one. */
+export const FOR_SHOW = Symbol('turnstream.forShow');
 
 export interface AboutChild {
   readonly [CHILD_RUN]?: string;
@@ -236,6 +241,7 @@ export class Tracer {
       answer,
       rewritten: rewrittenBy(rules, report),
       ...(edited && { inPlace: true }),
+      ...(FOR_SHOW in ctx && { forShow: true }),
       childRunId,
       lineage,
       ...trace,

@@ -10,8 +10,8 @@ import { SYSTEM_EVENTS } from '../sessions/system-events.js';
 import type { RecordedDecision } from './recording.js';
 
 /** Whether the handler had a say in the turn. A Void handler has none, even when it fails, and nor has a shadow. */
-export const hasSay = (registry: Registry, { hook, shadow }: DetailedTrace): boolean =>
-  !shadow && registry.dispatcher(hook).rules.mode !== 'void';
+export const hasSay = (registry: Registry, { hook, shadow, forShow }: DetailedTrace): boolean =>
+  !shadow && !forShow && registry.dispatcher(hook).rules.mode !== 'void';
 
 /** Whether this is the `ctx` of a handler that is no shadow. A shadow has states of its own. */
 export const isInForce = ({ states }: Registry, ctx: HookContext & Linked): boolean => ctx[STATE]?.states === states;

@@ -142,14 +142,21 @@ it('asks for a subagent’s call in its parent’s thread, with the arguments th
   expect(refunds).toHaveLength(1);
 });
 
-it('lets the owner allow a call in a turn that the program started itself', async () => {
-  const { refunds, ...setup } = guardedRefund();
-  const { chat, agent } = await startChat({ ...setup, script: [CALL, 'Done'] });
+it.each([
+  ['the model gave', {}, '{"order":7,"card":"[redacted]"}'],
+  ['a guard rewrote', { order: 8 }, '{"order":8,"card":"[redacted]"}'],
+])('shows the masked arguments that %s, in a turn that the program started itself', async (_who, params, shown) => {
+  const { refunds, ...setup } = guardedRefund({}, { params });
+  setup.hooks.on('before_message_write', ({ message }) => ({
+    message: JSON.parse(JSON.stringify(message).replace('my card', '[redacted]')),
+  }));
+  const call = { toolCalls: [{ name: 'refund', arguments: { order: 7, card: 'my card' } }] };
+  const { chat, agent } = await startChat({ ...setup, script: [call, 'Done'] });
   const outcome = agent.send({ sessionKey: 'nightly', content: 'refund', channel: 'own' });
   const question = await questionIn(chat);
-  expect(question.text).toContain('before any guard changed them: {"order":7}');
+  expect(question.text).toContain(`Arguments: ${shown}`);
   await chat.press(question, 'Allow once');
-  expect([(await outcome).content, refunds]).toEqual(['Done', [{ order: 7 }]]);
+  expect([(await outcome).content, refunds]).toEqual(['Done', [{ order: 7, card: 'my card', ...params }]]);
 });
 
 it('asks for a deferred one after the reply, and runs the tool once for two presses', async () => {

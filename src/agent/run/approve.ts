@@ -9,6 +9,7 @@ import type { Turn } from '../turn/turn.js';
 import { AWAITS, Deferrals } from '../approvals/deferrals.js';
 import { isJson } from '../approvals/deferred-call.js';
 import type { Run } from './run.js';
+import { shownParamsOf } from './tool-events.js';
 
 /** The calls of one session that may wait at once. */
 const MOST_DEFERRED = 100;
@@ -36,9 +37,10 @@ export function answeredCall(run: Run, scope: Scope, call: ToolCallBlock): Answe
 /** Asks while the turn waits, with its slot lent to others meanwhile. */
 function wait(run: Run, scope: Scope, needed: ApprovalsNeeded): Observable<Withheld | undefined> {
   const { transcript, placement, lifetime } = run;
+  const shownParams = needed.shownParams ?? shownParamsOf(scope, run, needed.call, needed.params);
   transcript.noteApproval(needed.call.id, 'pending');
   return run.saved().pipe(
-    mergeMap(() => seekApprovals(scope, placement.approve, needed)),
+    mergeMap(() => seekApprovals(scope, placement.approve, { ...needed, shownParams })),
     lifetime.paired(placement.slot.lend()),
   );
 }

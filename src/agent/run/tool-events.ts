@@ -1,7 +1,9 @@
 // A step's calls as a person may see them: behind the same points as the transcript.
 import { catchError, defer, EMPTY, exhaustMap, map, Subject, type Subscription } from 'rxjs';
-import { alike } from '../../hooks/trace.js';
+import { extended } from '../../async/context.js';
+import { alike, FOR_SHOW } from '../../hooks/trace.js';
 import type { ToolCallEvent } from '../../hooks/events.js';
+import type { TurnContext } from '../../messages/context.js';
 import { jsonOf } from '../../messages/json-text.js';
 import {
   ownMessage,
@@ -19,6 +21,20 @@ import type { Run } from './run.js';
 
 const argumentsIn = (message: AgentMessage | undefined, id: string): Params =>
   (message && toolCallsOf(message).find((call) => call.id === id)?.arguments) ?? {};
+
+/** What the write points leave of a call's new arguments. Undefined for the model's own, which they have ruled on. */
+function rewrittenAs(run: Run, ctx: TurnContext, call: ToolCallBlock, params: Params): Params | undefined {
+  if (alike(params, call.arguments)) return undefined;
+  const rewritten = ownMessage({ ...call, arguments: JSON.parse(jsonOf(params)) as Params });
+  return argumentsIn(asWritten(run.setup.registry, ctx, rewritten), call.id);
+}
+
+/** The arguments that a call will run with, masked, in a turn without tool events. */
+export function shownParamsOf(scope: Scope, run: Run, call: ToolCallBlock, params: Params): Params {
+  const stored = run.transcript.history.all.findLast(({ message }) => message.role === 'assistant')?.message;
+  const rewritten = rewrittenAs(run, extended(scope.ctx, { [FOR_SHOW]: true }), call, params);
+  return scope.state.show(rewritten ?? argumentsIn(stored, call.id));
+}
 
 const shownIn = ({ state }: Scope, content: readonly ContentBlock[]): readonly ContentBlock[] =>
   content.map((block) => (block.type === 'text' ? state.show(block) : block));
@@ -66,12 +82,8 @@ export class WatchedCall implements CallWatcher {
   }
 
   onCall(params: Params): void {
-    const { call, scope, run } = this;
-    // The write points have already ruled on the model's own arguments.
-    if (alike(params, call.arguments)) return this.tell(this.stored);
-    const rewritten = ownMessage({ ...call, arguments: JSON.parse(jsonOf(params)) as Params });
-    this.params = argumentsIn(asWritten(run.setup.registry, scope.ctx, rewritten), call.id);
-    this.tell(this.params);
+    this.params = rewrittenAs(this.run, this.scope.ctx, this.call, params);
+    this.tell(this.params ?? this.stored);
   }
 
   onProgress(scope: Scope, call: ToolCallEvent, value: unknown): void {

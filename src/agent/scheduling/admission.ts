@@ -209,8 +209,7 @@ export class Admission implements ScheduledTurn, Guest {
       resumable: terms.runId !== undefined,
       job,
       acceptedAt: job?.acceptedAt ?? this.acceptedAt,
-      toolEvents:
-        setup.toolEvents || terms.toolEvents === true || terms.onEvent !== undefined || message.onPage === true,
+      toolEvents: setup.toolEvents || terms.onEvent !== undefined || message.onPage === true,
       approve: approverFor(terms, setup),
     });
   }

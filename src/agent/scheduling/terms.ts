@@ -55,8 +55,6 @@ export interface Terms extends SendOptions {
   readonly oneOff?: boolean;
   /** Work on a session that is no message's turn, and has no `turn_start` or `turn_end`. */
   readonly chore?: boolean;
-  /** Its parent's calls are made fit to be shown, so whoever is asked about one of its own can be shown that too. */
-  readonly toolEvents?: boolean;
   /** Hears this turn's events, without the raw ones. */
   readonly listener?: EventListener;
 }

@@ -156,7 +156,7 @@ function start(
   call: ToolContext,
 ): Observable<unknown> {
   const { newId, ongoing } = schedule.setup;
-  const { oneOff, job, toolEvents } = run.placement;
+  const { oneOff, job } = run.placement;
   const turn = run.runningTools as Turn;
   const scope = run.scopeOf(turn);
   const runId = newId();
@@ -183,7 +183,6 @@ function start(
     ...(background ? { inherited: spawned.state ?? [] } : { helpers: run.helpers }),
     spawner: scope.lifetime,
     oneOff,
-    toolEvents,
     job: { spawn: job?.spawn },
   };
   subagent.run(pipe, message, terms, onEnd, () => subagent.tellSpawned());

@@ -1,7 +1,6 @@
 // An approval request as a chat shows it.
 import type { ApprovalRequest } from '../../guard/turn/events.js';
 import type { ApprovalDecision } from '../../hooks/results.js';
-import type { Params } from '../../messages/messages.js';
 import { visible } from '../../messages/printable.js';
 import { markOf } from '../queue/whereabouts.js';
 import type { ChatButton } from './channel.js';
@@ -19,13 +18,6 @@ const UNSHOWN = 'Its arguments cannot be shown here, so allow it on /api/approva
 
 type Room = Pick<Writer, 'maxChars' | 'sizeOf'>;
 type Shorten = (text: string) => string;
-
-/** What a person may see of a call's arguments. The request's own are raw, and a guard may have put a secret there. */
-export interface ShownArguments {
-  readonly params: Params;
-  /** False for the model's own, where nobody saw what the guards made of them. */
-  readonly exact: boolean;
-}
 
 /** Keeps `most` characters, from both ends. */
 export function shortened(text: string, most: number): string {
@@ -74,7 +66,6 @@ export const markIn = (data: string): string => data.slice(data.indexOf(':') + 1
 export function questionFor(
   room: Room,
   request: ApprovalRequest,
-  shown?: ShownArguments,
   where?: string,
 ): { readonly text: string; readonly buttons: readonly ChatButton[] } {
   const { title, toolName, description } = { ...request, ...request.shown };
@@ -85,12 +76,13 @@ export function questionFor(
     middle,
     ...shorten(description).split(/\r?\n/),
   ];
-  const label = shown?.exact ? 'Arguments' : 'Arguments, before any guard changed them';
+  // Its `params` are raw, and a guard may have put a secret there.
+  const { shownParams } = request;
   const text =
-    shown &&
+    shownParams &&
     fitted(room, ALWAYS_WHOLE, (shorten) => {
       const each = (_name: string, value: unknown): unknown => (typeof value === 'string' ? shorten(value) : value);
-      return around(shorten, `${label}: ${JSON.stringify(shown.params, each)}`);
+      return around(shorten, `Arguments: ${JSON.stringify(shownParams, each)}`);
     });
   const offered = buttonsFor(request).filter(({ decision }) => text !== undefined || decision === 'deny');
   return {

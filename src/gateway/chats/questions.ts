@@ -1,11 +1,10 @@
-import { catchError, combineLatest, defer, endWith, finalize, firstValueFrom, fromEvent, map, mergeMap } from 'rxjs';
+import { catchError, defer, endWith, finalize, firstValueFrom, fromEvent, map, mergeMap } from 'rxjs';
 import { NEVER, of, retry, Subject, takeUntil, tap, throwError, timer, type Observable } from 'rxjs';
 import { messageOf } from '../../errors/errors.js';
 import type { Fault } from '../../guard/turn/fault.js';
 import type { ApprovalRequest } from '../../guard/turn/events.js';
 import type { ApprovalDecision, ApprovalReply } from '../../hooks/results.js';
 import type { InboundMessage } from '../../messages/inbound.js';
-import { toolCallsOf } from '../../messages/messages.js';
 import { retrying, termsOf } from './channels/refusal.js';
 import type { RouteContext } from '../http/operator/route.js';
 import type { Job, RunEnding } from '../queue/backend.js';
@@ -15,7 +14,7 @@ import { digest } from '../webhooks/idempotency.js';
 import type { ChatPress } from './channel.js';
 import type { ChatTurn } from './chat-turn.js';
 import type { Chat } from './chat.js';
-import { buttonsFor, closingText, markIn, questionFor, type ShownArguments } from './question-text.js';
+import { buttonsFor, closingText, markIn, questionFor } from './question-text.js';
 import { ShownText } from './shown-text.js';
 import { sourceOf } from './source.js';
 
@@ -142,24 +141,13 @@ export class Questions {
 
   /** Cold: emits the question, not yet shown. */
   private question(request: ApprovalRequest, chat: Chat, address: Address, brief = false): Observable<ShownText> {
-    return combineLatest([chat.placeOf(address, brief), this.argumentsOf(request)], (place, args) => {
-      const { text, buttons } = questionFor(chat.writer, request, args, address.where);
-      const question = new ShownText(chat.writer, place, text);
-      question.buttons = buttons;
-      return question;
-    });
-  }
-
-  /** A turn from `agent.send` may have no tool events, and so no `shownParams`. Its transcript has the model's, masked. */
-  private async argumentsOf(request: ApprovalRequest): Promise<ShownArguments | undefined> {
-    const { sessionKey, toolCallId, shownParams: params } = request;
-    if (params) return { params, exact: true };
-    const history = await this.context
-      .started()
-      ?.agent.history(sessionKey)
-      .catch(() => undefined);
-    const calls = history?.flatMap((message) => toolCallsOf(message)).filter(({ id }) => id === toolCallId);
-    const call = calls?.at(-1);
-    return call && { params: call.arguments, exact: false };
+    return chat.placeOf(address, brief).pipe(
+      map((place) => {
+        const { text, buttons } = questionFor(chat.writer, request, address.where);
+        const question = new ShownText(chat.writer, place, text);
+        question.buttons = buttons;
+        return question;
+      }),
+    );
   }
 }

@@ -9,9 +9,8 @@ export interface ChatRules {
    * The ids of those who may run commands and answer approvals.
    *
    * An approval has a button for each allowed decision, and its answer's `by` is `<channel>:<sender id>`.
-   * - It shows the title and description, which only `redact` masks, and every argument, masked by the write points.
-   *   For a turn that you start with `agent.send`, without `toolEvents`, they are the model's arguments from before any
-   *   guard's rewrite, and the message says so.
+   * - It shows the title and description, which only `redact` masks, and every argument that the tool will run with,
+   *   masked by the write points.
    * - Long texts are shortened in the middle, to no less than 100 characters. If they still do not fit, the only button
    *   is Deny, and the operator can allow the call.
    * - A deferred one is posted after the reply, by a job in a session named `questions:<channel>:…`. That job waits out
