@@ -102,7 +102,10 @@ it('opens a dump of version 3', async () => {
 });
 
 it('opens a dump of version 4', async () => {
-  await expectBackendOfVersion4(await backendOn(await restored('postgres-v4.sql')));
+  const backend = await backendOn(await restored('postgres-v4.sql'));
+  await expectBackendOfVersion4(backend);
+  const others = Array.from({ length: 6000 }, (_, at) => `user ${at}`);
+  expect(await backend.forgottenAt([...others, 'eve'])).toEqual(new Map([['eve', Date.UTC(2026, 11, 31, 19, 5)]]));
 });
 
 oldRunsSuite('PostgreSQL', async (version, runs) => {

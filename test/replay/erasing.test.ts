@@ -14,7 +14,13 @@ function start(options = {}) {
   record(agent, hooks).subscribe(jsonlFile(file));
   eraseOnForget(hooks, { recording: file });
   const text = () => readFileSync(file, 'utf8');
-  return { file, agent, text, keys: () => parseRecording(text()).turns.map(({ message }) => message.sessionKey) };
+  return {
+    file,
+    agent,
+    hooks,
+    text,
+    keys: () => parseRecording(text()).turns.map(({ message }) => message.sessionKey),
+  };
 }
 
 it('erases exactly that session’s turns, whatever its key, and loses none that is written meanwhile', async () => {
@@ -36,6 +42,26 @@ it('erases in a released recording, and in a line that a crash cut short', async
   await agent.forget(first!);
   expect(keys()).toEqual(others.filter((key) => key !== first));
   expect(text()).not.toContain('zebra');
+});
+
+it.each(['ada', 'a"b', 'a\\', '\\"\n\0é\ud800'])('erases the note of %j where another turn quotes it', async (key) => {
+  const { agent, hooks, text } = start();
+  const note = (of: string, said: string) => `# Session ${JSON.stringify(of)}\n\n${said}`;
+  hooks.on('before_prompt_build', () => ({ prependContext: `# Session "unclosed ${note(key, 'zebra')}` }));
+  hooks.on('before_prompt_build', () => ({ prependContext: note(`${key}"`, 'otter') }));
+  await agent.send({ sessionKey: 'bob', content: 'Hi' });
+  await agent.forget(key);
+  const [{ decisions }] = parseRecording(text()).turns;
+  expect(decisions.map(({ answer }) => answer)).toEqual([undefined, { prependContext: note(`${key}"`, 'otter') }]);
+});
+
+it('is not held up by a huge text that looks like a key or a heading', async () => {
+  const { file, agent, text } = start();
+  const escapes = '\n'.repeat(8_000_000);
+  appendFileSync(file, `${JSON.stringify({ content: `# Session "${escapes}`, params: { sessionKey: escapes } })}\n`);
+  await agent.send({ sessionKey: 'ada', content: 'zebra' });
+  await agent.forget('ada');
+  expect(text().includes('zebra')).toBe(false);
 });
 
 it('does not record afterwards a turn that was waiting for its subagent', async () => {

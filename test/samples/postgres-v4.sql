@@ -249,6 +249,10 @@ CREATE TABLE turnstream.explanations (
     at double precision NOT NULL,
     disagreed integer NOT NULL
 );
+CREATE TABLE turnstream.forgotten (
+    id uuid NOT NULL,
+    at timestamp with time zone NOT NULL
+);
 CREATE TABLE turnstream.runs (
     seq bigint NOT NULL,
     run_id text NOT NULL,
@@ -576,6 +580,7 @@ ALTER TABLE ONLY turnstream_queue.queue_stats ATTACH PARTITION turnstream_queue.
 INSERT INTO turnstream.bookmarks VALUES ('"work"', '"D1"', 1798000060000.25);
 INSERT INTO turnstream.bookmarks VALUES ('"work"', 'null', 1798000000000);
 INSERT INTO turnstream.explanations VALUES ('"isolated"', '"hook:a:run:isolated"', '"isolated"', '{"acts":[{"hook":"before_tool_call","pluginId":"policy","outcome":"vetoed","shadow":true,"at":1798743840460,"times":1,"reason":"No refunds","dispatch":7,"toolName":"refund"}],"omitted":0}', 1798743840460, 1);
+INSERT INTO turnstream.forgotten VALUES ('a6441b32-13cf-bbec-aa93-fef79c7bd24d', '2026-12-31 19:05:00+00');
 INSERT INTO turnstream.runs OVERRIDING SYSTEM VALUE VALUES (1, '"isolated"', '"hook:a"', NULL, 1, 0, false, '{"status":"failed","code":"model_failed","reason":"HTTP 404"}', '2026-12-31 19:04:00.448229+00', '2026-12-31 19:04:00.478426+00', NULL, true, '{"runId":"isolated","isolated":true,"message":{"sessionKey":"hook:a","content":"It failed"}}', true, NULL, NULL, NULL, 0, '{"ownSession":"hook:a:run:isolated"}', '295b62a8-b307-7b48-702d-f1841ff09a8c', true, 0, false);
 INSERT INTO turnstream.runs OVERRIDING SYSTEM VALUE VALUES (2, '"answer"', '"ada"', NULL, 0, -1, false, NULL, '2026-12-31 19:04:00.484787+00', NULL, NULL, false, NULL, false, NULL, NULL, NULL, 0, '{"answers":"approval-1"}', NULL, false, 1, false);
 INSERT INTO turnstream.runs OVERRIDING SYSTEM VALUE VALUES (3, '"child"', '"agent:main:subagent:1"', NULL, 0, -1, false, NULL, '2026-12-31 19:04:00.484787+00', NULL, NULL, false, NULL, false, NULL, NULL, NULL, 0, '{"parentSession":"ada"}', 'ec011555-d6e0-86b1-3b44-2e1ed675eadc', false, 0, false);
@@ -601,6 +606,8 @@ ALTER TABLE ONLY turnstream.entries
     ADD CONSTRAINT entries_pkey PRIMARY KEY (transcript, "position");
 ALTER TABLE ONLY turnstream.explanations
     ADD CONSTRAINT explanations_pkey PRIMARY KEY (run_id);
+ALTER TABLE ONLY turnstream.forgotten
+    ADD CONSTRAINT forgotten_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY turnstream.runs
     ADD CONSTRAINT runs_idempotency_id_key UNIQUE (idempotency_id);
 ALTER TABLE ONLY turnstream.runs

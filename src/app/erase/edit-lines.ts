@@ -6,8 +6,8 @@ import { attempt, checkVersion } from '../../errors/errors.js';
 export type Fields = Readonly<Record<string, unknown>>;
 
 export interface LineEdit {
-  /** Only lines that hold one of these are parsed. */
-  readonly clues: readonly string[];
+  /** Only the lines that it picks are parsed. */
+  readonly picks: (line: string) => boolean;
   /** The latest format that `edit` understands, if lines have a `version`. */
   readonly version?: number;
   /** Gives the record itself to leave it, a shorter one, or nothing to leave a blank line. */
@@ -44,10 +44,10 @@ export async function editLines(path: string, how: LineEdit): Promise<void> {
   if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return;
   const file = await open(path, 'r+');
   try {
-    const clues = how.clues.map((clue) => Buffer.from(clue));
     let changed = false;
     for await (const { at, bytes } of linesIn(file)) {
-      const line = clues.some((clue) => bytes.includes(clue)) ? edited(bytes.toString(), how) : undefined;
+      const text = bytes.toString();
+      const line = how.picks(text) ? edited(text, how) : undefined;
       if (line === undefined) continue;
       const padded = Buffer.alloc(bytes.length, ' ');
       if (Buffer.byteLength(line) <= padded.length) padded.write(line);

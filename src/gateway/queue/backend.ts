@@ -274,5 +274,7 @@ export interface Backend {
   /** For the agent, in place of the state folder. `open` is given a claimed job's `runId`. */
   readonly store?: Store;
   readonly counters?: Counters;
+  /** When `store` last forgot each of these keys, without those that it never did. It makes up for missed notices. */
+  readonly forgottenAt?: (sessionKeys: readonly string[]) => Promise<ReadonlyMap<string, number>>;
   close(): Promise<void>;
 }

@@ -1,5 +1,6 @@
 import { defer, exhaustMap, finalize, map, merge, pairwise, repeat, startWith, timer, type Observable } from 'rxjs';
 import { messageOf } from '../../errors/errors.js';
+import { eraseMissed } from '../../hooks/forgetting.js';
 import type { Logger } from '../../../operators/types.js';
 import { scheduleOf } from '../../agent/create-agent.js';
 import { expireApprovals } from '../../agent/deferred.js';
@@ -52,12 +53,16 @@ export async function forgetIdle(
 }
 
 const MINUTE_MS = 60_000;
+const DAY_MS = 24 * 60 * MINUTE_MS;
 
 /** A sweep lists every session, so it comes only as often as it must to be late by a tenth of `idleMs` at most. */
 const sweepMs = (idleMs?: number): number =>
   idleMs === undefined ? MINUTE_MS : Math.min(Math.max(idleMs / 10, 1000), 60 * MINUTE_MS);
 
-/** Cold, and never ends: expires deferred approvals, and forgets idle sessions. `idleMs` is read for each round. */
+/**
+ * Cold, and never ends: expires deferred approvals, forgets idle sessions, and erases those that were forgotten while
+ * this gateway was down or cut off. `idleMs` is read for each round.
+ */
 export function housekeeping(keepers: Keepers, idleMs: () => number | undefined, logger: Logger): Observable<unknown> {
   const ended = new AbortController();
   const failed = (what: string) => (error: unknown) => {
@@ -80,9 +85,15 @@ export function housekeeping(keepers: Keepers, idleMs: () => number | undefined,
     if (count > 0) logger.info?.(`Forgot idle sessions (retention.idleMs): ${count}`);
   }
 
+  async function catchUp(): Promise<void> {
+    const { forgottenAt } = keepers.backend;
+    if (forgottenAt) await eraseMissed(scheduleOf(keepers.agent).setup.registry, forgottenAt);
+  }
+
   const expiring$ = every('Expiring approvals', expire, () => MINUTE_MS);
   const forgetting$ = every('Forgetting idle sessions', sweep, () => sweepMs(idleMs()));
-  return merge(expiring$, forgetting$).pipe(finalize(() => ended.abort()));
+  const erasing$ = every('Erasing sessions that were forgotten elsewhere', catchUp, () => DAY_MS);
+  return merge(expiring$, forgetting$, erasing$).pipe(finalize(() => ended.abort()));
 }
 
 /** Changes only when the clock is set, or the machine is suspended. */

@@ -65,7 +65,7 @@ const OWNERS = " (an owner's), ended ";
 
 export const notesIn = (workspaceDir: string): string => join(workspaceDir, 'memory');
 
-export const headingOf = (sessionKey: string): string => `# Session ${JSON.stringify(sessionKey)}`;
+const headingOf = (sessionKey: string): string => `# Session ${JSON.stringify(sessionKey)}`;
 
 export const headOf = (sessionKey: string, sessionId: string, ended: Date): string =>
   `${headingOf(sessionKey)}\n\nId ${sessionId}${OWNERS}${ended.toISOString()}`;
@@ -74,6 +74,8 @@ export interface Origin {
   readonly sessionKey: string;
   /** Releases up to 0.2.0 wrote a note for anyone's session, and did not say whose. */
   readonly owners: boolean;
+  /** When its session ended, as an ISO date. */
+  readonly ended?: string;
 }
 
 /** Undefined for a file that is no session's note. */
@@ -82,5 +84,6 @@ export async function originOf(path: string): Promise<Origin | undefined> {
   const head = await text(createReadStream(path, { end: HEAD_BYTES }));
   const [, key, line = ''] = /^# Session ("[^\r\n]*")\s+(Id [^\r\n]*)/.exec(head) ?? [];
   if (key === undefined) return undefined;
-  return attempt(() => ({ sessionKey: JSON.parse(key) as string, owners: line.includes(OWNERS) }));
+  const ended = /, ended (\S+)$/.exec(line)?.[1];
+  return attempt(() => ({ sessionKey: JSON.parse(key) as string, owners: line.includes(OWNERS), ended }));
 }

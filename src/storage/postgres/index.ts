@@ -10,6 +10,7 @@ import { postgresBus } from './bus.js';
 import { connect } from './connect.js';
 import { postgresCounters } from './counters.js';
 import { SILENCE_MS } from './database.js';
+import { postgresForgottenAt } from './forgotten.js';
 import { postgresInbox } from './inbox.js';
 import { Leases } from './leases.js';
 import { Presence } from './presence.js';
@@ -82,6 +83,7 @@ export async function openPostgres(url: string, options: PostgresOptions = {}): 
     approvals: postgresApprovals(db),
     bookmarks: postgresBookmarks(db),
     counters: postgresCounters(db),
+    forgottenAt: postgresForgottenAt(db),
     bus,
     lead: (name) => presence.lead(name),
     close: () => (closing ??= close()),

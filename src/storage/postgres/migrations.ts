@@ -4,14 +4,14 @@ import { RUNS_THAT_WAIT } from './schema/2-runs.js';
 import { OWNED_SESSIONS } from './schema/2-sessions.js';
 import { linkRuns } from './schema/3.js';
 import { SESSIONS_BY_KEY } from './schema/4-sessions.js';
-import { BOOKMARKS, EXPLANATIONS, PRIORITIES } from './schema/4.js';
+import { BOOKMARKS, EXPLANATIONS, FORGOTTEN, PRIORITIES } from './schema/4.js';
 
 /** Entry n takes the schema from version n to n + 1. One that has been released is never edited. */
 const MIGRATIONS = [
   FIRST,
   `${RUNS_THAT_WAIT}; ${OWNED_SESSIONS}`,
   linkRuns,
-  `${BOOKMARKS}; ${EXPLANATIONS}; ${PRIORITIES}; ${SESSIONS_BY_KEY}`,
+  `${BOOKMARKS}; ${EXPLANATIONS}; ${PRIORITIES}; ${SESSIONS_BY_KEY}; ${FORGOTTEN}`,
 ];
 
 async function versionIn(sql: Sql): Promise<number> {

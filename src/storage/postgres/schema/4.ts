@@ -14,6 +14,9 @@ export const EXPLANATIONS = `
   CREATE INDEX explanations_by_age ON turnstream.explanations (at);
   CREATE INDEX explanations_disagreed ON turnstream.explanations (at) WHERE disagreed = 1`;
 
+/** `id` is the digest of a session's key. A row stays for good, since a gateway may be down for any time. */
+export const FORGOTTEN = 'CREATE TABLE turnstream.forgotten (id uuid PRIMARY KEY, at timestamptz NOT NULL)';
+
 /** pg-boss orders the queue by its own copy of `priority`. This one orders the jobs behind a gate. */
 export const PRIORITIES = `
   ALTER TABLE turnstream.runs ADD priority integer NOT NULL DEFAULT 0, ADD from_person boolean NOT NULL DEFAULT false;

@@ -49,6 +49,8 @@ const FORGET = `
   ), entries AS (
     DELETE FROM turnstream.entries
     WHERE transcript = ANY (ARRAY(SELECT transcript FROM old UNION ALL SELECT transcript FROM archived))
+  ), noted AS (
+    INSERT INTO turnstream.forgotten SELECT $1, now() FROM old ON CONFLICT (id) DO UPDATE SET at = excluded.at
   )
   UPDATE turnstream.sessions SET ${BLANK}, session_key = '' FROM old WHERE id = $1 RETURNING 1`;
 
