@@ -346,6 +346,30 @@ it('screens the progress of a call that runs, and of no other', async () => {
   expect(screened.map(({ status }) => status)).toEqual(['ok', 'blocked']);
 });
 
+it('defers a call whose tool pauses, which is asked about once and ends once', async () => {
+  const t = host();
+  t.on('before_tool_call', { requireApproval: { title: 'Refund?' } });
+  const [screened, after, approve] = [t.on('before_tool_result'), t.on('after_tool_call'), vi.fn(() => 'allow-once')];
+  const heard: string[] = [];
+  guardActivity(t.hooks).events$.subscribe(({ type }) => /^tool_(start|end)/.test(type) && heard.push(type));
+  const statuses: string[] = [];
+  for (const at of [0, 1, 2]) {
+    const turn = t.open();
+    await turn.judge(call, { resume: at > 0 });
+    const execute = () => (heard.push('ran'), at === 1 ? Promise.reject(new Error('Wait')) : 'Paid');
+    statuses.push((await turn.runTool(call, execute, { approve, pauses: () => at < 2 })).status);
+    turn.end();
+  }
+  await guardActivity(t.hooks).flush();
+  expect([statuses, heard.join()]).toEqual([
+    ['deferred', 'deferred', 'ok'],
+    Array(3).fill('tool_start,ran,tool_end').join(),
+  ]);
+  expect([approve, screened, after].map(({ mock }) => mock.calls.length)).toEqual([1, 1, 1]);
+  const nameless = t.open().runTool({ ...call, toolCallId: undefined }, () => 'Paid', { pauses: () => true });
+  await expect(Promise.resolve(nameless)).rejects.toThrow('needs the toolCallId');
+});
+
 it('keeps the approvals of a call whose tool has to wait, however often it does', async () => {
   const t = host();
   t.on('before_tool_call', { requireApproval: { title: 'Refund?' } });

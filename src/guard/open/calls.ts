@@ -153,6 +153,7 @@ export class Calls {
   }
 
   run(call: ToolCall, tool: Tool<unknown> | string, options: RunOptions): Observable<Screened> {
+    if (options.pauses) identified(call, 'runTool');
     return this.runKnown(this.lookUp(call, typeof tool === 'string' ? undefined : tool), tool, options);
   }
 
@@ -183,7 +184,7 @@ export class Calls {
   private start(
     known: Known,
     tool: Tool<unknown> | string,
-    { approve = this.terms.approve, onProgress }: RunOptions,
+    { approve = this.terms.approve, onProgress, pauses }: RunOptions,
   ): Observable<Screened> {
     this.running.delete(known);
     this.started.add(known);
@@ -201,25 +202,34 @@ export class Calls {
     return this.finish(known, {
       tool,
       watcher,
+      pauses,
       judged: known.parsed || typeof tool === 'string' ? known.decision$ : this.parsedLate(known, tool),
       seekApprovals: (scope, needed) =>
         this.seek(scope, approve, { ...needed, approvals: needed.approvals.slice(known.allowed) }),
-    }).pipe(finalize(() => this.started.delete(known)));
+    }).pipe(
+      // It has run, so it has had every approval.
+      tap(({ status }) => status === 'deferred' && this.keep({ ...known, allowed: Infinity }, false)),
+      finalize(() => this.started.delete(known)),
+    );
   }
 
   defer(call: ToolCall, announce: boolean): void {
     const known = this.known.get(keyOf(identified(call, 'defer'))) ?? this.runningAs(call);
     if (!known?.decision)
       throw new Error(`The call to ${call.toolName} cannot be deferred: it has not been judged, or has run`);
+    this.known.delete(known.key);
+    this.running.delete(known);
+    this.keep(known, announce);
+  }
+
+  private keep(known: Known, announce: boolean): void {
     const scope = this.terms.scope();
     const { key, parsed, decision } = known;
-    this.known.delete(key);
-    this.running.delete(known);
     const replaced = takeWaiting(scope, known.call.id);
     this.resolve({ ...replaced, records: [] }, () => ({ resolution: 'cancelled' }));
     noteCall(scope, replaced?.logged, undefined);
     const asked = announce ? known.asked : undefined;
-    const { event, logged, result: { approvals = [] } = {} } = decision;
+    const { event, logged, result: { approvals = [] } = {} } = decision as CallDecision;
     const given = approvals.slice(0, known.allowed).map(({ pluginId, title }) => ({ pluginId, title }));
     const allowed = [...(known.earlier ?? []), ...given];
     keepWaiting(scope, known.call.id, { key, parsed, params: event.params, logged, asked, allowed });

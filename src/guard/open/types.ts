@@ -138,6 +138,11 @@ export interface JudgeOptions {
 export interface RunOptions extends Pick<TurnOptions, 'approve'> {
   /** Hears each value of a generator before its last. Show only what `screened` gives. */
   readonly onProgress?: (value: unknown, screened: Pending<Screened>) => void;
+  /**
+   * Asked once the tool has returned or thrown. Say true if it only waits, as for a person, and a later turn will run it
+   * again. The call is then deferred, with the approvals that it has had, and its output is dropped.
+   */
+  readonly pauses?: () => boolean;
 }
 
 export interface TextOptions {

@@ -37,6 +37,8 @@ export interface ToolRequest {
   /** What has come of the approvals that were asked as it was judged. */
   readonly records?: readonly ApprovalRecord[];
   readonly watcher?: CallWatcher;
+  /** Asked once the tool has returned or thrown. If true, the call has not ended: its host will run it again. */
+  readonly pauses?: () => boolean;
   /** Hears that a guard failed. It may give what the model is told in place of the veto's reason. */
   readonly onGuardFailure?: (failure: GuardFailure) => string | undefined;
   /** Emits why the call does not run, or undefined once all is allowed. See `seekApprovals`. */
@@ -81,6 +83,7 @@ class ToolRun {
   private logged?: string;
   /** Its place among the turn's calls that ran, once it has started. */
   private at?: number;
+  private paused = false;
 
   constructor(
     scope: Scope,
@@ -184,8 +187,13 @@ class ToolRun {
     ).pipe(
       map((output) => toResult(call, output)),
       catchError((error: unknown) => of(errorResult(call, messageOf(error)))),
-      mergeMap((output) => this.screen(cut(output, limits))),
+      mergeMap((output) => (this.request.pauses?.() ? this.pause() : this.screen(cut(output, limits)))),
     );
+  }
+
+  private pause(): Observable<Screened> {
+    this.paused = true;
+    return of(refused(this.call, 'deferred', 'The call waits, and has no result yet.'));
   }
 
   private screen(output: ToolResultMessage): Observable<Screened> {
@@ -213,6 +221,7 @@ class ToolRun {
     const { scope, about } = this;
     const { answered, watcher } = this.request;
     const status = value?.status ?? (aborted ? 'aborted' : 'error');
+    if (this.paused) return scope.emitter.emit('tool_end', { status, ...about });
     if (this.at !== undefined) noteCall(scope, this.logged, 'error');
     // An answer that was not used up leaves its call waiting, as it was.
     else noteCall(scope, this.logged, status === 'deferred' || answered?.waits() ? 'admitted' : undefined);
