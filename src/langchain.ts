@@ -1,5 +1,5 @@
 export { guardMiddleware } from './hosts/langchain/guard-middleware.js';
-export { guardActivity } from './hosts/host-turn.js';
+export { guardActivity } from './guard/index.js';
 export { maskInput } from './hosts/mask-input.js';
 
 export type { ApprovalInterrupt } from './hosts/langchain/approval.js';

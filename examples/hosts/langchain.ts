@@ -1,5 +1,5 @@
 import { createAgent, tool } from 'langchain';
-import { guardMiddleware, maskInput } from 'turnstream/langchain';
+import { guardMiddleware } from 'turnstream/langchain';
 import { z } from 'zod';
 import { hooks } from './policy.js';
 
@@ -10,7 +10,7 @@ const refund = tool(({ cents }) => `Paid ${cents} to 4111 1111 1111 1111`, {
 });
 const agent = createAgent({ model: 'openai:gpt-5', tools: [refund], middleware: [guardMiddleware(hooks)] });
 
-const messages = await maskInput(hooks, 'Refund my order. I am ada@example.com', { sessionKey: 'ada' });
+const messages = 'Refund my order. I am ada@example.com';
 const config = { streamMode: 'messages', configurable: { thread_id: 'ada' } } as const;
 for await (const [message] of await agent.stream({ messages }, config)) {
   if (message.type === 'ai') process.stdout.write(message.text);

@@ -1,5 +1,5 @@
-import { Agent, OpenAIProvider, run, tool } from '@openai/agents';
-import { guardAgent, maskInput } from 'turnstream/openai-agents';
+import { Agent, run, tool } from '@openai/agents';
+import { guardAgent } from 'turnstream/openai-agents';
 import { z } from 'zod';
 import { hooks } from './policy.js';
 
@@ -11,9 +11,7 @@ const refund = tool({
 });
 const agent = new Agent({ name: 'Support', model: 'gpt-5', tools: [refund] });
 
-// Leave out `useResponses` for the Responses API.
-const ctx = { sessionKey: 'ada', modelProvider: new OpenAIProvider({ useResponses: false }) };
-const input = await maskInput(hooks, 'Refund my order. I am ada@example.com', ctx);
-const result = await run(guardAgent(hooks, agent, ctx), input, { stream: true });
+const guarded = guardAgent(hooks, agent, { sessionKey: 'ada' });
+const result = await run(guarded, 'Refund my order. I am ada@example.com', { stream: true });
 for await (const text of result.toTextStream()) process.stdout.write(text);
 await result.completed;

@@ -1,6 +1,5 @@
 export { MODEL_POINTS, OUTBOUND_POINTS, PROMPT_POINTS } from './open/gaps.js';
 export { guardActivity, type GuardActivity } from './open/hosted.js';
-export { blankInput } from './open/input.js';
 export { forgetSession, openTurn, turnOptions } from './open/open-turn.js';
 export type {
   Admission,

@@ -7,6 +7,7 @@ import {
   turnOptions,
   type ApprovalRequest,
   type GuardedTurn,
+  type ToolCall,
   type TurnOptions,
 } from '../guard/index.js';
 import type { Hooks } from '../hooks/create-hooks.js';
@@ -47,9 +48,10 @@ export interface Guards {
   readonly ctx: GuardContext;
   /** Its name, and any options of a turn that it sets otherwise. */
   readonly host: Partial<TurnOptions>;
-  /** The very object by which a request is known. Default: the `ctx`. */
-  readonly request?: object;
 }
+
+/** Every host gives a call an id. */
+export type HostCall = ToolCall & { readonly toolCallId: string };
 
 /** For a turn whose prompt a model wrote. */
 export const SUBAGENT = { trigger: 'subagent', trusted: false };
@@ -76,7 +78,7 @@ export const sessionOf = ({ sessionKey = 'main' }: GuardContext): string => sess
 export const UNLIMITED = { toolMs: 0, toolResultChars: Infinity, imageChars: Infinity };
 
 export function open({ hooks, ctx, host }: Guards, more?: Partial<TurnOptions>): GuardedTurn {
-  const given = without(ctx as Fields, 'canApprove', 'pricedAs', 'modelProvider');
+  const given = without(ctx as Fields, 'canApprove', 'pricedAs');
   const limits = { ...UNLIMITED, replyChars: ctx.limits?.replyChars };
   return openTurn(hooks, { ...given, sessionKey: sessionOf(ctx), limits, ...host, ...more });
 }

@@ -1,10 +1,7 @@
 // A host's history and calls as handlers read them.
-import { joinText } from '../../operators/merge.js';
 import { isPlain } from '../async/context.js';
-import { blankInput, type GuardedTurn, type Prompt } from '../guard/index.js';
+import type { GuardedTurn, Prompt } from '../guard/index.js';
 import { frozenCopy } from '../hooks/copy.js';
-import { textsOfFiles } from '../http/text-file.js';
-import type { Hooks } from '../hooks/create-hooks.js';
 import {
   filesOf,
   noUsage,
@@ -23,15 +20,6 @@ export interface Conversation extends Required<Omit<Prompt, 'quoted' | 'files'>>
 
 export const latestUserAt = (messages: readonly { readonly role: string }[]): number =>
   messages.findLastIndex(({ role }) => role === 'user');
-
-const userTexts = ({ messages }: Conversation): string[] =>
-  messages.filter(({ role }) => role === 'user').map((one) => joinText(textOf(one), ...textsOfFiles(filesOf(one))));
-
-/** Whether it has the same latest user message as `known`, and no other that is new. The app may drop some between steps. */
-export function saysNoMore(conversation: Conversation, known: Conversation): boolean {
-  const said = new Set(userTexts(known));
-  return conversation.content === known.content && userTexts(conversation).every((text) => said.has(text));
-}
 
 /** Handlers are given an object, so a tool's input of another kind goes into one. */
 const isParams = (input: unknown): input is Params => isFields(input) && isPlain(input);
@@ -54,38 +42,18 @@ export function answerFrom(content: readonly AssistantBlock[]): AssistantMessage
   return { role: 'assistant', content, provider: 'none', model: 'none', usage: noUsage(), stopReason, timestamp: 0 };
 }
 
-type Reader<Message> = (message: Message) => ModelMessage | undefined;
-
-/** The user's messages as `ours` reads them, and the function that pairs each that masking has changed with its new form. */
-function saidAmong<Message>(
-  messages: readonly Message[],
-  ours: Reader<Message>,
-): [UserMessage[], (masked: UserMessage[]) => Map<Message, UserMessage>] {
-  const said = messages.flatMap((message) => {
-    const own = ours(message);
-    return own?.role === 'user' ? { message, own } : [];
-  });
-  const changed = (masked: UserMessage[]): Map<Message, UserMessage> =>
-    new Map(said.flatMap(({ message, own }, at) => (masked[at] === own ? [] : [[message, masked[at] as UserMessage]])));
-  return [said.map(({ own }) => own), changed];
-}
-
 /** Of a host's messages, those of the user that have something to mask, each with its placeholders. */
 export async function maskedAmong<Message>(
   guard: GuardedTurn,
   messages: readonly Message[],
-  ours: Reader<Message>,
+  ours: (message: Message) => ModelMessage | undefined,
 ): Promise<Map<Message, UserMessage>> {
-  const [said, changed] = saidAmong(messages, ours);
-  return changed(said.length > 0 ? await guard.maskInput(said) : []);
-}
-
-/** The same with bare marks, which need no session and no wait. */
-export function blankedAmong<Message>(
-  hooks: Hooks,
-  messages: readonly Message[],
-  ours: Reader<Message>,
-): Map<Message, UserMessage> {
-  const [said, changed] = saidAmong(messages, ours);
-  return changed(blankInput(hooks, said));
+  const said = messages.flatMap((message) => {
+    const own = guard.masks ? ours(message) : undefined;
+    return own?.role === 'user' ? { message, own } : [];
+  });
+  const masked = said.length > 0 ? await guard.maskInput(said.map(({ own }) => own)) : [];
+  return new Map(
+    said.flatMap(({ message, own }, at) => (masked[at] === own ? [] : [[message, masked[at] as UserMessage]])),
+  );
 }

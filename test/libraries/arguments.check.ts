@@ -40,7 +40,7 @@ async function openAiAgents(baseURL, model, parameters, execute) {
     tools: [agents.tool({ name, description, parameters, execute })],
   });
   const runner = new agents.Runner({ modelProvider, tracingDisabled: true });
-  await runner.run(guardAgent(createHooks(), agent, { ...ctx(), modelProvider }), 'Look');
+  await runner.run(guardAgent(createHooks(), agent, ctx()), 'Look');
 }
 
 describe.each([

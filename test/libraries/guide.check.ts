@@ -19,7 +19,7 @@ function run(example: string, baseUrl: string) {
 it.each([
   ['ai-sdk', responsesMock],
   ['langchain', responsesMock],
-  ['openai-agents', openAiMock],
+  ['openai-agents', responsesMock],
   ['mastra', openAiMock],
 ])('the guide’s program for %s', async (name, serve: any) => {
   const example = `${FOLDER}/${name}.ts`;

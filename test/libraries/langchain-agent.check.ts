@@ -269,3 +269,23 @@ it('ends a turn that LangChain gave up, at flush', async () => {
   await guardActivity(t.hooks).flush();
   expect(t.outcomes).toMatchObject([{ calls: [{ status: 'ok' }, { status: 'ok' }] }]);
 });
+
+it('ends the turn as failed when the run reaches its recursion limit', async () => {
+  const t = await rig(() => refunds(1));
+  await expect(t.invoke(ASK, { recursionLimit: 3 })).rejects.toThrow('Recursion limit');
+  expect(t.outcomes).toMatchObject([{ status: 'failed', reason: expect.stringContaining('Recursion limit') }]);
+});
+
+it('ends the turn of a stream that nobody reads', async () => {
+  const t = await rig([refunds(1), 'Done']);
+  await t.agent.stream(ASK, THREAD);
+  await vi.waitFor(() => expect(t.outcomes).toMatchObject([{ status: 'replied', content: 'Done' }]));
+});
+
+it('tells of a tool’s start before the tool runs', async () => {
+  const heard: string[] = [];
+  const t = await rig([refunds(1), 'Done'], [], { run: () => (heard.push('ran'), 'Paid') });
+  guardActivity(t.hooks).events$.subscribe(({ type }) => /^tool_(start|end)/.test(type) && heard.push(type));
+  await t.invoke();
+  expect(heard).toEqual(['tool_start', 'ran', 'tool_end']);
+});

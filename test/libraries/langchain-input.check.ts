@@ -1,11 +1,16 @@
-// The user's own message, which LangGraph checkpoints before any middleware runs.
+// The user's own message, which LangGraph would checkpoint before any middleware runs.
+import { dirname } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { inspect } from 'node:util';
-import { MemorySaver, MessagesValue, START, StateGraph, StateSchema } from '@langchain/langgraph';
+import { Command, MemorySaver, MessagesValue, Overwrite, START, StateGraph, StateSchema } from '@langchain/langgraph';
+import { RunnableLambda } from '@langchain/core/runnables';
 import { createAgent, HumanMessage } from 'langchain';
 import { createHooks, memoryStore } from 'turnstream';
 import { guardMiddleware, maskInput } from 'turnstream/langchain';
 import { provenance, redact } from 'turnstream/plugins';
 import { expect, it } from 'vitest';
+import { openAiMock } from '../support/openai-mock.js';
+import { built, startNode } from '../support/process.js';
 import { CARD, refunds, rig, THREAD } from './langchain-rig.js';
 
 const ADDRESS = 'kim@acme.test';
@@ -30,6 +35,7 @@ it.each([
   ['fields', () => [{ role: 'user', content: TYPED }]],
   ['a pair', () => [['user', TYPED]]],
   ['a message', () => new HumanMessage({ contentBlocks: [{ type: 'text', text: TYPED }] })],
+  ['all of the messages', () => new Overwrite([new HumanMessage(TYPED)])],
 ])('is in no checkpoint and no stream, given as %s', async (_, messages) => {
   const streamMode = ['values', 'updates', 'messages', 'tasks', 'checkpoints', 'debug'];
   const leaks = async (plugins) => {
@@ -74,15 +80,31 @@ it('reaches the gate as it was typed, and gives a tool the address in a later tu
   expect(bytesIn(t.options.checkpointer)).not.toMatch(RAW);
 });
 
-it('is kept from the callbacks and events of the run’s start by maskInput', async () => {
+it.each([
+  ['a command', (agent) => agent.invoke(new Command({ update: { messages: TYPED }, goto: 'model_request' }), THREAD)],
+  ['a batch', (agent) => agent.graph.batch([{ messages: TYPED }], THREAD)],
+  ['a copy with a config', (agent) => agent.graph.withConfig(THREAD).invoke({ messages: TYPED })],
+  [
+    'a sequence',
+    async (agent) =>
+      Array.fromAsync(
+        await RunnableLambda.from((messages) => ({ messages }))
+          .pipe(agent.graph)
+          .stream(TYPED, THREAD),
+      ),
+  ],
+  ['updateState', (agent) => agent.updateState(THREAD, { messages: [new HumanMessage(TYPED)] }, '__start__')],
+])('is in no checkpoint, and loses no value, when it comes by %s', async (_, give) => {
   const t = await rig(model, [redact()]);
-  const heard = async (messages: string) => dump(await Array.fromAsync(t.agent.streamEvents({ messages }, THREAD)));
-  expect(await heard(await maskInput(t.hooks, TYPED, { sessionKey: 's' }))).not.toMatch(RAW);
+  await give(t.agent);
   await t.invoke({ messages: 'Pay' });
-  expect(t.ran).toEqual([{ cents: 1, to: ADDRESS }]);
-  const events: any[] = await Array.fromAsync(t.agent.streamEvents({ messages: TYPED }, THREAD));
-  const raw = events.filter((one) => RAW.test(dump(one)));
-  expect(raw.map(({ event, name }) => [event, name])).toEqual([['on_chain_start', 'LangGraph']]);
+  expect([t.ran, RAW.test(bytesIn(t.options.checkpointer))]).toEqual([[{ cents: 1, to: ADDRESS }], false]);
+});
+
+it('is left as it is for a graph, or an agent, that is not guarded', async () => {
+  const t = await rig(model, [redact()]);
+  const { messages } = await createAgent({ model: t.options.model }).invoke({ messages: TYPED });
+  expect([messages[0].content, t.outcomes]).toEqual([TYPED, []]);
 });
 
 it('is masked in the session that a function of the run names', async () => {
@@ -101,32 +123,45 @@ it('keeps its placeholders through a model call that fails', async () => {
   expect([t.ran, RAW.test(bytesIn(t.options.checkpointer))]).toEqual([[{ cents: 1, to: ADDRESS }], false]);
 });
 
-it('loses no value when the app adds it to the state itself', async () => {
-  const t = await rig(model, [redact()]);
-  await t.agent.graph.updateState(THREAD, { messages: [new HumanMessage(TYPED)] }, '__start__');
-  expect(dump(await t.invoke({ messages: 'Pay' }))).not.toMatch(RAW);
-  expect(t.ran).toEqual([{ cents: 1, to: ADDRESS }]);
-});
-
-it('is masked from the first step on, with a warning, if the agent’s own schema takes the field', async () => {
+it('is in no checkpoint if the agent’s own schema takes the field', async () => {
   const t = await rig(model, [redact()], { stateSchema: new StateSchema({ messages: MessagesValue }) });
-  expect(dump(await t.invoke({ messages: TYPED }))).not.toMatch(RAW);
-  expect(t.logger.warnings).toEqual([expect.stringContaining('Use maskInput')]);
+  for (const messages of [TYPED, 'Pay']) await t.invoke({ messages });
+  expect([t.ran, RAW.test(bytesIn(t.options.checkpointer))]).toEqual([[{ cents: 1, to: ADDRESS }], false]);
 });
 
-it.each(['a parent graph', 'a field of the app’s'])('is kept from the checkpoints of %s by maskInput', async (kind) => {
-  const stateSchema = new StateSchema({ messages: MessagesValue });
+it('is kept from a graph of the app’s own by maskInput, and a warning says so', async () => {
   const leaks = async (prepare) => {
-    const t = await rig(model, [redact()], kind === 'a parent graph' ? { checkpointer: undefined } : { stateSchema });
-    const checkpointer = t.options.checkpointer ?? new MemorySaver();
-    const parent = new StateGraph(stateSchema).addNode('agent', t.agent.graph).addEdge(START, 'agent');
-    const graph = kind === 'a parent graph' ? parent.compile({ checkpointer }) : t.agent;
+    const t = await rig(model, [redact()], { checkpointer: undefined });
+    const checkpointer = new MemorySaver();
+    const graph = new StateGraph(new StateSchema({ messages: MessagesValue }))
+      .addNode('agent', t.agent.graph)
+      .addEdge(START, 'agent')
+      .compile({ checkpointer });
     for (const messages of [await prepare(t.hooks), 'Pay']) await graph.invoke({ messages }, THREAD);
     expect(t.ran).toEqual([{ cents: 1, to: ADDRESS }]);
-    return RAW.test(bytesIn(checkpointer));
+    return [RAW.test(bytesIn(checkpointer)), t.logger.warnings];
   };
-  expect(await leaks(() => TYPED)).toBe(true);
-  expect(await leaks((hooks) => maskInput(hooks, TYPED, { sessionKey: 's' }))).toBe(false);
+  expect(await leaks(() => TYPED)).toEqual([true, [expect.stringContaining('maskInput')]]);
+  expect(await leaks((hooks) => maskInput(hooks, TYPED, { sessionKey: 's' }))).toEqual([false, []]);
+});
+
+it('reaches no model if the middleware did not see its run start', async () => {
+  const t = await rig(model, [redact()]);
+  const middleware = [{ ...t.options.middleware[0], streamTransformers: [] }];
+  await expect(createAgent({ ...t.options, middleware }).invoke({ messages: TYPED }, THREAD)).rejects.toThrow(
+    'did not see',
+  );
+  expect(t.mock.requests).toEqual([]);
+});
+
+it('is masked in an app that loads LangChain with require', async () => {
+  const mock = await openAiMock(['Noted']);
+  const [script, offline] = ['langchain-require.cjs', 'offline.js'].map((name) =>
+    fileURLToPath(new URL(name, import.meta.url)),
+  );
+  const { ended } = startNode(['--import', offline, script, dirname(built('index')), mock.baseUrl, TYPED]);
+  expect(await ended).toEqual({ code: 0, stdout: expect.stringMatching(/I am \[redacted email[^]*Noted/), stderr: '' });
+  expect((await ended).stdout).not.toMatch(RAW);
 });
 
 it.each([

@@ -3,15 +3,16 @@ import { inspect } from 'node:util';
 import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
 import { dispatchCustomEvent } from '@langchain/core/callbacks/dispatch';
 import { awaitAllCallbacks } from '@langchain/core/callbacks/promises';
-import { Command, getWriter } from '@langchain/langgraph';
+import { Command, getWriter, interrupt } from '@langchain/langgraph';
 import { createAgent, providerStrategy, ToolMessage, toolStrategy } from 'langchain';
 import { redact } from 'turnstream/plugins';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { piecesOf } from '../hosts/world.js';
-import { ASK, CARD, refunds, rig, THREAD } from './langchain-rig.js';
+import { CARD, refunds, rig, THREAD } from './langchain-rig.js';
 
 const RAW = /4111 1111/;
+const ASK = { messages: [{ role: 'user', content: `Refund ${CARD}` }] };
 const MODES = ['values', 'updates', 'messages', 'custom', 'tools', 'tasks', 'checkpoints', 'debug'];
 /** Unlike JSON, this shows all of a message, its `lc_kwargs` too. */
 const dump = (value: unknown) => inspect(value, { depth: 14, maxArrayLength: null, maxStringLength: null });
@@ -39,6 +40,7 @@ async function callbacks(agent) {
     'ToolEvent',
     'ToolEnd',
     'CustomEvent',
+    'ChainStart',
     'ChainEnd',
   ];
   const listener = BaseCallbackHandler.fromMethods(
@@ -58,11 +60,12 @@ const WAYS: Record<string, (agent) => Promise<unknown>> = {
     ]),
   ),
   ...Object.fromEntries(
-    ['v2', 'v3'].map((version) => [
+    ['v1', 'v2', 'v3'].map((version) => [
       `events ${version}`,
       async (agent) => Array.fromAsync(await agent.streamEvents(ASK, { ...THREAD, version })),
     ]),
   ),
+  log: (agent) => Array.fromAsync(agent.graph.streamLog(ASK, THREAD)),
   callbacks,
 };
 
@@ -106,6 +109,17 @@ it('screens what a tool throws, and the model goes on', async () => {
 it('screens what a tool writes through getWriter', async () => {
   const t = await rig([refunds(1), 'Done'], [redact()], { run: () => (getWriter()({ card: CARD }), 'Paid') });
   expect(await WAYS.custom(t.agent)).toEqual([{ card: expect.stringContaining('[redacted') }]);
+});
+
+it('screens what a tool interrupts with, and has no interrupt if that is blocked', async () => {
+  const t = await rig([refunds(1), 'Done', refunds(2), 'Sorry'], [redact()], { run: () => interrupt({ card: CARD }) });
+  const heard = dump(await Array.fromAsync(await t.agent.stream(ASK, { ...THREAD, streamMode: MODES })));
+  expect(heard).toMatch(/__interrupt__[^]*card: '\[redacted card/);
+  expect(heard + (await t.stored())).not.toMatch(RAW);
+  await t.invoke(new Command({ resume: 'Paid' }));
+  expect(t.read()).toBe('Paid');
+  t.hooks.on('before_tool_result', ({ message }) => ({ block: !message.isError }));
+  expect([(await t.invoke()).__interrupt__, t.read()]).toEqual([undefined, expect.stringContaining('withheld')]);
 });
 
 it.each([

@@ -7,7 +7,7 @@ import { LangChainTracer } from '@langchain/core/tracers/tracer_langchain';
 import { RunTree } from 'langsmith';
 import { redact } from 'turnstream/plugins';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { ASK, CARD, refunds, rig, THREAD } from './langchain-rig.js';
+import { CARD, refunds, rig, THREAD } from './langchain-rig.js';
 
 it('keeps raw text from LangSmith, whose tracer joins each run by itself', async () => {
   const bodies: string[] = [];
@@ -23,7 +23,7 @@ it('keeps raw text from LangSmith, whose tracer joins each run by itself', async
   vi.stubEnv('LANGSMITH_TRACING', 'true');
 
   const { agent } = await rig([refunds({ cents: 1, to: CARD }), `It went to ${CARD} today.`], [redact()]);
-  await Array.fromAsync(await agent.stream(ASK, { ...THREAD, streamMode: 'messages' }));
+  await Array.fromAsync(await agent.stream({ messages: `Refund ${CARD}` }, { ...THREAD, streamMode: 'messages' }));
   await awaitAllCallbacks();
   await Promise.all(clients.map((client) => client.awaitPendingTraceBatches()));
 

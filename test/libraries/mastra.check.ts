@@ -178,17 +178,22 @@ describe.each(KINDS)('Mastra, with %s', (_, make) => {
     }
   });
 
-  it('counts a call once that its tool suspends', async () => {
-    const execute = async (_, context) => {
-      const { suspend, resumeData } = context.agent ?? context;
-      return resumeData ? 'Paid' : suspend({ question: 'Sure?' });
-    };
-    const rules = [{ tool: 'refund', over: { calls: 1 }, action: 'deny' as const }];
-    const t = await app([{ cents: 1 }, 'Done'], () => [toolPolicy({ rules })], { execute });
-    await t.start();
-    await t.request((agent, about) => agent.resumeStream({ sure: true }, about));
-    expect([t.read(), t.calls()]).toMatchObject(['Paid', [{ status: 'ok' }]]);
-  });
+  it.each(['allow', 'ask'] as const)(
+    'counts a call once that its tool suspends, under a default of %s',
+    async (usual) => {
+      const execute = async (_, context) => {
+        const { suspend, resumeData } = context.agent ?? context;
+        return resumeData ? 'Paid' : suspend({ question: 'Sure?' });
+      };
+      const rules = [{ tool: 'refund', over: { calls: 1 }, action: 'deny' as const }];
+      const t = await app([{ cents: 1 }, 'Done'], () => [toolPolicy({ rules, default: usual })], { execute });
+      const ctx = { canApprove: false, approve: vi.fn(() => 'allow-once') };
+      await t.request((agent) => agent.stream('Refund me'), ctx);
+      await t.request((agent, about) => agent.resumeStream({ sure: true }, about), ctx);
+      expect([t.read(), t.calls()]).toMatchObject(['Paid', [{ status: 'ok' }]]);
+      expect(ctx.approve).toHaveBeenCalledTimes(usual === 'ask' ? 1 : 0);
+    },
+  );
 
   it('takes an MCP server’s error for one, and hands it on as it came', async () => {
     const output = { isError: true, content: [{ type: 'text', text: 'No funds' }] };

@@ -9,6 +9,7 @@ import {
   run,
   Runner,
   RunState,
+  setDefaultModelProvider,
   setTraceProcessors,
   setTracingDisabled,
   shellTool,
@@ -16,7 +17,7 @@ import {
   webSearchTool,
 } from '@openai/agents';
 import { createHooks, mapText, memoryStore } from 'turnstream';
-import { guardActivity, guardAgent, maskInput, requestsOf } from 'turnstream/openai-agents';
+import { guardActivity, guardAgent, requestsOf } from 'turnstream/openai-agents';
 import { provenance, redact, toolPolicy } from 'turnstream/plugins';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { z } from 'zod';
@@ -32,13 +33,17 @@ const calls = (...all: [string, (object | string)?][]) => ({
 });
 const refunds = (...amounts: number[]) => calls(...amounts.map((cents): [string, object] => ['refund', { cents }]));
 
+/** `run` keeps the default provider that it first finds. */
+let provider: OpenAIProvider;
+setDefaultModelProvider({ getModel: (name) => provider.getModel(name) });
+
 async function rig(script, { useResponses = false, dialect = undefined as any } = {}) {
   const mock = await (useResponses ? responsesMock(script) : openAiMock(script, { dialect }));
   onTestFinished(() => expect(mock.refusals).toEqual([]));
   const logger = recordingLogger();
   const hooks = createHooks({ logger });
-  const modelProvider = new OpenAIProvider({ baseURL: mock.baseUrl, apiKey: 'dummy', useResponses });
-  const ctx = { sessionKey: 's', store: memoryStore(), modelProvider };
+  provider = new OpenAIProvider({ baseURL: mock.baseUrl, apiKey: 'dummy', useResponses });
+  const ctx = { sessionKey: 's', store: memoryStore() };
   const [ran, outcomes] = [[], []] as any[][];
   guardActivity(hooks).events$.subscribe((event) => event.type === 'turn_end' && outcomes.push(event.outcome));
   const refund = (more = {}) =>
@@ -99,12 +104,12 @@ describe.each([
       errorFunction: (_, error) => String(error),
     });
     const own = t.agent({ tools: [t.refund({ parameters: z.object({ cents: z.int(), to: z.string() }) }), broken] });
-    const runner = new Runner({ tracingDisabled: false, modelProvider: t.ctx.modelProvider });
+    const runner = new Runner({ tracingDisabled: false });
     for (const emitter of [own, runner] as any[])
-      for (const name of ['agent_tool_start', 'agent_tool_end', 'agent_end'])
+      for (const name of ['agent_start', 'agent_tool_start', 'agent_tool_end', 'agent_end'])
         emitter.on(name, (...told) => lifecycle.push(JSON.stringify(told)));
     const [agent, session] = [isGuarded ? t.guard(own) : own, new MemorySession()];
-    const result: any = await runner.run(agent, 'Refund me', { stream: stream as any, session });
+    const result: any = await runner.run(agent, `Refund ${CARD}`, { stream: stream as any, session });
     if (stream) for await (const event of result) events.push(event.data ?? event.item?.toJSON());
     const { finalOutput, rawResponses, history, newItems, state } = result;
     const stored = await session.getItems();
@@ -150,10 +155,23 @@ describe.each([
     expect(JSON.stringify(t.sent())).not.toMatch(/Osprey|msg_/);
   });
 
+  it.each(['gpt-5', 'gpt-4o'])(
+    'asks the runner’s own provider for the runner’s model, %s, as the SDK would',
+    async (model) => {
+      const t = await rig(() => 'Hi', api);
+      const runner = new Runner({ model, modelProvider: provider });
+      // The default provider is now another, which has no answers.
+      await rig([], api);
+      const agent = t.agent({ model: undefined });
+      for (const one of [agent, t.guard(agent)]) await runner.run(one, 'Hi');
+      expect([t.sent(0).model, t.sent(1)]).toEqual([model, t.sent(0)]);
+    },
+  );
+
   it('prices a call, and keeps the default settings of a model that has only a name', async () => {
     const t = await rig(() => ({ text: 'Hi', usage: { input: 1_000, output: 100, cached: 400 } }), api);
     const agent = t.agent({ model: 'gpt-5' });
-    await new Runner({ modelProvider: t.ctx.modelProvider }).run(agent, 'Hi');
+    await run(agent, 'Hi');
     await run(t.guard(agent), 'Hi');
     expect(t.sent(1)).toEqual(t.sent(0));
     const costUsd = expect.closeTo((600 * 1.25 + 400 * 0.125 + 100 * 10) / 1e6, 9);
@@ -190,29 +208,47 @@ describe.each([true, false])('streaming: %s', (stream: any) => {
   it.each([
     ['a text', () => TYPED],
     ['a list', () => [{ role: 'user', content: [{ type: 'input_text', text: TYPED }] }]],
-  ])('gives no listener of agent_start the user’s values, given %s', async (_, inputOf: any) => {
+  ])('gives no listener, guardrail or filter the user’s values, given %s', async (_, inputOf: any) => {
     const t = await rig(['Done']);
     t.hooks.use(redact());
     const gate = t.on('before_agent_run');
-    const [own, runner, heard] = [t.agent(), new Runner(), [] as string[]];
+    const heard: unknown[] = [];
+    const execute = async ({ input }) => (heard.push(input), { tripwireTriggered: false, outputInfo: {} });
+    const inputGuardrails = [{ name: 'reads', execute }];
+    const callModelInputFilter = ({ modelData }) => (heard.push(modelData.input), modelData);
+    const [own, runner] = [t.agent({ inputGuardrails }), new Runner({ inputGuardrails, callModelInputFilter })];
     const agent = t.guard(own);
     for (const emitter of [own, agent, runner] as any[])
-      emitter.on('agent_start', (_context, _agent, input) => heard.push(JSON.stringify(input)));
-    const { history } = await finished(runner.run(agent, inputOf(), { stream } as any));
-    expect(heard).toEqual(Array(3).fill(expect.stringContaining('I am [redacted], and my card is [redacted]')));
-    // With no session, the SDK keeps a plain string where no agent is shown it.
-    expect([gate()[0].content, RAW.test(JSON.stringify(history))]).toEqual([TYPED, inputOf() === TYPED]);
+      emitter.on('agent_start', (_context, _agent, input) => heard.push(input));
+    const { input, history, state } = await finished(runner.run(agent, inputOf(), { stream } as any));
+    const masked = expect.stringMatching(/I am \[redacted email \w+], and my card is \[redacted card \w+]/);
+    expect([...heard, input, history, state].map((one) => JSON.stringify(one))).toEqual(Array(9).fill(masked));
+    expect([gate()[0].content, RAW.test(state.toString())]).toEqual([TYPED, false]);
+  });
+
+  it('masks what is added to the state of an interrupted run', async () => {
+    const t = await rig([refunds(1), 'Done']);
+    t.hooks.use(redact());
+    t.hooks.use(toolPolicy({ default: 'ask' }));
+    const gate = t.on('before_agent_run');
+    const agent = t.guard();
+    const { state, interruptions } = await finished(run(agent, 'Refund me', { stream }));
+    state.approve(interruptions[0]);
+    state.addInput(TYPED);
+    const { history } = await finished(run(agent, state, { stream }));
+    expect(JSON.stringify(history)).toContain('I am [redacted email');
+    expect([gate().at(-1).content, RAW.test(state.toString()), t.ran]).toEqual([TYPED, false, [{ cents: 1 }]]);
   });
 
   it.each([
     ['a list', () => [{ role: 'user', content: TYPED }], false],
     ['a text and a session', () => TYPED, true],
-    ['a text from maskInput', (t) => maskInput(t.hooks, TYPED, t.ctx), false],
+    ['a text', () => TYPED, false],
   ])('has none of it in the state of an interrupted run, given %s', async (_, inputOf: any, hasSession) => {
     const t = await rig([refunds(1), 'Done']);
     t.hooks.use(redact());
     t.hooks.use(toolPolicy({ default: 'ask' }));
-    const [input, session] = [await inputOf(t), hasSession ? new MemorySession() : undefined];
+    const [input, session] = [inputOf(), hasSession ? new MemorySession() : undefined];
     const given = JSON.stringify(input);
     const first = await finished(run(t.guard(), input, { session, stream }));
     const agent = t.guard();
@@ -384,6 +420,15 @@ describe('an agent as a tool', () => {
     expect(t.ran).toEqual(ran);
   });
 
+  it('that is listed as unguarded interrupts its caller too', async () => {
+    const t = await rig([delegates('Pay'), refunds(1), 'Paid', 'Done']);
+    const after = t.on('after_tool_call');
+    const tools = [t.agent({ tools: [t.refund({ needsApproval: true })] }).asTool({ toolName: 'billing' })];
+    const guarded = () => t.guard(t.agent({ name: 'Boss', tools }), { unguarded: ['billing'] });
+    expect((await resume(guarded(), await run(guarded(), 'Refund me'), yes)).finalOutput).toBe('Done');
+    expect([t.ran, after()]).toMatchObject([[{ cents: 1 }], [{ toolName: 'billing', status: 'ok' }]]);
+  });
+
   it('interrupts its caller, whose call is asked about once and ends once', async () => {
     const t = await rig([delegates('Pay'), refunds(1), 'Paid', 'Done']);
     t.hooks.use(toolPolicy({ default: 'ask' }));
@@ -412,6 +457,26 @@ it('follows handoffs in a circle, in one turn that stays clean, and guards lastA
   await run(t.guard(lastAgent), 'Thanks');
   expect([t.ran.length, onHandoff.mock.calls.length, t.outcomes.length, sent().length]).toEqual([1, 1, 2, 2]);
   expect(() => guardAgent(createHooks(), lastAgent!, t.ctx)).toThrow('behind other hooks');
+});
+
+it('guards an agent that an unguarded one hands off to, and leaves the run of an unguarded one alone', async () => {
+  const t = await rig([calls(['transfer_to_Billing']), refunds(1), 'Done']);
+  t.hooks.use(redact());
+  const { input } = await run(t.agent({ name: 'Triage', tools: [], handoffs: [t.guard()] }), CARD);
+  expect([input, t.sent(0).messages[0].content]).toEqual([CARD, CARD]);
+  expect([JSON.stringify(t.sent()).includes(CARD), t.outcomes]).toMatchObject([false, [{ status: 'replied' }]]);
+});
+
+it('ends the turn as aborted when the reader leaves while a tool runs', async () => {
+  const t = await rig([refunds(1), 'Done']);
+  const [started, left] = [Promise.withResolvers<void>(), Promise.withResolvers<string>()];
+  const tools = [t.refund({ execute: () => (started.resolve(), left.promise) })];
+  const result = await run(t.guard(t.agent({ tools })), 'Refund me', { stream: true });
+  await started.promise;
+  await result.toStream().cancel();
+  left.resolve('Paid');
+  await result.completed;
+  expect(t.outcomes).toMatchObject([{ status: 'aborted' }]);
 });
 
 it('shows the guards a result that has only the name of a handoff', async () => {
@@ -493,6 +558,7 @@ it('redacts typed output, and makes a refusal of one that is vetoed', async () =
   expect((await run(agent, 'Who?')).finalOutput).toEqual({ to: '[redacted]' });
   t.on('message_sending', { cancel: true });
   await expect(run(agent, 'Who?')).rejects.toThrow(ModelRefusalError);
+  expect(t.outcomes.map(({ status }) => status)).toEqual(['replied', 'cancelled']);
 });
 
 it('goes on in the same turn when the SDK retries, and ends a turn that fails', async () => {
@@ -509,10 +575,9 @@ it('ends the turn of a run that a tool’s output ends, or that runs out of turn
   await run(t.guard(t.agent({ toolUseBehavior: 'stop_on_first_tool' })), 'Refund me');
   expect(t.outcomes).toHaveLength(1);
   await expect(run(t.guard(), 'Refund me', { maxTurns: 1 })).rejects.toThrow('Max turns');
-  await guardActivity(t.hooks).flush();
   expect(t.outcomes).toMatchObject([
     { status: 'replied' },
-    { status: 'failed', reason: expect.stringContaining('maxTurns') },
+    { status: 'failed', reason: expect.stringContaining('Max turns') },
   ]);
 });
 
@@ -521,7 +586,6 @@ it('does not end as replied when the SDK refuses the reply', async () => {
   const outputGuardrails = [{ name: 'no', execute: async () => ({ tripwireTriggered: true, outputInfo: {} }) }];
   await expect(run(t.guard(t.agent({ outputGuardrails })), 'Hi')).rejects.toThrow('guardrail');
   await expect(run(t.guard(t.agent({ outputType: z.object({ to: z.string() }) })), 'Hi')).rejects.toThrow('output');
-  await guardActivity(t.hooks).flush();
   expect(t.outcomes.map(({ status }) => status)).toEqual(['failed', 'failed']);
 });
 
@@ -667,10 +731,10 @@ it('refuses what would pass the guards by, unless it is listed', async () => {
   expect(() => t.guard().handoffs.push(t.agent())).toThrow(TypeError);
 });
 
-it('needs a session, and a model that it can reach', async () => {
+it('needs a session, an agent and a run', async () => {
   const t = await rig([]);
   expect(() => guardAgent(t.hooks, t.agent(), undefined as any)).toThrow('sessionKey');
   expect(() => t.guard(undefined, { aprove: () => 'deny' })).toThrow('approve');
-  expect(() => t.guard(undefined, { modelProvider: undefined })).toThrow('new OpenAIProvider()');
+  await expect((t.guard().model as any).getResponse({})).rejects.toThrow('only in run()');
   expect(() => t.guard({})).toThrow('takes an Agent');
 });

@@ -1,7 +1,7 @@
 // One request of an app, on the built package: it starts a run, or answers the one that `state.json` holds.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
-import { Agent, OpenAIProvider, run, RunState, tool } from '@openai/agents';
+import { Agent, OpenAIProvider, Runner, RunState, tool } from '@openai/agents';
 import { z } from 'zod';
 
 const [dist, baseURL] = process.argv.slice(2);
@@ -19,7 +19,6 @@ const refund = tool({ name: 'refund', description: '', parameters: z.object({ ca
 const agent = guardAgent(hooks, new Agent({ name: 'Billing', model: 'gpt-4o', tools: [refund] }), {
   sessionKey: 's',
   store: jsonlStore('sessions'),
-  modelProvider: new OpenAIProvider({ baseURL, apiKey: 'dummy' }),
 });
 
 let input = 'Refund me';
@@ -27,7 +26,7 @@ if (existsSync('state.json')) {
   input = await RunState.fromString(agent, readFileSync('state.json', 'utf8'));
   for (const one of input.getInterruptions()) input.approve(one);
 }
-const result = await run(agent, input);
+const result = await new Runner({ modelProvider: new OpenAIProvider({ baseURL, apiKey: 'dummy' }) }).run(agent, input);
 const { interruptions, state } = result;
 if (interruptions.length === 0) console.log(`reply: ${result.finalOutput}`);
 else {

@@ -1,20 +1,15 @@
 // Another host stores a user's message before any guard is asked. So it is given a masked one, and the gate the real one.
 import { frozenCopy } from '../../hooks/copy.js';
-import type { Hooks } from '../../hooks/create-hooks.js';
-import { registryOf, type Registry } from '../../hooks/registry.js';
+import type { Registry } from '../../hooks/registry.js';
 import { alike } from '../../hooks/trace.js';
 import type { HookContext } from '../../messages/context.js';
 import { mapText, textOf, type AgentMessage, type UserMessage } from '../../messages/messages.js';
 import type { Scope } from '../turn/scope.js';
 
-export function maskedInput({ states }: Registry, message: UserMessage, ctx?: HookContext): UserMessage {
+export function maskedInput({ states }: Registry, message: UserMessage, ctx: HookContext): UserMessage {
   const masked = [...states.maskers].reduce((soFar, masker) => masker.maskInput(soFar, ctx), message);
   return alike(masked, message) ? message : masked;
 }
-
-/** As `turn.maskInput`, for a host that stores messages before it names their session. Its marks cannot be undone. */
-export const blankInput = <Own>(hooks: Hooks<Own>, messages: readonly UserMessage[]): UserMessage[] =>
-  messages.map((message) => maskedInput(registryOf(hooks), message));
 
 /** With the values that `maskInput` took out of this sender's messages. */
 export const asSent = ({ services, ctx }: Scope, text: string): string =>

@@ -49,8 +49,8 @@ export interface Masker {
     call: { readonly toolName: string; readonly params: Params },
     ctx: HookContext,
   ): { readonly params: Params } | { readonly reason: string; readonly advice: string };
-  /** A user's message as another host may store it. Without a `ctx` there is nowhere to keep a value. */
-  maskInput(message: UserMessage, ctx?: HookContext): UserMessage;
+  /** A user's message as another host may store it. */
+  maskInput(message: UserMessage, ctx: HookContext): UserMessage;
   /** A text of such a message as the gate must see it: with the values that this very sender put in. */
   unmaskInput(text: string, ctx: HookContext): string;
   /** Puts back the values that it still has. */

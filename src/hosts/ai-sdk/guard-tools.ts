@@ -83,8 +83,6 @@ function guardTool(guards: Guards, checks: GuardedTurn, name: string, tool: Mark
  *   On Mastra, `toModelOutput` is given the screened output.
  * - Each value of an `async *execute` is screened, as is what a tool of Mastra's writes or suspends itself with. If
  *   `execute` is a plain function that returns an iterable, only its last value is passed on.
- * - On Mastra, a call's `tool_start` and its span come once the tool has returned, since until then it may suspend
- *   itself. `after_tool_call` has the true `durationMs`.
  *
  * Approvals:
  * - The AI SDK's client shows the model's arguments. Those that will run are in `approval_requested`.
@@ -94,7 +92,7 @@ function guardTool(guards: Guards, checks: GuardedTurn, name: string, tool: Mark
  *   denied.
  * - Mastra's `tool-call-approval` has the arguments that will run, and any process with Mastra's storage can answer it.
  * - Mastra asks a tool's `requireApproval`, and `requireToolApproval`, before any guard, so a person may be asked
- *   twice. A tool that suspends itself is judged again on resuming. It counts once, unless `ctx.approve` let it run.
+ *   twice. A tool that suspends itself is judged again on resuming. It counts once.
  *
  * @example
  * streamText({ model: guardModel(hooks, model, ctx), tools: guardTools(hooks, tools, ctx), prompt });

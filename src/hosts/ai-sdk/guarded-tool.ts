@@ -11,7 +11,7 @@ import { untilAborted } from '../streams.js';
 import { conversationOf, deniedIn, isConsented, latestText, promptOf, type Message } from './conversation.js';
 import { admitCall, goesToClient, judge, openAlone, takeConsent, type Placed } from './judging.js';
 import { Output, type Made } from './tool-output.js';
-import { SpanningTurn } from '../spanning-turn.js';
+import { SpanningTurn } from './spanning-turn.js';
 
 /** What the SDK tells `needsApproval` and `execute`. */
 export interface CallOptions {

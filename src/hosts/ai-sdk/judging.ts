@@ -13,7 +13,7 @@ import type { Params } from '../../messages/messages.js';
 import { standardOf, type Shape } from '../../messages/sdk-tool.js';
 import { open, type Guards } from '../context.js';
 import { inputFrom, paramsOf, type Conversation } from '../conversation.js';
-import { SpanningTurn } from '../spanning-turn.js';
+import { SpanningTurn } from './spanning-turn.js';
 import { schemaThat } from '../values.js';
 import { beforeSchema } from './input-schema.js';
 

@@ -1,14 +1,14 @@
 // Mastra takes the AI SDK's models and tools, and runs tools in its own way. It gives `needsApproval` no call's id, and lets
 // that overrule the app's `requireToolApproval`. So all is done in `execute`, which asks by suspending the call.
-import { firstValueFrom, from, noop } from 'rxjs';
-import type { GuardedTurn, Screened, Verdict } from '../../guard/index.js';
+import { firstValueFrom, from } from 'rxjs';
+import type { GuardedTurn, Screened } from '../../guard/index.js';
 import { textOf, type ModelMessage, type Params } from '../../messages/messages.js';
 import { resultFrom, tellsOfError, type Shape } from '../../messages/sdk-tool.js';
 import { STAYS_INSIDE, staysInside } from '../../messages/tool.js';
 import { fieldsOf, listOf } from '../../messages/json.js';
 import { approverOf, open, SUBAGENT, type Guards } from '../context.js';
 import { inputFrom, paramsOf, type Conversation } from '../conversation.js';
-import { SpanningTurn } from '../spanning-turn.js';
+import { SpanningTurn } from './spanning-turn.js';
 import { untilAborted } from '../streams.js';
 import { Progress, textOfValue, valueLeft } from '../values.js';
 import { latestText, textIn, type Message } from './conversation.js';
@@ -57,8 +57,6 @@ interface Held extends Resumption {
 interface Ran {
   readonly value?: unknown;
   readonly suspend?: Parameters<Context['agent']['suspend']>;
-  /** The guards have not been told of an end, so the call is to be deferred. */
-  readonly pauses?: boolean;
 }
 
 const MASTRA_TOOL = Symbol.for('mastra.core.tool.Tool');
@@ -129,15 +127,9 @@ function valueIn({ result, status }: Screened, raw: unknown): unknown {
 }
 
 /** Runs a call that has been judged. What a tool suspends itself with is screened as its output is. */
-async function run(
-  { ctx }: Guards,
-  { call, guard }: Placed,
-  verdict: Verdict,
-  tool: Tool,
-  input: unknown,
-  given: Context,
-): Promise<Ran> {
+async function run({ ctx }: Guards, { call, guard }: Placed, tool: Tool, input: unknown, given: Context): Promise<Ran> {
   let output: unknown;
+  let shown: Screened | undefined;
   let suspension: { readonly payload: unknown; readonly options?: object } | undefined;
   const suspend = (payload: unknown, options?: object): Promise<undefined> =>
     Promise.resolve(void (suspension = { payload, options }));
@@ -152,21 +144,19 @@ async function run(
     } finally {
       await progress.sent;
     }
-    return resultOf(suspension ? (output = suspension.payload) : output);
+    const result = resultOf(suspension ? (output = suspension.payload) : output);
+    if (suspension) shown = await guard.screenProgress(call, result);
+    return result;
   };
-  // Whether a tool has ended or only waits is known once it has run, and only the first is the call's end.
-  const early = verdict.action === 'allow' ? execute(verdict.params) : undefined;
-  const result = await early?.catch(noop);
-  const shown = result && suspension ? await guard.screenProgress(call, result) : undefined;
-  const pauses = shown?.status === 'ok';
-  const screened = pauses
-    ? shown
-    : await guard.runTool(call, (params) => early ?? execute(params), { approve: approverOf(ctx) });
-  const value = valueIn(screened, output);
+  const screened = await guard.runTool(call, execute, {
+    approve: approverOf(ctx),
+    pauses: () => shown?.status === 'ok',
+  });
+  const value = valueIn(screened.status === 'deferred' ? (shown as Screened) : screened, output);
   if (!suspension) return { value };
   // The options may hold arguments to show.
   const { runId, ...options } = fieldsOf(suspension.options);
-  return { suspend: [value, { ...guard.mask({ ...call, params: options }), runId }], pauses };
+  return { suspend: [value, { ...guard.mask({ ...call, params: options }), runId }] };
 }
 
 async function guarded(
@@ -204,10 +194,9 @@ async function guarded(
     // With a `runId`, Mastra brings the answer here, and a no too.
     return { suspend: [{}, { requireToolApproval: { toolName, args }, runId: given.runId }] };
   }
-  const last = await firstValueFrom(takeConsent(guards, placed, verdict));
-  const ran = await run(guards, placed, last, tool, input, { ...given, agent: { ...given.agent, ...resumption } });
+  await firstValueFrom(takeConsent(guards, placed, verdict));
+  const ran = await run(guards, placed, tool, input, { ...given, agent: { ...given.agent, ...resumption } });
   if (ran.suspend) memo.set(toolCallId, { params, delegated, byTool: true });
-  if (ran.pauses) await guard.defer(call, { announce: false });
   return ran;
 }
 

@@ -21,12 +21,13 @@ import { Answer } from './answer.js';
 import { guardedCitations } from '../citations.js';
 import { RUNS_ELSEWHERE, type Guards } from '../context.js';
 import { runsGuarded } from './marks.js';
+import { warnOfMemory } from './mastra-messages.js';
 import { conversationOf, deniedIn } from './conversation.js';
 import { blockOf, finishAs, type Part } from './parts.js';
 import { withRequest } from '../request.js';
 import { withOffered, writer } from './request.js';
 import { withThoughts } from './thoughts.js';
-import { SpanningTurn } from '../spanning-turn.js';
+import { SpanningTurn } from './spanning-turn.js';
 import { flatEach } from '../streams.js';
 
 /** One call that the SDK makes to a guarded model. */
@@ -132,7 +133,9 @@ export const guardedStep = (step: Step): Observable<Part> =>
       mergeMap((call) => guard.answer(call, 'deny')),
       ignoreElements(),
     );
-    const admission$: Observable<unknown> = turn.admitted ? of(undefined) : guard.admit(conversation);
+    const admission$: Observable<unknown> = turn.admitted
+      ? of(undefined)
+      : concat(warnOfMemory(guard, options.headers, conversation.content), guard.admit(conversation));
 
     const callModel = (): Observable<unknown> => {
       turn.admitted = true;

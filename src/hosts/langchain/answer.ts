@@ -17,7 +17,7 @@ import { answerWith, stopReasonOf } from './messages.js';
 type Piece = AIMessage | AIMessageChunk;
 type Fields = Pick<AIMessage, 'id' | 'content' | 'tool_calls' | 'additional_kwargs' | 'response_metadata'>;
 
-export interface Call {
+interface Call {
   readonly id: string;
   readonly name: string;
   readonly args: Params;
@@ -66,7 +66,7 @@ export const haveSameCalls = (one: Piece, other: Piece): boolean => alike(bare(o
 
 export class Answer {
   /** The calls that LangChain is to run, masked. */
-  calls: Call[] = [];
+  private calls: Call[] = [];
   private outputs: ReturnType<typeof callsIn> = [];
   private readonly pieces: Piece[] = [];
   private message?: Piece;

@@ -1,11 +1,12 @@
 // A guard's question as an interrupt. LangGraph then runs the call's task again, and gives back the answers in their order.
 import { getConfig, getCurrentTaskInput, GraphValueError, interrupt, isGraphInterrupt } from '@langchain/langgraph';
 import * as z from 'zod';
-import type { ApprovalRequest, GuardedTurn, JudgeOptions, ToolCall, Verdict } from '../../guard/index.js';
+import type { ApprovalRequest, GuardedTurn, JudgeOptions } from '../../guard/index.js';
 import { approvalDecision, approvalReply, type ApprovalReply } from '../../hooks/results.js';
 import { jsonOf } from '../../messages/json-text.js';
 import type { Params } from '../../messages/messages.js';
 import { fieldsOf, listOf, parsed } from '../../messages/json.js';
+import type { HostCall } from '../context.js';
 
 /** The value of the interrupt for a call that needs approval. Its text is as a person may see it. */
 export interface ApprovalInterrupt {
@@ -27,6 +28,7 @@ interface Asked {
   readonly requests: readonly ApprovalRequest[];
 }
 
+export const APPROVAL = 'turnstream.approval';
 const ASKED = 'interrupts';
 const responseSchema = z.union([approvalDecision, approvalReply]);
 
@@ -40,39 +42,35 @@ export class Approval {
 
   constructor(
     private readonly guard: GuardedTurn,
-    private readonly call: ToolCall & { readonly toolCallId: string },
+    private readonly call: HostCall,
     /** How many calls the model's answer has. */
     private readonly calls: number,
   ) {}
 
-  /** Throws the interrupt if a person has to be asked. So it gives `ask` only where nobody can be. */
-  async verdict(options: JudgeOptions): Promise<Verdict> {
+  /** Has the call judged, and throws the interrupt if a person has to be asked. Where nobody can be, `runTool` will deny it. */
+  async seek(options: JudgeOptions): Promise<void> {
     const { guard, call } = this;
     this.asked = guard.memo<Asked>(ASKED).get(this.task);
     const { times = 0, requests = [] } = this.asked ?? {};
     let reply = this.asked || !options.resume ? undefined : denialInCheckpoint();
     for (let time = 0; time < times; time++) reply = this.interrupt(requests);
     const verdict = await (reply ? guard.answer(call, reply) : guard.judge(call, options));
-    return verdict.action === 'ask' ? this.ask(verdict, times) : verdict;
+    if (verdict.action === 'ask') await this.ask(verdict.requests, times);
   }
 
   /** The tool has an interrupt of its own. */
-  async pause(): Promise<void> {
+  pause(): void {
     this.keep(this.asked ?? { times: 0, requests: [] });
-    await this.guard.defer(this.call, { announce: false });
   }
 
   end(): void {
     if (this.asked) this.keep(undefined);
   }
 
-  private async ask(verdict: Extract<Verdict, { action: 'ask' }>, before: number): Promise<Verdict> {
+  private async ask(requests: readonly ApprovalRequest[], before: number): Promise<void> {
     const { guard, call } = this;
-    const { requests } = verdict;
-    const deny = (why: string): Verdict => (
-      guard.warn(`A call to ${call.toolName} was denied: a guard wants it approved, and ${why}, or give ctx.approve`),
-      verdict
-    );
+    const deny = (why: string): void =>
+      guard.warn(`A call to ${call.toolName} was denied: a guard wants it approved, and ${why}, or give ctx.approve`);
     if (this.calls > 1 && !('lg_tool_call' in fieldsOf(getCurrentTaskInput())))
       return deny('an answer could be taken for another call, since they share one task. Leave out version: "v1"');
     for (let times = before + 1; ; times++) {
@@ -94,7 +92,7 @@ export class Approval {
   private interrupt(requests: readonly ApprovalRequest[]): ApprovalReply {
     const { toolName, toolCallId } = this.call;
     const value: ApprovalInterrupt = {
-      type: 'turnstream.approval',
+      type: APPROVAL,
       toolName,
       toolCallId,
       params: this.guard.show(this.guard.mask({ toolName, toolCallId, params: { ...requests[0]?.params } })),

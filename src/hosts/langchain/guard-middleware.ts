@@ -1,12 +1,11 @@
-import { getConfig } from '@langchain/langgraph';
 import { createMiddleware, type AgentMiddleware, type Runtime } from 'langchain';
 import { OUTBOUND_POINTS } from '../../guard/index.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
-import { checkGuards, open, SUBAGENT, type GuardContext, type Guards } from '../context.js';
+import { checkGuards, type GuardContext, type Guards } from '../context.js';
+import { markFor, runOf } from './graphs.js';
 import { guardedCall } from './guarded-call.js';
 import { chatModelIn, GuardedModel } from './guarded-model.js';
-import { maskedState, originalOf, stateBehind } from './input.js';
-import { IN_TOOL, LAST } from './tool-run.js';
+import { LAST } from './tool-run.js';
 
 /** Whom a run is for. Without `approve`, a guard's question becomes an interrupt. */
 export type MiddlewareContext = Omit<GuardContext, 'canApprove'>;
@@ -22,10 +21,13 @@ function check(hooks: Hooks, ctx: MiddlewareContext): void {
 
 /**
  * Puts an agent of LangChain's `createAgent` behind the hooks. It must be the last middleware. The session is the
- * `ctx`'s, or else the run's `thread_id`. For an agent that serves many people, give a function of the run's `runtime`.
+ * `ctx`'s, or else the run's `thread_id`. For an agent that serves many people, give a function of the run's
+ * `context`, `configurable` and `store`.
  *
- * - `before_tool_result` gets a tool's artifact as `details`, and screens what the tool yields, writes or dispatches.
- * - A tool's error becomes a screened result, so `toolRetryMiddleware` is thrown nothing. A retry of the model passes the gate again.
+ * - Under `redact`, the user's messages in a run's input, or in `updateState`, are masked before LangGraph has them.
+ * - `before_tool_result` gets a tool's artifact as `details`, and screens what the tool yields, writes, dispatches or
+ *   interrupts with.
+ * - A tool's error becomes a screened result, so `toolRetryMiddleware` is thrown nothing.
  * - Under an outbound handler, an answer's images and citations are left out. A `returnDirect` result passes those handlers too.
  * - After a veto, `response_metadata.turnstream_code` is the outcome's code. With `providerStrategy`, LangChain then throws.
  * - An interrupt takes a decision, or `{ decision, by, note }`. If the guards have a new question by then, a yes leads to another.
@@ -54,28 +56,22 @@ export function guardMiddleware<Own, Context = unknown>(
       );
     const named = { ...own, sessionKey };
     if (own !== ctx) check(hooks, named);
-    const host = runtime.configurable?.[IN_TOOL] ? { ...HOST, ...SUBAGENT } : HOST;
-    // LangGraph makes one writer for each run, and hands it to every step.
-    return { hooks, ctx: named, host, request: runtime.writer };
+    return { hooks, ctx: named, host: HOST };
   }
 
-  return createMiddleware({
+  const middleware: ReturnType<typeof guardMiddleware> = createMiddleware({
     name: 'turnstream',
-    stateSchema: stateBehind(hooks) as never,
-    // Here LangChain leaves the run's context out of `runtime`.
-    beforeAgent: ({ messages }, runtime) =>
-      maskedState(open(guardsFor({ ...runtime, context: getConfig().context })), messages),
     async wrapModelCall(request, handler) {
-      const guards = guardsFor(request.runtime);
+      const run = runOf(guardsFor);
       const { model: given, tools } = request;
-      // A `Command` that brings a message passes the first step by.
-      const messages = request.messages.map(originalOf);
-      const model = new GuardedModel({ guards, given, model: await chatModelIn(given), tools });
+      const model = new GuardedModel({ run, given, model: await chatModelIn(given), tools });
       // LangChain copies a request only to give it to another middleware, which could put another model in its place.
       const get = (): void =>
-        open(guards).reportGap(LAST, { points: ['before_agent_run', 'before_model_call', ...OUTBOUND_POINTS] });
-      return handler(Object.defineProperty({ ...request, model, messages }, COPIED, { enumerable: true, get }));
+        run.turn.reportGap(LAST, { points: ['before_agent_run', 'before_model_call', ...OUTBOUND_POINTS] });
+      return handler(Object.defineProperty({ ...request, model }, COPIED, { enumerable: true, get }));
     },
-    wrapToolCall: (request, handler) => guardedCall(guardsFor(request.runtime), request, handler),
+    wrapToolCall: (request, handler) => guardedCall(runOf(guardsFor), request, handler),
   });
+  // `createAgent` reads this, and by then the app has loaded its LangChain.
+  return Object.defineProperty(middleware, 'streamTransformers', { enumerable: true, get: () => [markFor(guardsFor)] });
 }

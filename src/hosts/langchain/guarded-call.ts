@@ -1,25 +1,25 @@
-import { AIMessage, coerceMessageLikeToMessage, ToolMessage, type BaseMessageLike } from '@langchain/core/messages';
-import type { StructuredTool } from '@langchain/core/tools';
+import { AsyncResource } from 'node:async_hooks';
+import { AIMessage, ToolMessage, type BaseMessage } from '@langchain/core/messages';
 import { toJsonSchema } from '@langchain/core/utils/json_schema';
-import { Command, isCommand, isGraphBubbleUp, isGraphInterrupt } from '@langchain/langgraph';
+import { isCommand, isGraphBubbleUp, isGraphInterrupt, type Command } from '@langchain/langgraph';
 import type { ToolCallHandler, ToolCallRequest } from 'langchain';
 import { lastValueFrom } from 'rxjs';
-import type { GuardedTurn, Screened, ToolCall } from '../../guard/index.js';
+import type { GuardedTurn, Screened } from '../../guard/index.js';
 import { alike } from '../../hooks/trace.js';
 import { jsonOf } from '../../messages/json-text.js';
-import { textOf, type Params } from '../../messages/messages.js';
+import { textOf, type Params, type ToolResultMessage } from '../../messages/messages.js';
 import { isSchema, type JsonSchema, type Schema } from '../../messages/schema.js';
-import { parsed } from '../../messages/json.js';
-import { withholds, type Guards } from '../context.js';
-import { inputFrom, paramsOf } from '../conversation.js';
-import { SpanningTurn } from '../spanning-turn.js';
+import { fieldsOf, parsed } from '../../messages/json.js';
+import type { HostCall } from '../context.js';
+import { paramsOf } from '../conversation.js';
+import type { Run } from '../run.js';
 import { guardedWhole, parsedIfStable } from '../values.js';
 import { Approval } from './approval.js';
 import { blocksOf, contentWith, conversationOf, stopReasonOf } from './messages.js';
-import { LAST, ToolRun } from './tool-run.js';
+import { ToolRun } from './tool-run.js';
+import { messagesIn, withMessages } from './update.js';
 
 type Output = ToolMessage | Command;
-type Call = ToolCall & { readonly toolCallId: string };
 
 function checkedBy(schema: unknown): Schema | undefined {
   if (!schema) return undefined;
@@ -37,41 +37,19 @@ const messageFrom = ({ result }: Screened, given?: ToolMessage): ToolMessage =>
     ...(given && { id: given.id, metadata: given.metadata }),
   });
 
-/** The very message if the guards left it alone. Its artifact is for the app, and needs screening too. */
-async function screenedMessage(guard: GuardedTurn, call: Call, given: ToolMessage): Promise<ToolMessage> {
-  const content = blocksOf(given);
-  const details = given.artifact === undefined ? undefined : parsed(jsonOf(given.artifact));
-  const screened = await guard.screen(call, { content, details, isError: given.status === 'error' });
-  const { result, status } = screened;
-  if (status === 'blocked') return messageFrom(screened);
-  const same = alike(result.content, content) && alike(result.details, details);
-  return same && result.isError === (given.status === 'error') ? given : messageFrom(screened, given);
-}
+/** What the guards are shown of it. Its artifact is for the app, and needs screening too. */
+const shownOf = (given: ToolMessage): Pick<ToolResultMessage, 'content' | 'details' | 'isError'> => ({
+  content: blocksOf(given),
+  details: given.artifact === undefined ? undefined : parsed(jsonOf(given.artifact)),
+  isError: given.status === 'error',
+});
 
-/** A command has the call's result among the messages of its update. The rest of that is the app's own state. */
-async function screened(guard: GuardedTurn, call: Call, output: Output | Error): Promise<Output> {
-  if (output instanceof Error) return messageFrom(await guard.screen(call, output));
-  if (!isCommand(output)) return screenedMessage(guard, call, output);
-  const { graph, resume, goto } = output;
-  const fields = Array.isArray(output.update) ? output.update : Object.entries(output.update ?? {});
-  const messages = fields.flatMap(([key, value]) => (key === 'messages' ? value : []));
-  const given = messages.flatMap(coerced).findLast((one) => one.tool_call_id === call.toolCallId);
-  if (!given) return (await guard.screen(call, ''), output);
-  const message = await screenedMessage(guard, call, given);
-  if (message === given) return output;
-  const swap = (one: unknown): unknown => (coerced(one)[0]?.tool_call_id === call.toolCallId ? message : one);
-  const update = fields.map(([key, value]): [string, unknown] => [
-    key,
-    key === 'messages' ? [value].flat().map(swap) : value,
-  ]);
-  return new Command({ graph, resume, goto, update });
+/** The very message if the guards left it alone. */
+function messageLeft(screened: Screened, given: ToolMessage): ToolMessage {
+  const { content, details, isError } = screened.result;
+  if (screened.status === 'blocked') return messageFrom(screened);
+  return alike({ content, details, isError }, shownOf(given)) ? given : messageFrom(screened, given);
 }
-
-/** An update may have a message as plain fields. */
-const coerced = (given: unknown): ToolMessage[] =>
-  'tool_call_id' in Object(given)
-    ? [coerceMessageLikeToMessage(given as BaseMessageLike)].filter((one) => ToolMessage.isInstance(one))
-    : [];
 
 /** With `returnDirect`, a result is the reply. */
 async function asReply(guard: GuardedTurn, message: ToolMessage): Promise<ToolMessage> {
@@ -80,81 +58,58 @@ async function asReply(guard: GuardedTurn, message: ToolMessage): Promise<ToolMe
   return content === message.text ? message : new ToolMessage({ id, name, status, tool_call_id, content });
 }
 
-async function run(
+/** Runs a call that has been judged. A command has the call's result among its messages, and the rest is the app's own state. */
+async function outputOf(
   guard: GuardedTurn,
-  call: Call,
-  params: Params,
+  call: HostCall,
+  approval: Approval,
   request: ToolCallRequest,
   handler: ToolCallHandler,
 ): Promise<Output> {
-  const tool = request.tool as StructuredTool | undefined;
-  const running = new ToolRun(guard, call, params);
-  const toolCall = { ...request.toolCall, args: inputFrom(params, request.toolCall.args) as Params };
-  const given = { ...request, toolCall, tool: tool && running.standIn(tool) };
-  let raw: Output | Error;
-  try {
-    raw = await handler(given);
-  } catch (error) {
-    raw = error instanceof Error ? error : new Error(String(error));
-  }
-  await running.progress.sent;
+  const running = new ToolRun(guard, call);
+  let raw: unknown;
+  let messages: BaseMessage[] = [];
+  let given: ToolMessage | undefined;
+  const execute = async (params: Params): Promise<unknown> => {
+    raw = await running.start(params, request, handler);
+    if (isGraphInterrupt(raw)) approval.pause();
+    if (isGraphBubbleUp(raw)) return '';
+    if (raw instanceof Error) throw raw;
+    messages = isCommand(raw) ? messagesIn(raw) : [raw as ToolMessage];
+    const isResult = (one: BaseMessage): one is ToolMessage =>
+      one === raw || fieldsOf(one).tool_call_id === call.toolCallId;
+    given = messages.findLast(isResult);
+    return given ? shownOf(given) : '';
+  };
+  const screened = await guard.runTool(call, AsyncResource.bind(execute), { pauses: () => isGraphInterrupt(raw) });
   if (running.refusal) throw running.refusal.error;
-  if (raw instanceof Error && isGraphBubbleUp(raw)) {
-    await running.tell(raw);
-    throw raw;
-  }
-  if (
-    !running.reached &&
-    !(raw instanceof Error) &&
-    (isCommand(raw) || raw.status !== 'error') &&
-    withholds(guard, 'before_tool_result')
-  )
-    guard.warn(`Callbacks may hear ${call.toolName} raw: another middleware ran it, since ${LAST}`);
-  let output = await screened(guard, call, raw);
-  if (tool?.returnDirect && !isCommand(output) && output.status !== 'error') output = await asReply(guard, output);
-  await running.tell(raw instanceof Error ? new Error((output as ToolMessage).text) : output);
+  if (isGraphBubbleUp(raw)) throw (await running.tell(raw), raw);
+
+  const message = given ? messageLeft(screened, given) : messageFrom(screened);
+  let output: Output = message;
+  if (isCommand(raw) && given && message !== given)
+    output = withMessages(raw, messages.with(messages.indexOf(given), message)) as Command;
+  else if (isCommand(raw) && (given ?? screened.status !== 'error')) output = raw;
+  else if (fieldsOf(request.tool).returnDirect && message.status !== 'error') output = await asReply(guard, message);
+  await running.tell(raw instanceof Error ? new Error(message.text) : output);
   return output;
 }
 
-/** One call of a tool, from its guards to its screened result. After an interrupt it starts a new turn. */
-export async function guardedCall(guards: Guards, request: ToolCallRequest, handler: ToolCallHandler): Promise<Output> {
+/** One call of a tool, from its guards to its screened result. */
+export async function guardedCall(run: Run, request: ToolCallRequest, handler: ToolCallHandler): Promise<Output> {
   const { name, id = '', args } = request.toolCall;
   const { messages } = request.state;
-  const { signal } = request.runtime;
-  const tool = request.tool as StructuredTool | undefined;
-  const call = { toolName: name, toolCallId: id, params: paramsOf(args) };
   const answer = messages.findLast((message) => AIMessage.isInstance(message));
-  const claimed = SpanningTurn.claim(guards, id, messages.findLast(({ type }) => type === 'human')?.text ?? '');
-  const turn = claimed ?? SpanningTurn.of(guards, conversationOf(messages));
-  if (!claimed) turn.awaitResults([{ id, guarded: undefined }]);
-  const { guard } = turn;
-  const approval = new Approval(guard, call, answer?.tool_calls?.length ?? 1);
-  const done = turn.work(id);
-  turn.abortOn(signal);
-  let goesOn = false;
-  try {
-    signal?.throwIfAborted();
-    if (answer && stopReasonOf(answer)) {
-      goesOn = true;
-      const content = 'The call did not run, because the answer that made it was cut short.';
-      return new ToolMessage({ tool_call_id: id, name, status: 'error', content });
-    }
-    if (!turn.admitted) await guard.admit(conversationOf(messages));
-    const verdict = await approval.verdict({ schema: checkedBy(tool?.schema), resume: !claimed });
-    const output =
-      verdict.action === 'allow'
-        ? await run(guard, call, verdict.params, request, handler).catch(async (error: unknown) => {
-            if (isGraphInterrupt(error)) await approval.pause();
-            throw error;
-          })
-        : messageFrom(await guard.screen(call, undefined));
-    approval.end();
-    goesOn = isCommand(output) ? output.graph !== Command.PARENT : !tool?.returnDirect || output.status === 'error';
-    return output;
-  } catch (error) {
-    if (!isGraphBubbleUp(error)) turn.end({ error });
-    throw error;
-  } finally {
-    done(goesOn ? 'settled' : 'held');
+  if (answer && stopReasonOf(answer)) {
+    const content = 'The call did not run, because the answer that made it was cut short.';
+    return new ToolMessage({ tool_call_id: id, name, status: 'error', content });
   }
+  const { turn: guard, resumes: resume } = run;
+  const call = { toolName: name, toolCallId: id, params: paramsOf(args) };
+  const approval = new Approval(guard, call, answer?.tool_calls?.length ?? 1);
+  if (resume) await guard.admit(conversationOf(messages));
+  await approval.seek({ schema: checkedBy(fieldsOf(request.tool).schema), resume });
+  const output = await outputOf(guard, call, approval, request, handler);
+  approval.end();
+  return output;
 }

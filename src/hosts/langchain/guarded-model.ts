@@ -13,12 +13,13 @@ import { toJsonSchema } from '@langchain/core/utils/json_schema';
 import type { ModelRequest } from 'langchain';
 import { from, lastValueFrom, Observable, of, reduce, tap, type ObservableInput } from 'rxjs';
 import { shared } from '../../async/shared.js';
-import { OUTBOUND_POINTS, type StartedCall } from '../../guard/index.js';
+import { OUTBOUND_POINTS, type GuardedTurn, type StartedCall } from '../../guard/index.js';
 import type { ToolSpec } from '../../messages/tool.js';
 import { fieldsOf } from '../../messages/json.js';
-import { RUNS_ELSEWHERE, sellerOf, withholds, type Guards } from '../context.js';
+import { RUNS_ELSEWHERE, sellerOf, withholds } from '../context.js';
+import type { Conversation } from '../conversation.js';
 import { withRequest } from '../request.js';
-import { SpanningTurn } from '../spanning-turn.js';
+import type { Run } from '../run.js';
 import { streamOf, untilAborted } from '../streams.js';
 import { Answer, FILTERED, haveSameCalls, textIn, withOriginals } from './answer.js';
 import { conversationOf, writer } from './messages.js';
@@ -31,7 +32,7 @@ type Bound = Runnable<BaseLanguageModelInput, AIMessageChunk>;
 
 /** One call that LangChain is about to make. */
 export interface Step {
-  readonly guards: Guards;
+  readonly run: Run;
   /** As the agent has it, and the chat model inside that. */
   readonly given: object;
   readonly model: BaseChatModel;
@@ -87,18 +88,38 @@ export class GuardedModel extends BaseChatModel {
 
   override async invoke(input: BaseLanguageModelInput, options: Partial<Options> = {}): Promise<AIMessageChunk> {
     const messages = BaseChatModel._convertInputToPromptValue(input).toChatMessages();
-    const conversation = conversationOf(messages);
-    const turn = SpanningTurn.of(this.step.guards, conversation, options.signal);
+    const { run, model } = this.step;
+    const { turn: guard } = run;
+    // After a denial, the call is denied too.
+    if (run.resumes) await guard.admit(conversationOf(messages));
+    run.resumes = false;
+    const whole = withOriginals(guard, messages);
+    const own = conversationOf(whole);
+    const call = await this.start(guard, own);
+    const tell = (answer$: Told): Promise<AIMessageChunk> => {
+      this.answer$ = answer$;
+      return super.invoke(messages, { runName: model.getName(), ...options });
+    };
+    if (call.action === 'deny') {
+      const response_metadata = { ...FILTERED, turnstream_code: call.code };
+      return tell(() => of(new AIMessageChunk({ content: call.message ?? '', response_metadata })));
+    }
     try {
-      // After a denial, the call is denied too.
-      if (!turn.admitted) await turn.guard.admit(conversation);
-      turn.admitted = true;
-      const answer = await this.ask(turn, messages, options);
-      if (typeof answer !== 'function') return answer;
-      this.answer$ = answer;
-      return await super.invoke(messages, { runName: this.step.model.getName(), ...options });
+      const [bound, sent] = [this.bound(guard), withRequest(writer, whole, own, call.request)];
+      if (!withholds(guard)) return await this.checked(guard, call, await bound.invoke(sent, options));
+      const quiet = { ...options, callbacks: [] };
+      return await tell((streams) => {
+        const answer = this.answerTo(guard, call, !streams);
+        // Not `stream`, which starts its run where tracing is on again.
+        const start = (): ObservableInput<AIMessageChunk> =>
+          streams ? bound._streamIterator(sent, quiet) : bound.invoke(sent, quiet);
+        const pieces$ = new Observable<AIMessageChunk>((subscriber) =>
+          untraced(() => from(start()).subscribe(subscriber)),
+        );
+        return answer.guarded(pieces$).pipe(tap({ complete: () => answer.keepOriginal(messages) }));
+      });
     } catch (error) {
-      turn.end({ error });
+      call.fail(error);
       throw error;
     }
   }
@@ -124,60 +145,21 @@ export class GuardedModel extends BaseChatModel {
     return { generations: [{ message, text: message.text }] };
   }
 
-  /** Gives the real model's message if LangChain's callbacks could be left to hear that. */
-  private async ask(
-    turn: SpanningTurn,
-    messages: BaseMessage[],
-    options: Partial<Options>,
-  ): Promise<AIMessageChunk | Told> {
-    const { guard } = turn;
+  private start(guard: GuardedTurn, { systemPrompt, messages }: Conversation): ReturnType<GuardedTurn['modelCall']> {
     const { given, model, tools } = this.step;
     for (const toolName of tools.filter((tool) => !Runnable.isRunnable(tool)).map(nameOf))
       if (guard.offers(toolName)) guard.reportGap(`The tool ${toolName} ${RUNS_ELSEWHERE}`, { toolName });
     for (const maker of [model, fieldsOf(fieldsOf(given).config)])
       reportOwnCallbacks(guard, 'The model', maker, OUTBOUND_POINTS);
     const { ls_provider: provider, ls_model_name: name } = model.getLsParams({});
-    const whole = withOriginals(guard, messages);
-    const own = conversationOf(whole);
-    const { systemPrompt } = own;
-    const call = await guard.modelCall({
-      provider,
-      model: name,
-      systemPrompt,
-      messages: own.messages,
-      tools: tools.map(specOf),
-    });
-    if (call.action === 'deny') {
-      turn.end();
-      const response_metadata = { ...FILTERED, turnstream_code: call.code };
-      return () => of(new AIMessageChunk({ content: call.message ?? '', response_metadata }));
-    }
+    return guard.modelCall({ provider, model: name, systemPrompt, messages, tools: tools.map(specOf) });
+  }
 
-    const [bound, sent] = [this.bound(turn), withRequest(writer, whole, own, call.request)];
-    const goOn = ({ calls }: Answer): void =>
-      calls.length > 0
-        ? turn.awaitResults(calls.map(({ id, args: input }) => ({ id, input, guarded: true })))
-        : turn.end();
-    if (!withholds(guard)) {
-      const message = await bound.invoke(sent, options);
-      const answer = this.answerTo(turn, call, true, message.id);
-      const guarded = await wholeOf(answer.guarded(of(message)));
-      goOn(answer);
-      // A guard may have come meanwhile, and LangChain would run a call whose JSON it has completed by itself.
-      return withholds(guard) || !haveSameCalls(message, guarded) ? guarded : message;
-    }
-    const quiet = { ...options, callbacks: [] };
-    return (streams) => {
-      const answer = this.answerTo(turn, call, !streams);
-      // Not `stream`, which starts its run where tracing is on again.
-      const start = (): ObservableInput<AIMessageChunk> =>
-        streams ? bound._streamIterator(sent, quiet) : bound.invoke(sent, quiet);
-      const pieces$ = new Observable<AIMessageChunk>((subscriber) =>
-        untraced(() => from(start()).subscribe(subscriber)),
-      );
-      const complete = (): void => (answer.keepOriginal(messages), goOn(answer));
-      return answer.guarded(pieces$).pipe(tap({ complete }));
-    };
+  /** For the real model's message, which LangChain's callbacks could be left to hear. */
+  private async checked(guard: GuardedTurn, call: StartedCall, message: AIMessageChunk): Promise<AIMessageChunk> {
+    const guarded = await wholeOf(this.answerTo(guard, call, true, message.id).guarded(of(message)));
+    // A guard may have come meanwhile, and LangChain would run a call whose JSON it has completed by itself.
+    return withholds(guard) || !haveSameCalls(message, guarded) ? guarded : message;
   }
 
   /** LangChain adds tools of its own for typed output. */
@@ -186,15 +168,15 @@ export class GuardedModel extends BaseChatModel {
     return this.offered.some(named) && !this.step.tools.some(named);
   }
 
-  private answerTo({ guard }: SpanningTurn, call: StartedCall, whole: boolean, id?: string): Answer {
+  private answerTo(guard: GuardedTurn, call: StartedCall, whole: boolean, id?: string): Answer {
     const { provider, model } = call.request;
-    const sale = { seller: sellerOf(this.step.guards.ctx, provider), model };
+    const sale = { seller: sellerOf(this.step.run.guards.ctx, provider), model };
     const json = 'response_format' in this.settings;
     return new Answer(guard, call, { sale, whole, json, isOutput: (name) => this.isOutput(name) }, id);
   }
 
   /** The real model, with the tools that the prompt points left on offer. */
-  private bound({ guard }: SpanningTurn): Bound {
+  private bound(guard: GuardedTurn): Bound {
     const { given, model } = this.step;
     const tools = this.offered.filter((tool) => this.isOutput(nameOf(tool)) || guard.offers(nameOf(tool)));
     const { tool_choice: choice } = this.settings;

@@ -3,63 +3,97 @@ import type { CallbackManagerForToolRun } from '@langchain/core/callbacks/manage
 import type { ToolCall as LangChainCall } from '@langchain/core/messages';
 import { getCallbackManagerForConfig } from '@langchain/core/runnables';
 import type { StructuredTool } from '@langchain/core/tools';
-import type { LangGraphRunnableConfig } from '@langchain/langgraph';
-import type { GuardedTurn, ToolCall } from '../../guard/index.js';
+import { GraphInterrupt, isGraphInterrupt, type LangGraphRunnableConfig } from '@langchain/langgraph';
+import type { ToolCallHandler, ToolCallRequest } from 'langchain';
+import type { GuardedTurn } from '../../guard/index.js';
 import { alike } from '../../hooks/trace.js';
+import { fieldsOf } from '../../messages/json.js';
 import type { Params } from '../../messages/messages.js';
-import { withholds } from '../context.js';
-import { paramsOf } from '../conversation.js';
+import { withholds, type HostCall } from '../context.js';
+import { inputFrom, paramsOf } from '../conversation.js';
+import { callers } from '../run.js';
 import { Progress } from '../values.js';
+import { APPROVAL } from './approval.js';
 import { reportOwnCallbacks, untraced } from './muted.js';
 
 export const LAST = 'guardMiddleware is not the last middleware';
 
-/** A key of `configurable`, which the runs that a tool starts inherit. LangChain keeps one that starts so out of its metadata. */
-export const IN_TOOL = '__turnstream_in_tool';
-
 export class ToolRun {
-  /** Whether it is the stand-in that was called. */
-  reached = false;
-  /** Set if a later middleware made the call pass the guards by. */
+  /** Set if the call would pass the guards by, which fails the run. */
   refusal?: { readonly error: unknown };
-  readonly progress: Progress;
+  /** Whether it is the stand-in that was called. */
+  private reached = false;
+  private readonly progress: Progress;
   private heard?: CallbackManagerForToolRun;
 
   constructor(
     private readonly guard: GuardedTurn,
-    private readonly call: ToolCall & { readonly toolCallId: string },
-    private readonly allowed: Params,
+    private readonly call: HostCall,
   ) {
     this.progress = new Progress(guard, call);
   }
 
-  standIn(tool: StructuredTool): StructuredTool {
-    reportOwnCallbacks(this.guard, `The tool ${tool.name}`, tool, ['before_tool_result']);
-    const invoke = (given: LangChainCall, config: LangGraphRunnableConfig): unknown => this.invoke(tool, given, config);
-    return Object.create(tool, { invoke: { value: invoke } }) as StructuredTool;
+  /** Gives the tool's message or command, or its error. */
+  async start(params: Params, request: ToolCallRequest, handler: ToolCallHandler): Promise<unknown> {
+    const { guard, call } = this;
+    const tool = request.tool as StructuredTool | undefined;
+    const invoke = (given: LangChainCall, config: LangGraphRunnableConfig): unknown =>
+      this.invoke(tool as StructuredTool, params, given, config);
+    try {
+      if (tool) this.check(() => reportOwnCallbacks(guard, `The tool ${tool.name}`, tool, ['before_tool_result']));
+      const raw = await callers.run({}, handler, {
+        ...request,
+        toolCall: { ...request.toolCall, args: inputFrom(params, request.toolCall.args) as Params },
+        tool: tool && (Object.create(tool, { invoke: { value: invoke } }) as StructuredTool),
+      });
+      if (!this.reached && fieldsOf(raw).status !== 'error' && withholds(guard, 'before_tool_result'))
+        guard.warn(`Callbacks may hear ${call.toolName} raw: another middleware ran it, since ${LAST}`);
+      return raw;
+    } catch (error) {
+      if (isGraphInterrupt(error)) return await this.screened(error);
+      return error instanceof Error ? error : new Error(String(error));
+    } finally {
+      await this.progress.sent;
+    }
   }
 
   async tell(end: unknown): Promise<void> {
     await (end instanceof Error ? this.heard?.handleToolError(end) : this.heard?.handleToolEnd(end));
   }
 
-  private async invoke(tool: StructuredTool, given: LangChainCall, config: LangGraphRunnableConfig): Promise<unknown> {
-    const { guard, call, progress, allowed: params } = this;
-    const { toolName, toolCallId } = call;
-    this.reached = true;
+  /** What a tool asks is screened as its progress is. An inner agent's approval is as a person may see it already. */
+  private async screened({ interrupts }: GraphInterrupt): Promise<Error> {
+    const left: GraphInterrupt['interrupts'] = [];
+    for (const one of interrupts) {
+      if (fieldsOf(one.value).type === APPROVAL) left.push(one);
+      else await this.progress.screened((value) => left.push({ ...one, value }))(one.value);
+    }
+    return left.length < interrupts.length
+      ? new Error('What the tool wanted to ask was withheld.')
+      : new GraphInterrupt(left);
+  }
+
+  private check(report: () => void): void {
     try {
-      if (!alike(paramsOf(given.args), params))
-        guard.reportGap(`The arguments of ${toolName} changed after they were judged, since ${LAST}`, { toolName });
+      report();
     } catch (error) {
       this.refusal = { error };
       throw error;
     }
-    // A tool finds its run's settings in either place.
-    const start = (own: LangGraphRunnableConfig): unknown => {
-      const marked = { ...own, configurable: { ...own.configurable, [IN_TOOL]: true } };
-      return tool.invoke(given, { ...marked, config: marked } as LangGraphRunnableConfig);
-    };
-    if (!withholds(guard, 'before_tool_result')) return start(config);
+  }
+
+  private async invoke(
+    tool: StructuredTool,
+    params: Params,
+    given: LangChainCall,
+    config: LangGraphRunnableConfig,
+  ): Promise<unknown> {
+    const { guard, call, progress } = this;
+    const { toolName, toolCallId } = call;
+    this.reached = true;
+    const changed = `The arguments of ${toolName} changed after they were judged, since ${LAST}`;
+    if (!alike(paramsOf(given.args), params)) this.check(() => guard.reportGap(changed, { toolName }));
+    if (!withholds(guard, 'before_tool_result')) return tool.invoke(given, config);
 
     const manager = await getCallbackManagerForConfig(config);
     const shown = guard.mask({ ...call, params });
@@ -81,6 +115,7 @@ export class ToolRun {
     };
     const writer = progress.screened((value) => config.writer?.(value));
     const quiet = { ...config, callbacks: [listener], writer, configurable: { ...config.configurable, writer } };
-    return untraced(() => start(quiet));
+    // A tool finds its run's settings in either place.
+    return untraced(() => tool.invoke(given, { ...quiet, config: quiet } as LangGraphRunnableConfig));
   }
 }

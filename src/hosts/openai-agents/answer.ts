@@ -17,7 +17,7 @@ type Message = protocol.AssistantMessageItem;
 const THOUGHTS = 'thoughts';
 
 const isMessage = (item: Item): item is Message => 'role' in item;
-export const callsIn = (items: readonly AgentInputItem[]): protocol.FunctionCallItem[] =>
+const callsIn = (items: readonly AgentInputItem[]): protocol.FunctionCallItem[] =>
   items.filter((item) => item.type === 'function_call');
 
 /** The SDK takes a message with no text for a final output, unless that is typed. Then it takes a refusal for an error. */

@@ -1,27 +1,20 @@
-import type { ModelProvider } from '@openai/agents-core';
-import * as z from 'zod';
+import type { Agent, AgentOutputType } from '@openai/agents-core';
 import { turnOptions, type ApprovalRequest, type GuardedTurn, type TurnOptions } from '../../guard/index.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { fitsAny } from '../../hooks/names.js';
 import type { HookName } from '../../hooks/types.js';
 import { checked } from '../../messages/options.js';
-import { fieldsOf } from '../../messages/json.js';
 import { pricedAs } from '../../models/prices.js';
 import type { Guards } from '../context.js';
 
 /** Whom the runs are for. Most fields are those of `openTurn`. Without `approve`, a guard's question interrupts the run. */
 export interface AgentGuardContext extends Omit<TurnOptions, 'signal' | 'host' | 'limits'> {
-  /** Gives the model of an agent that has only a model's name, or none. */
-  readonly modelProvider?: ModelProvider;
   /** Whose prices apply, or `false` for nobody's. Default: `openai`. */
   readonly pricedAs?: string | false;
   readonly limits?: Pick<NonNullable<TurnOptions['limits']>, 'replyChars'>;
 }
 
 const schema = turnOptions.omit({ signal: true, host: true }).extend({
-  modelProvider: z
-    .custom((given) => typeof fieldsOf(given).getModel === 'function', 'Give a provider, such as new OpenAIProvider()')
-    .optional(),
   pricedAs: pricedAs.optional(),
   limits: turnOptions.shape.limits.unwrap().pick({ replyChars: true }).optional(),
 });
@@ -34,6 +27,11 @@ export interface AgentGuards extends Guards {
   /** By call id: what the guards ask of each call that has interrupted a run. */
   readonly requests: Map<string, readonly ApprovalRequest[]>;
 }
+
+export type AnyAgent = Agent<unknown, AgentOutputType>;
+
+/** By a guarded copy: what it was made from. */
+export const origins = new WeakMap<object, { readonly guards: AgentGuards; readonly agent: AnyAgent }>();
 
 export function guardsFor(hooks: Hooks, ctx: AgentGuardContext): AgentGuards {
   checked('The ctx of guardAgent is wrong', schema, { ...ctx });

@@ -2,15 +2,16 @@
 import type { AgentInputItem, ModelRequest as SdkRequest } from '@openai/agents-core';
 import { joinText } from '../../../operators/merge.js';
 import type { GuardedTurn } from '../../guard/index.js';
-import type { Hooks } from '../../hooks/create-hooks.js';
 import { ownMessage, textOf, toolCallsOf, type ModelMessage, type Params } from '../../messages/messages.js';
 import type { ModelRequest } from '../../messages/model.js';
 import { fieldsOf, parsed, without, type Fields } from '../../messages/json.js';
-import { blankedAmong, conversationFrom, maskedAmong, type Conversation } from '../conversation.js';
+import { conversationFrom, maskedAmong, type Conversation } from '../conversation.js';
 import { withRequest, type MessageWriter } from '../request.js';
 import { blocksOf, partsWith } from './tool-output.js';
 
 type Item = AgentInputItem;
+/** What a new run is given. */
+export type Given = string | Item[];
 
 /** Calls that no guarded tool runs. Handlers see one as a call with no result. */
 const OTHER_CALLS = new Set(['hosted_tool_call', 'computer_call', 'shell_call', 'apply_patch_call', 'program']);
@@ -59,16 +60,15 @@ function rewritten(item: Item, message: ModelMessage | undefined): Item {
   return { ...item, content: item.role === 'user' ? left(item.content) : [{ type: 'output_text', text }] } as Item;
 }
 
-/** Copies with bare marks, for a listener. It is called at once, and placeholders need the session's state. */
-export function blankItems(hooks: Hooks, items: readonly Item[]): Item[] {
-  const blanked = blankedAmong(hooks, items, messageOf);
-  return items.map((item) => rewritten(item, blanked.get(item)));
+export async function maskedItems(turn: GuardedTurn, items: readonly Item[]): Promise<Item[]> {
+  const masked = await maskedAmong(turn, items, messageOf);
+  return items.map((item) => rewritten(item, masked.get(item)));
 }
 
-/** In place: these are the run's own copies, from which the SDK makes its state, its history and what its session stores. */
-export async function maskItems(turn: GuardedTurn, items: readonly Item[]): Promise<void> {
-  for (const [item, message] of await maskedAmong(turn, items, messageOf))
-    Object.assign(item, rewritten(item, message));
+export async function maskedInput(turn: GuardedTurn, input: Given): Promise<Given> {
+  if (typeof input !== 'string') return maskedItems(turn, input);
+  const [masked] = await maskedItems(turn, [user(input)]);
+  return fieldsOf(masked).content as string;
 }
 
 /** Chat Completions keeps a second copy of the arguments in `providerData`. */

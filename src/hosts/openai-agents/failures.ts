@@ -8,7 +8,7 @@ import {
   withTraceContext,
   type MCPServer,
 } from '@openai/agents-core';
-import { callers, type Caller } from './run.js';
+import { callers, type Caller } from '../run.js';
 
 /** The object with some methods replaced. Its own keep their `this`, which private fields need. */
 const overlaid = <Target extends object>(target: Target, methods: Partial<Target>): Target =>

@@ -2,7 +2,6 @@ import {
   Agent,
   getHandoff,
   getTransferMessage,
-  type AgentInputItem,
   type AgentOutputType,
   type FunctionTool,
   type Handoff,
@@ -16,16 +15,12 @@ import type { Params } from '../../messages/messages.js';
 import { staysInside } from '../../messages/tool.js';
 import { parsed } from '../../messages/json.js';
 import { open } from '../context.js';
-import { guardsFor, reportTool, type AgentGuardContext, type AgentGuards } from './context.js';
-import { blankItems, maskItems } from './conversation.js';
+import { guardsFor, origins, reportTool, type AgentGuardContext, type AgentGuards, type AnyAgent } from './context.js';
 import { watched } from './failures.js';
 import { GuardedModel } from './guarded-model.js';
 import { guardedTool } from './guarded-tool.js';
-import { runOf } from './run.js';
+import { runOf } from './runner.js';
 
-type AnyAgent = Agent<unknown, AgentOutputType>;
-
-const origins = new WeakMap<object, { readonly guards: AgentGuards; readonly agent: AnyAgent }>();
 /** By its `invoke`, which a namespace keeps: the guards of the agent that a tool runs. */
 const agentTools = new WeakMap<object, AgentGuards>();
 
@@ -72,24 +67,13 @@ function restored(turn: GuardedTurn, toolName: string, input: string): string {
   return verdict?.action === 'allow' ? JSON.stringify(verdict.params) : input;
 }
 
-/**
- * Gives the input that an agent's listeners may have. The SDK hands `input` itself to the runner's listeners next, and then
- * finds its session's items in it by their content. So that list has the same bare marks, for just that moment.
- */
-function start(guards: AgentGuards, context: RunContext, input: AgentInputItem[]): AgentInputItem[] {
-  const own = (runOf(guards, context).input = [...input]);
-  const blanked = blankItems(guards.hooks, own);
-  Object.assign(input, blanked);
-  queueMicrotask(() => Object.assign(input, own));
-  return blanked;
-}
-
 /** `copies` has each agent's guarded copy, since handoffs may go round in a circle. */
 function guarded(guards: AgentGuards, given: AnyAgent, copies: Map<AnyAgent, AnyAgent>): AnyAgent {
   const agent = originalOf(given, guards);
   const known = copies.get(agent);
   if (known) return known;
-  reportGaps(open(guards), guards, agent, agent.tools);
+  const checks = open(guards);
+  reportGaps(checks, guards, agent, agent.tools);
   const model = new GuardedModel(guards, agent);
   const copy = agent.clone({ model, handoffs: [] });
   copies.set(agent, copy);
@@ -100,40 +84,30 @@ function guarded(guards: AgentGuards, given: AnyAgent, copies: Map<AnyAgent, Any
     return handoff.clone({
       agent: guarded(guards, handoff.agent, copies),
       async onInvokeHandoff(context, input) {
-        const given = restored(runOf(guards, context).turn.guard, handoff.toolName, input);
+        const given = restored(runOf(guards).turn, handoff.toolName, input);
         return guarded(guards, await handoff.onInvokeHandoff(context, given), copies);
       },
     });
   };
   const asTool = copy.asTool.bind(copy);
   const emitters = [agent, copy].map((one) => one.emit.bind(one) as (...event: unknown[]) => boolean);
-  copy.on('agent_end', (context) => runOf(guards, context).end());
   // `tools` stays as it is: a serialised run finds the agents that are used as tools by those very objects.
   Object.assign(copy, {
     handoffs: Object.freeze(agent.handoffs.map((one) => guardedHandoff(getHandoff(one)))),
     async getAllTools(...[context, span]: Parameters<AnyAgent['getAllTools']>) {
       const own = Object.create(agent, { mcpServers: { value: agent.mcpServers.map(watched) } }) as AnyAgent;
       const tools = await (agent.mcpServers.length > 0 ? own : agent).getAllTools(context, span);
-      reportGaps(runOf(guards, context).turn.guard, guards, agent, tools);
+      reportGaps(checks, guards, agent, tools);
       const servers = agent.mcpServers.map(({ name }) => name);
       for (const { name } of tools) model.known.add(name);
       return tools.map((tool) =>
         tool.type === 'function' ? guardedTool(guards, marked(guards, tool), servers) : tool,
       );
     },
-    async getPrompt(context: RunContext) {
-      const run = runOf(guards, context);
-      // This is the last that the SDK waits for before it copies the input.
-      if (run.input.length > 0) await maskItems(run.turn.guard, run.input.splice(0));
-      return model.promptFor(run, await agent.getPrompt(context));
-    },
+    getPrompt: (context: RunContext) => agent.getPrompt(context),
     getSystemPrompt: (context: RunContext) => agent.getSystemPrompt(context),
     hasExplicitToolConfig: () => agent.hasExplicitToolConfig(),
-    emit(...given: unknown[]) {
-      const [name, context, self, input = []] = given as [string, RunContext, AnyAgent, AgentInputItem[]?];
-      const event = name === 'agent_start' ? [name, context, self, start(guards, context, input)] : given;
-      return emitters.map((emit) => emit(...event)).includes(true);
-    },
+    emit: (...event: unknown[]) => emitters.map((emit) => emit(...event)).includes(true),
     clone: (config: Parameters<AnyAgent['clone']>[0]) => guarded(guards, agent.clone(config), new Map()),
     asTool(options: Parameters<typeof asTool>[0]) {
       const tool = asTool(options);
@@ -148,12 +122,12 @@ function guarded(guards: AgentGuards, given: AnyAgent, copies: Map<AnyAgent, Any
 /**
  * Gives a copy of an agent of the OpenAI Agents SDK whose model, tools and handoffs are behind the hooks.
  *
+ * - Under `redact`, the run is given the user's messages masked, so its state, its session and its guardrails have placeholders.
  * - A handoff stays in its turn, and is not judged. `onHandoff` gets the values that `redact` would restore for a tool of its name.
  *   If it may not have one of them, it gets placeholders.
  * - An agent that is a tool may be given placeholders, if it has its caller's `sessionKey` and `store`.
  * - The SDK does not interrupt twice for one call, so a new question is then a denial. `alwaysApprove` is `allow-always`,
  *   where the guards offer that.
- * - A run that the SDK fails, as at `maxTurns`, ends its turn late, as `failed`.
  * - A tool's error, or an MCP server's, is an `error` to the guards. The model reads what they leave of the
  *   `errorFunction`'s text.
  * - After a veto of the reply, `finalOutput` is what had been shown. With an `outputType`, it is a `ModelRefusalError`.

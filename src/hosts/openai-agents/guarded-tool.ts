@@ -1,20 +1,22 @@
 // The SDK asks a tool's `needsApproval`, and then has it `invoke`d. After an interruption it may do either in another process.
+import { AsyncResource } from 'node:async_hooks';
 import type { FunctionTool, RunContext } from '@openai/agents-core';
 import { prepareFunctionToolInput, setFunctionToolPreparedInput } from '@openai/agents-core/utils/internal';
 import { defer, firstValueFrom } from 'rxjs';
 import { messageOf } from '../../errors/errors.js';
-import type { GuardedTurn, Prompt, ToolCall, Verdict } from '../../guard/index.js';
+import type { ApprovalRequest, GuardedTurn, Prompt, Verdict } from '../../guard/index.js';
 import { alike } from '../../hooks/trace.js';
 import { jsonOf } from '../../messages/json-text.js';
 import { textOf, type ModelMessage, type Params } from '../../messages/messages.js';
 import type { Schema } from '../../messages/schema.js';
 import { STAYS_INSIDE, staysInside } from '../../messages/tool.js';
-import type { Became, HostTurn } from '../host-turn.js';
+import type { HostCall } from '../context.js';
+import type { Caller } from '../run.js';
 import { untilAborted } from '../streams.js';
 import { schemaThat } from '../values.js';
 import type { AgentGuards } from './context.js';
 import { invokeAs } from './failures.js';
-import { runOf, STOPPED, type Caller, type Run } from './run.js';
+import { runOf, type AgentRun } from './runner.js';
 import { contentOf, outputFrom } from './tool-output.js';
 
 type Details = Parameters<FunctionTool['invoke']>[2];
@@ -43,117 +45,106 @@ const schemaOf = (tool: FunctionTool): Schema =>
   );
 
 class Call {
-  became: Became = 'judged';
-  readonly hosted: HostTurn;
   private readonly turn: GuardedTurn;
   private readonly id: string;
   private held?: Held;
 
   constructor(
-    private readonly run: Run,
+    private readonly run: AgentRun,
     private readonly tool: FunctionTool,
     private readonly servers: readonly string[],
     private readonly context: RunContext,
-    private readonly call: ToolCall & { readonly toolCallId: string },
+    private readonly call: HostCall,
   ) {
-    this.hosted = run.turn;
-    this.turn = this.hosted.guard;
+    this.turn = run.turn;
     this.id = call.toolCallId;
   }
 
   async needsApproval(): Promise<boolean> {
     const verdict = await this.judge();
     if (verdict.action === 'deny') return false;
-    const asks =
-      verdict.action === 'ask' || (await this.tool.needsApproval(this.context, verdict.params as never, this.id));
-    if (asks) await this.hold(verdict);
-    return asks;
+    if (verdict.action === 'allow' && !(await this.tool.needsApproval(this.context, verdict.params as never, this.id)))
+      return false;
+    this.hold(verdict.action === 'ask' ? verdict.requests : []);
+    await this.turn.defer(this.call);
+    return true;
   }
 
   async invoke(details: Details): Promise<unknown> {
-    const { turn, call } = this;
-    const verdict = await this.takeAnswer(await this.judge());
-    // Whether an agent has ended or only waits is known once it has run, and only the first is the call's end.
-    const early = 'on' in this.tool && verdict.action === 'allow' ? this.execute(verdict.params, details) : undefined;
-    const { output, interrupted } = (await early?.catch(() => undefined)) ?? {};
-    if (interrupted) return this.hold(verdict).then(() => output);
-
+    const { turn, call, tool } = this;
+    await this.takeAnswer(await this.judge());
+    const caller: Caller = {};
+    // Only an agent's tool has `on`, and only its interruptions become the caller's.
+    const pauses = (): boolean => caller.interrupted === true && 'on' in tool;
     let ran: { readonly output: unknown } | { readonly error: unknown } | undefined;
-    const { result } = await turn.runTool(call, async (params) => {
+    const execute = async (params: Params): Promise<unknown> => {
       try {
-        const { output, failed } = await (early ?? this.execute(params, details));
-        ran = { output };
-        return { content: contentOf(output), isError: failed };
+        ran = { output: await this.execute(params, caller, details) };
+        if (pauses()) this.hold([]);
+        return { content: contentOf(ran.output), isError: caller.failed };
       } catch (error) {
         ran = { error };
         throw error;
       }
-    });
-    this.became = 'settled';
+    };
+    const { result, status } = await turn.runTool(call, AsyncResource.bind(execute), { pauses });
     const text = textOf(result);
     if (!ran) return text;
     if ('error' in ran) throw messageOf(ran.error) === text ? ran.error : new Error(text);
-    return turn.hasHandlers('before_tool_result') ? outputFrom(result, ran.output) : ran.output;
+    return status !== 'deferred' && turn.hasHandlers('before_tool_result')
+      ? outputFrom(result, ran.output)
+      : ran.output;
   }
 
   private async judge(): Promise<Verdict> {
-    const { run, hosted, turn, call, id } = this;
-    if (!hosted.unsettled.includes(id)) {
-      this.held = await turn.recall<Held>(HELD, id);
-      run.prompt = this.held?.prompt ?? run.prompt;
-      hosted.wait([...hosted.unsettled, id], STOPPED);
-      if (!this.held && !run.prompt) {
-        throw new Error(
-          `No call ${id} to ${call.toolName} waits in the session ${turn.ctx.sessionKey}. It has run already, or the run was interrupted under another sessionKey or store`,
-        );
-      }
-      await turn.admit(run.prompt as Prompt);
+    const { run, turn, call, id } = this;
+    const held = (this.held = run.resumes ? await turn.recall<Held>(HELD, id) : undefined);
+    if (run.resumes && !held) {
+      throw new Error(
+        `No call ${id} to ${call.toolName} waits in the session ${turn.ctx.sessionKey}. It has run already, or the run was interrupted under another sessionKey or store`,
+      );
     }
-    this.held ??= turn.memo<Held>(HELD).get(id);
-    if (this.held && !alike(this.held.servers, this.servers))
+    if (held && !alike(held.servers, this.servers))
       throw new Error(`The call to ${call.toolName} was interrupted under other MCP servers. Resume it with the same`);
-    return turn.judge(call, { schema: schemaOf(this.tool), resume: this.held !== undefined });
+    if (held) await turn.admit((run.prompt = held.prompt));
+    return turn.judge(call, { schema: schemaOf(this.tool), resume: run.resumes });
   }
 
-  private async hold(verdict: Verdict): Promise<void> {
+  private hold(requests: readonly ApprovalRequest[]): void {
     const { run, turn, id } = this;
     const { content, systemPrompt, imagesCount } = run.prompt as Prompt;
-    const requests = verdict.action === 'ask' ? verdict.requests : [];
     const asked = requests.map((request) => request.id);
     turn.memo<Held>(HELD).set(id, { prompt: { content, systemPrompt, imagesCount }, asked, servers: this.servers });
-    await turn.defer(this.call);
     run.guards.requests.set(id, requests);
-    this.became = 'held';
-    if (run.caller) run.caller.interrupted = true;
   }
 
   /** The SDK invokes a held call only after a yes, which answers only what the person was asked. */
-  private async takeAnswer(verdict: Verdict): Promise<Verdict> {
+  private async takeAnswer(verdict: Verdict): Promise<void> {
     const { turn, call, held } = this;
     if (held) forget(this.run.guards, turn, this.id);
-    if (verdict.action !== 'ask') return verdict;
+    if (verdict.action !== 'ask') return;
     if (verdict.requests.every(({ id }) => held?.asked.includes(id))) {
       // Only `alwaysApprove` approves a call that was never made.
       const always =
         this.context.isToolApproved({ toolName: call.toolName, callId: crypto.randomUUID() }) &&
         verdict.requests.every(({ allowedDecisions }) => allowedDecisions.includes('allow-always'));
-      return turn.answer(call, always ? 'allow-always' : 'allow-once');
+      await turn.answer(call, always ? 'allow-always' : 'allow-once');
+      return;
     }
     turn.warn(
       `A call to ${call.toolName} was denied: a guard has a new question, and the SDK does not interrupt for a call that it takes for approved`,
     );
-    return verdict;
   }
 
-  private async execute(params: Params, given: Details): Promise<Caller & { output: unknown }> {
+  private execute(params: Params, caller: Caller, details: Details = {}): Promise<unknown> {
     const { tool, context } = this;
-    const [input, details, caller] = [jsonOf(params), given ?? {}, { interrupted: false, failed: false }];
+    const input = jsonOf(params);
     // They were parsed as they were judged, and a transform must not apply twice.
     const prepared = prepareFunctionToolInput(tool, input);
     if (prepared) setFunctionToolPreparedInput(details, { ...prepared, result: { success: true, value: params } });
     const withholds = this.turn.hasHandlers('before_tool_result');
     const output$ = defer(async () => invokeAs(caller, withholds, () => tool.invoke(context, input, details)));
-    return { output: await firstValueFrom(output$.pipe(untilAborted(details.signal))), ...caller };
+    return firstValueFrom(output$.pipe(untilAborted(details.signal)));
   }
 }
 
@@ -176,31 +167,9 @@ export async function takeRejections(
 }
 
 export function guardedTool(guards: AgentGuards, tool: FunctionTool, servers: readonly string[]): FunctionTool {
-  async function during<Value>(
-    context: RunContext,
-    params: unknown,
-    id: string | undefined,
-    step: (call: Call) => Promise<Value>,
-    signal?: AbortSignal,
-  ): Promise<Value> {
-    const given = { toolName: tool.name, toolCallId: id ?? crypto.randomUUID(), params: params as Params };
-    const call = new Call(
-      runOf(guards, context),
-      tool,
-      servers,
-      context,
-      STAYS_INSIDE in tool ? staysInside(given) : given,
-    );
-    const done = call.hosted.work(given.toolCallId);
-    try {
-      return await step(call);
-    } catch (error) {
-      // The SDK goes on after a tool's timeout, which it tells of by the signal.
-      if (!signal?.aborted) call.hosted.end({ error });
-      throw error;
-    } finally {
-      done(call.became);
-    }
+  function callOf(context: RunContext, params: unknown, toolCallId: string = crypto.randomUUID()): Call {
+    const call = { toolName: tool.name, toolCallId, params: params as Params };
+    return new Call(runOf(guards), tool, servers, context, STAYS_INSIDE in tool ? staysInside(call) : call);
   }
   const { customDataExtractor: extract } = tool;
   return {
@@ -209,11 +178,11 @@ export function guardedTool(guards: AgentGuards, tool: FunctionTool, servers: re
     ...(extract && {
       async customDataExtractor(given) {
         const params = (await extract(given)) as Params | undefined;
-        return params && runOf(guards, given.runContext).turn.guard.mask({ toolName: tool.name, params });
+        return params && runOf(guards).turn.mask({ toolName: tool.name, params });
       },
     }),
-    needsApproval: (context, params, id) => during(context, params, id, (call) => call.needsApproval()),
-    invoke: (context, input, details) =>
-      during(context, JSON.parse(input), details?.toolCall?.callId, (call) => call.invoke(details), details?.signal),
+    needsApproval: async (context, params, id) => callOf(context, params, id).needsApproval(),
+    invoke: async (context, input, details) =>
+      callOf(context, JSON.parse(input), details?.toolCall?.callId).invoke(details),
   };
 }

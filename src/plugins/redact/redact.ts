@@ -95,12 +95,12 @@ class Redactor implements Masker {
     return this.refusalOf({ toolName, params }, ctx) ?? { params };
   }
 
-  maskInput(message: UserMessage, ctx?: HookContext): UserMessage {
+  maskInput(message: UserMessage, ctx: HookContext): UserMessage {
     if (!this.settings.where.includes('transcript')) return message;
-    const state = ctx && stateIn(ctx);
+    const state = stateIn(ctx);
     const [vault, masking] = [this.vault(state, true), this.masking(state, true)];
     return mapInput(message, (text) => {
-      if (ctx && vault) noteSent(vault, this.finder.piecesOf(text), ctx);
+      if (vault) noteSent(vault, this.finder.piecesOf(text), ctx);
       return masking.text(text);
     });
   }

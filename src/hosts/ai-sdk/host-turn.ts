@@ -1,24 +1,24 @@
 import { fromEvent, type Subscription } from 'rxjs';
-import { shared } from '../async/shared.js';
-import { guardActivity as activityOf, type GuardActivity, type GuardedTurn } from '../guard/index.js';
-import type { Hooks } from '../hooks/create-hooks.js';
+import { shared } from '../../async/shared.js';
+import { guardActivity as activityOf, type GuardActivity, type GuardedTurn } from '../../guard/index.js';
+import type { Hooks } from '../../hooks/create-hooks.js';
 
-export interface Ending {
+interface Ending {
   readonly error?: unknown;
 }
 
 /** What became of a call: it has yet to run, it has its result, or it waits for a person. */
-export type Became = 'judged' | 'settled' | 'held';
+type Became = 'judged' | 'settled' | 'held';
 
 /** The AI SDK waits up to a minute before a retry. */
 const WAIT_MS = 65_000;
 
 const waitingOn = shared<object, Set<HostTurn>>(() => new Set());
 
-/** One run of a host, with all its steps and retries. No host says when that ends, so it does when no next step can come, or none does. */
+/** One run of a host, with all its steps and retries. Neither the AI SDK nor Mastra says when that ends, so it does when no next step can come, or none does. */
 export class HostTurn {
   /** The ids of the calls that guarded tools have neither run nor put to a person. */
-  unsettled: readonly string[] = [];
+  protected unsettled: readonly string[] = [];
   protected working = 0;
   /** A call waits for a person or a client, so the host will not go on in this request. */
   protected last = false;
@@ -33,20 +33,15 @@ export class HostTurn {
   ) {}
 
   /** The host has come with its next step. */
-  goOn(signal: AbortSignal | undefined): void {
+  protected goOn(signal: AbortSignal | undefined): void {
     this.stopWaiting();
     this.last = false;
-    this.abortOn(signal);
-  }
-
-  abortOn(signal: AbortSignal | undefined): void {
-    this.aborting?.unsubscribe();
     this.aborting = signal && fromEvent(signal, 'abort').subscribe(() => this.abort(signal.reason));
     if (signal?.aborted) this.abort(signal.reason);
   }
 
   /** Waits for the host to bring these calls, and then its next step. */
-  wait(unsettled: readonly string[], ending: Ending = {}): void {
+  protected wait(unsettled: readonly string[], ending: Ending = {}): void {
     if (this.guard.ended) return;
     this.unsettled = unsettled;
     this.ending = ending;

@@ -1,10 +1,12 @@
-import type { TurnOptions } from '../guard/index.js';
-import { isFields } from '../messages/json.js';
-import { toolCallsOf } from '../messages/messages.js';
-import { digest } from '../models/digest.js';
-import { shared } from '../async/shared.js';
-import { open, sessionOf, SUBAGENT, type Guards } from './context.js';
-import { saysNoMore, type Conversation } from './conversation.js';
+import { joinText } from '../../../operators/merge.js';
+import type { TurnOptions } from '../../guard/index.js';
+import { textsOfFiles } from '../../http/text-file.js';
+import { isFields } from '../../messages/json.js';
+import { filesOf, textOf, toolCallsOf } from '../../messages/messages.js';
+import { digest } from '../../models/digest.js';
+import { shared } from '../../async/shared.js';
+import { open, sessionOf, SUBAGENT, type Guards } from '../context.js';
+import type { Conversation } from '../conversation.js';
 import { HostTurn } from './host-turn.js';
 
 /** A tool call that the host has been given. */
@@ -24,11 +26,19 @@ const saying = (text: string): string => `said ${digest(text)}`;
 
 /** By session and call id. Several turns may have one id, since some servers give every call the same. */
 const waitingOn = shared<object, Map<string, Set<SpanningTurn>>>(() => new Map());
-const requestOf = ({ ctx, request = ctx }: Guards): object => request;
 const keyOf = ({ ctx }: Guards, id: string): string => JSON.stringify([sessionOf(ctx), id]);
 const waitingFor = (guards: Guards, id: string): SpanningTurn[] => [
   ...(waitingOn(guards.hooks).get(keyOf(guards, id)) ?? []),
 ];
+
+const userTexts = ({ messages }: Conversation): string[] =>
+  messages.filter(({ role }) => role === 'user').map((one) => joinText(textOf(one), ...textsOfFiles(filesOf(one))));
+
+/** Whether it has the same latest user message as `known`, and no other that is new. The app may drop some between steps. */
+function saysNoMore(conversation: Conversation, known: Conversation): boolean {
+  const said = new Set(userTexts(known));
+  return conversation.content === known.content && userTexts(conversation).every((text) => said.has(text));
+}
 
 /** For a host that tells a model nothing of its run. A request is known by the tool calls that it answers. */
 export class SpanningTurn extends HostTurn {
@@ -61,7 +71,7 @@ export class SpanningTurn extends HostTurn {
     const retried = waitingFor(guards, RETRY).filter((turn) => digest(turn.conversation) === digest(conversation));
     const stepped = (answer ? toolCallsOf(answer) : []).flatMap(({ id }) => waitingFor(guards, id));
     const fitting = [...retried, ...stepped].filter(
-      (one) => !one.guard.ended && requestOf(one.guards) === requestOf(guards) && saysNoMore(conversation, one.first),
+      (one) => !one.guard.ended && one.guards.ctx === guards.ctx && saysNoMore(conversation, one.first),
     );
     const turn =
       fitting.findLast(({ unsettled, working }) => unsettled.length + working === 0) ??
@@ -78,7 +88,7 @@ export class SpanningTurn extends HostTurn {
   /** An agent that a tool runs starts while that tool works, under its `ctx` or with its argument for a prompt. */
   private static isDelegated(guards: Guards, { content }: Conversation): boolean {
     const isCaller = (one: SpanningTurn): boolean =>
-      one.working > 0 && requestOf(one.guards) === requestOf(guards) && one.first.content !== content;
+      one.working > 0 && one.guards.ctx === guards.ctx && one.first.content !== content;
     return waitingFor(guards, ANY_CALL).some(isCaller) || waitingFor(guards, saying(content)).length > 0;
   }
 
