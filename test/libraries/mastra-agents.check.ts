@@ -95,9 +95,10 @@ describe('with Memory', () => {
       t.watchGate();
       await t.agent('a', { memory: new Memory({ storage: t.storage }), ...more }).generate(input(), THREAD);
       expect(t.gate).toEqual([[`My card is ${CARD}`, true]]);
-      return RAW.test(await t.stored());
+      return [RAW.test(await t.stored()), t.logger.warnings];
     };
-    expect([await leaks({ inputProcessors: [] }), await leaks({})]).toEqual([true, false]);
+    expect(await leaks({})).toEqual([false, []]);
+    expect(await leaks({ inputProcessors: [] })).toEqual([true, [expect.stringContaining('guardProcessor')]]);
   });
 
   it('stores a text file masked, wherever it keeps a copy', async () => {
@@ -246,6 +247,7 @@ describe('a subagent', () => {
   it.each([
     ['its model', (bare) => bare],
     ['a fallback', (bare, guarded) => [{ model: guarded }, { model: bare }]],
+    ['what a function gives', (bare) => async () => bare],
   ])('must have guardModel around %s, since its stream goes to the reader', async (_, modelOf) => {
     const ask = async (second: 'bare' | 'model') => {
       const t = await rig([delegate('Pay'), `Sent to ${CARD}`, 'Done'], [redact()]);

@@ -20,6 +20,7 @@ export interface MastraProcessor {
 interface Agent {
   /** As it was given: one, a list of fallbacks, or a function. */
   readonly model?: unknown;
+  getMastraInstance?(): unknown;
   listAgents?(run: { requestContext?: object }): Promise<Record<string, Agent>> | Record<string, Agent>;
   listConfiguredInputProcessors?(requestContext?: object): Promise<object[]>;
 }
@@ -36,11 +37,12 @@ const INSIDE = ['agent-*', 'updateWorkingMemory', 'setWorkingMemory'];
 
 const hooksOf = new WeakMap<object, Hooks>();
 
-/** What a function will give cannot be told. */
-const hasBareModel = (hooks: Hooks, { model }: Agent): boolean =>
-  (Array.isArray(model) ? model.map((one) => fieldsOf(one).model) : [model]).some(
-    (one) => typeof one !== 'function' && !isBehind(hooks, fieldsOf(one).doStream),
-  );
+/** Mastra asks a function for its model several times in a run, so once more does no harm. */
+async function isGuarded(hooks: Hooks, model: unknown, run: object): Promise<boolean> {
+  if (typeof model === 'function') return isGuarded(hooks, await (model as (run: object) => unknown)(run), run);
+  if (!Array.isArray(model)) return isBehind(hooks, fieldsOf(model).doStream);
+  return (await Promise.all(model.map((one) => isGuarded(hooks, fieldsOf(one).model, run)))).every(Boolean);
+}
 
 async function reportSubagents(
   { hooks, ctx }: Guards,
@@ -50,9 +52,11 @@ async function reportSubagents(
 ): Promise<void> {
   for (const [name, inner] of Object.entries((await agent.listAgents?.({ requestContext })) ?? {})) {
     const toolName = `agent-${name}`;
+    if (fitsAny(toolName, ctx.unguarded ?? [])) continue;
     const processors = (await inner.listConfiguredInputProcessors?.(requestContext)) ?? [];
     const hasProcessor = processors.some((one) => hooksOf.get(one) === hooks);
-    if ((hasProcessor && !hasBareModel(hooks, inner)) || fitsAny(toolName, ctx.unguarded ?? [])) continue;
+    const run = { requestContext, mastra: inner.getMastraInstance?.() };
+    if (hasProcessor && (await isGuarded(hooks, inner.model, run))) continue;
     const what = `The tool ${toolName} runs an agent that has no ${hasProcessor ? 'guardModel' : 'guardProcessor'}`;
     guard.reportGap(what, { toolName });
     guard.reportGap(what, { points: MODEL_POINTS });
@@ -86,8 +90,8 @@ function guardBuilt(guards: Guards, name: string, built: Built): Built {
  * - Under `redact`, Memory and a suspended run store the user's message masked.
  * - It guards the tools that Mastra adds, for subagents, workflows, memory, workspaces and toolsets. Their calls have no span in
  *   Mastra's traces. A subagent and working memory are given placeholders, and not the real values.
- * - A subagent must have one too, and `guardModel` outermost around its model. A model that a function gives is not
- *   checked. What is listed in `unguarded` is left as it is.
+ * - A subagent must have one too, and `guardModel` outermost around its model. What is listed in `unguarded` is left
+ *   as it is.
  *
  * @example
  * new Agent({ ...rest, model: guardModel(hooks, model, ctx), inputProcessors: [guardProcessor(hooks, ctx)] });
