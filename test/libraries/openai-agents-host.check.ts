@@ -469,8 +469,8 @@ it('guards an agent that an unguarded one hands off to, and leaves the run of an
 
 it('ends the turn as aborted when the reader leaves while a tool runs', async () => {
   const t = await rig([refunds(1), 'Done']);
-  const [started, left] = [Promise.withResolvers<void>(), Promise.withResolvers<string>()];
-  const tools = [t.refund({ execute: () => (started.resolve(), left.promise) })];
+  const [started, left] = [Promise.withResolvers(), Promise.withResolvers()];
+  const tools = [t.refund({ execute: () => (started.resolve(true), left.promise) })];
   const result = await run(t.guard(t.agent({ tools })), 'Refund me', { stream: true });
   await started.promise;
   await result.toStream().cancel();
@@ -685,6 +685,16 @@ describe('a file', () => {
       { file: `data:text/csv;base64,${btoa('a,b')}` },
     ]);
   });
+});
+
+it('has no value in a result that the app logs, though a question about the call has', async () => {
+  const t = await rig([calls(['refund', { to: CARD }])]);
+  t.hooks.use(redact({ restore: ['refund'] }));
+  t.hooks.use(toolPolicy({ default: 'ask' }));
+  const tools = [t.refund({ parameters: z.object({ to: z.string() }) })];
+  const result = await run(t.guard(t.agent({ tools })), 'Refund me');
+  expect(result.interruptions.flatMap(requestsOf)).toMatchObject([{ params: { to: CARD } }]);
+  expect(inspect(result, WHOLE)).not.toContain(CARD);
 });
 
 it('masks the custom data that a tool stores with the run', async () => {

@@ -51,11 +51,15 @@ function asUnwrapped(turn: GuardedTurn, agent: AnyAgent, request: Request): Requ
 export class GuardedModel implements Model {
   /** The names of the tools that have come from the agent. Any other is one that the SDK has added. */
   readonly known = new Set<string>();
+  /** Not a plain field, which would show with the state of every error that the app logs. It has real values. */
+  readonly #guards: AgentGuards;
 
   constructor(
-    private readonly guards: AgentGuards,
+    guards: AgentGuards,
     private readonly agent: AnyAgent,
-  ) {}
+  ) {
+    this.#guards = guards;
+  }
 
   async getResponse(request: ModelRequest): Promise<ModelResponse> {
     const last = await lastValueFrom(this.step(request, false));
@@ -68,7 +72,7 @@ export class GuardedModel implements Model {
   }
 
   async getRetryAdvice(failure: ModelRetryAdviceRequest): Promise<ModelRetryAdvice | undefined> {
-    const { model } = await this.chosen(runOf(this.guards));
+    const { model } = await this.chosen(runOf(this.#guards));
     return model.getRetryAdvice?.(failure);
   }
 
@@ -82,7 +86,7 @@ export class GuardedModel implements Model {
   /** Cold: the events that the SDK may have. Unsubscribing before their end aborts the turn. */
   private step(given: ModelRequest, streams: boolean): Observable<StreamEvent> {
     return new Observable((subscriber) => {
-      const run = runOf(this.guards);
+      const run = runOf(this.#guards);
       const { turn } = run;
       const give: Give = (event) => subscriber.next(event);
       const typed = given.outputType !== 'text';
@@ -102,9 +106,9 @@ export class GuardedModel implements Model {
   }
 
   private async start(run: AgentRun, turn: GuardedTurn, request: ModelRequest): Promise<Denial | Ready> {
-    const { guards, known } = this;
+    const { guards } = run;
     for (const { name } of request.tools)
-      if (!known.has(name)) reportTool(guards, turn, name, 'was loaded by a tool search');
+      if (!this.known.has(name)) reportTool(guards, turn, name, 'was loaded by a tool search');
     if (request.conversationId ?? request.previousResponseId)
       turn.reportGap('The provider keeps the history', { points: ['before_model_call', ...OUTBOUND_POINTS] });
     const { model, agent } = await this.chosen(run);
@@ -134,7 +138,7 @@ export class GuardedModel implements Model {
     const { sent, model } = call;
     const answer = new Answer(
       turn,
-      { seller: sellerOf(this.guards.ctx, 'openai'), model: call.request.model },
+      { seller: sellerOf(this.#guards.ctx, 'openai'), model: call.request.model },
       streams,
     );
     const typed = sent.outputType !== 'text';
