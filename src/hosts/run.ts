@@ -8,6 +8,8 @@ export interface Caller {
   interrupted?: boolean;
   /** What it gives tells of an error. */
   failed?: boolean;
+  /** Throws if it may not run one that is not guarded. */
+  onUnguarded?: () => void;
 }
 
 export const callers = new AsyncLocalStorage<Caller>();

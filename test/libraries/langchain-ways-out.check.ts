@@ -172,12 +172,31 @@ describe('typed output', () => {
   });
 });
 
-it('keeps the tokens of an agent that a tool runs out of the stream', async () => {
-  const t = await rig([refunds(1), `It is ${CARD}`, 'Done'], [redact()], {
-    run: async () => (await createAgent({ model: t.options.model }).invoke(ASK)).messages.at(-1).text,
-  });
+it('refuses an unguarded agent that a tool runs, and keeps the tokens of a listed one out of the stream', async () => {
+  const withInner = async (ctx) => {
+    const run = async () => (await createAgent({ model: t.options.model }).invoke(ASK)).messages.at(-1).text;
+    const t = await rig([refunds(1), `It is ${CARD}`, 'Done'], [redact()], { run, ctx });
+    return t;
+  };
+  const refused = await withInner({});
+  await expect(refused.invoke()).rejects.toThrow('refund runs an agent or a graph that has no guardMiddleware');
+  expect([refused.mock.requests.length, await refused.stored()]).toEqual([1, expect.not.stringMatching(RAW)]);
+  const t = await withInner({ unguarded: ['refund'] });
   const heard = dump(await WAYS.messages(t.agent));
   expect([heard, t.read()]).toEqual([expect.not.stringMatching(RAW), expect.stringMatching(/^It is \[redacted/)]);
+});
+
+it('has no raw text of a guarded agent that a tool runs, in its subgraph streams or its checkpoints', async () => {
+  const run = async ({ to }) => {
+    const inner = createAgent({ ...t.options, tools: [], checkpointer: undefined });
+    return (await inner.invoke({ messages: `Pay ${to}` })).messages.at(-1).text;
+  };
+  const t = await rig([refunds({ cents: 1, to: CARD }), `It is ${CARD}`, 'Done'], [redact()], { run });
+  const heard = dump(
+    await Array.fromAsync(await t.agent.stream(ASK, { ...THREAD, streamMode: MODES, subgraphs: true })),
+  );
+  const stored = JSON.stringify(await Array.fromAsync(t.options.checkpointer.list({})));
+  for (const way of [heard, stored]) expect([/Pay \[redacted card/.test(way), RAW.test(way)]).toEqual([true, false]);
 });
 
 it.each([

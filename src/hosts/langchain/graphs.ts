@@ -53,6 +53,7 @@ const wrap = shared((graphs: Graph): Graph => {
   for (const name of STARTS) {
     const start = graphs[name];
     graphs[name] = async function* (input, config, more) {
+      if (!markOf(this)) callers.getStore()?.onUnguarded?.();
       return (yield* start.call(this, await masked(this, input, config), config, more)) as unknown;
     };
   }

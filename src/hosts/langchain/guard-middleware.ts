@@ -32,8 +32,8 @@ function check(hooks: Hooks, ctx: MiddlewareContext): void {
  * - After a veto, `response_metadata.turnstream_code` is the outcome's code. With `providerStrategy`, LangChain then throws.
  * - An interrupt takes a decision, or `{ decision, by, note }`. If the guards have a new question by then, a yes leads to another.
  * - A no always holds. Your app chooses who may answer.
- * - While a tool's output is screened, the runs that it starts are kept from the run's callbacks. If one is an agent
- *   without this middleware, LangSmith and `subgraphs: true` may still show it raw, with no warning.
+ * - While a tool's output is screened, the runs that it starts are kept from the run's callbacks. An agent or a graph
+ *   among them that has no such middleware is an error, unless the tool is listed in `unguarded`.
  *
  * @example
  * createAgent({ model, tools, middleware: [guardMiddleware(hooks)] });

@@ -58,7 +58,19 @@ async function asReply(guard: GuardedTurn, message: ToolMessage): Promise<ToolMe
   return content === message.text ? message : new ToolMessage({ id, name, status, tool_call_id, content });
 }
 
-/** Runs a call that has been judged. A command has the call's result among its messages, and the rest is the app's own state. */
+/** A command has the call's result among its messages. */
+function resultIn(output: Output, id: string): ToolMessage | undefined {
+  if (!isCommand(output)) return output;
+  return messagesIn(output).findLast((one): one is ToolMessage => fieldsOf(one).tool_call_id === id);
+}
+
+/** The rest of a command is the app's own state. */
+function commandWith(command: Command, message: ToolMessage): Command {
+  const swap = (one: BaseMessage): BaseMessage => (fieldsOf(one).tool_call_id === message.tool_call_id ? message : one);
+  return withMessages(command, messagesIn(command).map(swap)) as Command;
+}
+
+/** Runs a call that has been judged. */
 async function outputOf(
   guard: GuardedTurn,
   call: HostCall,
@@ -68,28 +80,29 @@ async function outputOf(
 ): Promise<Output> {
   const running = new ToolRun(guard, call);
   let raw: unknown;
-  let messages: BaseMessage[] = [];
-  let given: ToolMessage | undefined;
+  let ran: { readonly output: Output; readonly given?: ToolMessage } | undefined;
   const execute = async (params: Params): Promise<unknown> => {
     raw = await running.start(params, request, handler);
     if (isGraphInterrupt(raw)) approval.pause();
     if (isGraphBubbleUp(raw)) return '';
     if (raw instanceof Error) throw raw;
-    messages = isCommand(raw) ? messagesIn(raw) : [raw as ToolMessage];
-    const isResult = (one: BaseMessage): one is ToolMessage =>
-      one === raw || fieldsOf(one).tool_call_id === call.toolCallId;
-    given = messages.findLast(isResult);
-    return given ? shownOf(given) : '';
+    const output = raw as Output;
+    const given = resultIn(output, call.toolCallId);
+    const shown = given ? shownOf(given) : '';
+    ran = { output, given };
+    return shown;
   };
   const screened = await guard.runTool(call, AsyncResource.bind(execute), { pauses: () => isGraphInterrupt(raw) });
   if (running.refusal) throw running.refusal.error;
-  if (isGraphBubbleUp(raw)) throw (await running.tell(raw), raw);
+  if (isGraphBubbleUp(raw)) {
+    await running.tell(raw);
+    throw raw;
+  }
 
+  const { output: own, given } = ran ?? {};
   const message = given ? messageLeft(screened, given) : messageFrom(screened);
   let output: Output = message;
-  if (isCommand(raw) && given && message !== given)
-    output = withMessages(raw, messages.with(messages.indexOf(given), message)) as Command;
-  else if (isCommand(raw) && (given ?? screened.status !== 'error')) output = raw;
+  if (isCommand(own)) output = !given || message === given ? own : commandWith(own, message);
   else if (fieldsOf(request.tool).returnDirect && message.status !== 'error') output = await asReply(guard, message);
   await running.tell(raw instanceof Error ? new Error(message.text) : output);
   return output;

@@ -108,6 +108,13 @@ const partWriter: PartWriter<Part> = {
 export const contentWith = (message: BaseMessage, next: ModelMessage): MessageContent =>
   typeof message.content === 'string' ? textOf(next) : partsLeft(placesOf(message), next, partWriter);
 
+/** Not a copy, which would keep the old content in `lc_kwargs`. */
+export function userMessageWith(message: BaseMessage, next: ModelMessage): HumanMessage {
+  const { id, name, additional_kwargs, response_metadata } = message;
+  // eslint-disable-next-line @typescript-eslint/no-deprecated -- Apps still keep their own fields there.
+  return new HumanMessage({ id, name, additional_kwargs, response_metadata, content: contentWith(message, next) });
+}
+
 function recordFrom(text: string): Part {
   const record = fieldsOf(parsed(text));
   return typeof record.type === 'string' ? (record as Part) : { type: 'text', text };

@@ -11,7 +11,7 @@ import { fieldsOf } from '../../messages/json.js';
 import type { Params } from '../../messages/messages.js';
 import { withholds, type HostCall } from '../context.js';
 import { inputFrom, paramsOf } from '../conversation.js';
-import { callers } from '../run.js';
+import { callers, type Caller } from '../run.js';
 import { Progress } from '../values.js';
 import { APPROVAL } from './approval.js';
 import { reportOwnCallbacks, untraced } from './muted.js';
@@ -39,9 +39,13 @@ export class ToolRun {
     const tool = request.tool as StructuredTool | undefined;
     const invoke = (given: LangChainCall, config: LangGraphRunnableConfig): unknown =>
       this.invoke(tool as StructuredTool, params, given, config);
+    // LangGraph would put such a graph's steps into this run's checkpoints, its subgraph streams and LangSmith.
+    const unguarded = `The tool ${call.toolName} runs an agent or a graph that has no guardMiddleware`;
+    const onUnguarded = (): void => this.check(() => guard.reportGap(unguarded, { toolName: call.toolName }));
+    const caller: Caller = withholds(guard, 'before_tool_result') ? { onUnguarded } : {};
     try {
       if (tool) this.check(() => reportOwnCallbacks(guard, `The tool ${tool.name}`, tool, ['before_tool_result']));
-      const raw = await callers.run({}, handler, {
+      const raw = await callers.run(caller, handler, {
         ...request,
         toolCall: { ...request.toolCall, args: inputFrom(params, request.toolCall.args) as Params },
         tool: tool && (Object.create(tool, { invoke: { value: invoke } }) as StructuredTool),
@@ -53,6 +57,8 @@ export class ToolRun {
       if (isGraphInterrupt(error)) return await this.screened(error);
       return error instanceof Error ? error : new Error(String(error));
     } finally {
+      // Work that the tool has left running is no part of the call.
+      caller.onUnguarded = undefined;
       await this.progress.sent;
     }
   }

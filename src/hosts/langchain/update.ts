@@ -1,15 +1,10 @@
 // The messages of a change to a graph's state, which a run's input is too. It is fields, a list of pairs, or a `Command` with either.
-import {
-  coerceMessageLikeToMessage,
-  HumanMessage,
-  type BaseMessage,
-  type BaseMessageLike,
-} from '@langchain/core/messages';
+import { coerceMessageLikeToMessage, type BaseMessage, type BaseMessageLike } from '@langchain/core/messages';
 import { Command, isCommand } from '@langchain/langgraph';
 import type { GuardedTurn } from '../../guard/index.js';
 import { fieldsOf } from '../../messages/json.js';
 import { maskedAmong } from '../conversation.js';
-import { contentWith, ours } from './messages.js';
+import { ours, userMessageWith } from './messages.js';
 
 type Pair = [string, unknown];
 
@@ -40,12 +35,7 @@ export async function maskedUpdate(guard: GuardedTurn, given: unknown): Promise<
   const masked = await maskedAmong(guard, messages, ours);
   const left = (message: BaseMessage): BaseMessage => {
     const next = masked.get(message);
-    // eslint-disable-next-line @typescript-eslint/no-deprecated -- Apps still keep their own fields there.
-    const { id, name, additional_kwargs, response_metadata } = message;
-    // Not a copy, which would keep the old content in `lc_kwargs`.
-    return next
-      ? new HumanMessage({ id, name, additional_kwargs, response_metadata, content: contentWith(message, next) })
-      : message;
+    return next ? userMessageWith(message, next) : message;
   };
   return masked.size > 0 ? withMessages(given, messages.map(left)) : given;
 }
