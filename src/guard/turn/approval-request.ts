@@ -10,7 +10,7 @@ export interface ApprovalRequest {
   readonly toolCallId: string;
   /** Exactly what the tool will run with. */
   readonly params: Readonly<Params>;
-  /** `params` as the `tool_call` event has them, masked. Only a turn with tool events gives them. */
+  /** `params` as a person may see them, masked. Our agent gives them if the turn waits for the answer, or has tool events. */
   readonly shownParams?: Readonly<Params>;
   readonly title: string;
   readonly description: string;
