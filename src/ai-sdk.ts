@@ -1,6 +1,6 @@
 export { fromLanguageModel } from './models/from-language-model.js';
 export { fetchWithPings } from './models/pings.js';
-export { guardActivity } from './hosts/ai-sdk/host-turn.js';
+export { guardActivity } from './hosts/activity.js';
 export { maskInput } from './hosts/mask-input.js';
 export { guardModel } from './hosts/ai-sdk/guard-model.js';
 export { guardTools } from './hosts/ai-sdk/guard-tools.js';

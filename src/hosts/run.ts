@@ -14,31 +14,22 @@ export interface Caller {
 
 export const callers = new AsyncLocalStorage<Caller>();
 
-/** One run of an agent, on a host that lets us see where that starts and ends. */
+/** One run of an agent, on a host that lets us see where that starts and ends. It is one turn. */
 export class Run<Own extends Guards = Guards> {
-  /** Until its model is asked, any call is one of an earlier run. */
-  resumes = true;
-  private current?: GuardedTurn;
+  readonly turn: GuardedTurn;
+  /** Until then, any call is one of an earlier run. */
+  modelAsked = false;
 
   constructor(
     readonly guards: Own,
-    private readonly signal: AbortSignal | undefined,
-    private readonly caller: Caller | undefined,
-  ) {}
-
-  /** A model call that is given up aborts the turn, and the host may then try again. */
-  get turn(): GuardedTurn {
-    const { guards, signal, caller } = this;
-    if (!this.current || this.current.ended) this.current = open(guards, { signal, ...(caller && SUBAGENT) });
-    return this.current;
+    signal: AbortSignal | undefined,
+    isSubagent: boolean,
+  ) {
+    this.turn = open(guards, { signal, ...(isSubagent && SUBAGENT) });
   }
 
   /** A host makes an error of its own from a model's, and for typed output from a guard's no. The turn knows those better. */
   end(error?: unknown): void {
-    this.current?.end(this.current.outcome.status === 'replied' ? { error } : {});
-  }
-
-  abort(): void {
-    this.current?.abort();
+    this.turn.end(this.turn.outcome.status === 'replied' ? { error } : {});
   }
 }

@@ -2,6 +2,7 @@
 import {
   fromEvent,
   ignoreElements,
+  map,
   mergeMap,
   NEVER,
   noop,
@@ -14,11 +15,15 @@ import {
   type OperatorFunction,
 } from 'rxjs';
 
-/** A host knows an abort by its signal's reason. */
-export function untilAborted<Value>(signal: AbortSignal | undefined): MonoTypeOperatorFunction<Value> {
-  const aborted$: Observable<unknown> = !signal ? NEVER : signal.aborted ? of(true) : fromEvent(signal, 'abort');
-  return takeUntil(aborted$.pipe(mergeMap(() => throwError(() => signal?.reason as unknown))));
+/** Emits the signal's reason, by which a host knows an abort. */
+export function aborted(signal: AbortSignal | undefined): Observable<unknown> {
+  if (!signal) return NEVER;
+  const event$: Observable<unknown> = signal.aborted ? of(true) : fromEvent(signal, 'abort');
+  return event$.pipe(map(() => signal.reason as unknown));
 }
+
+export const untilAborted = <Value>(signal: AbortSignal | undefined): MonoTypeOperatorFunction<Value> =>
+  takeUntil(aborted(signal).pipe(mergeMap((reason) => throwError(() => reason))));
 
 /** Not `mergeMap`, whose subscription to each list costs as much as the guards do for a chunk. */
 export const flatEach =

@@ -263,13 +263,6 @@ it('gives the gate’s message in place of typed output, or throws if the provid
   await expect(ask(providerStrategy)).rejects.toThrow('structured output');
 });
 
-it('ends a turn that LangChain gave up, at flush', async () => {
-  const t = await rig(() => refunds(1));
-  await expect(t.invoke(ASK, { recursionLimit: 5 })).rejects.toThrow('Recursion limit');
-  await guardActivity(t.hooks).flush();
-  expect(t.outcomes).toMatchObject([{ calls: [{ status: 'ok' }, { status: 'ok' }] }]);
-});
-
 it('ends the turn as failed when the run reaches its recursion limit', async () => {
   const t = await rig(() => refunds(1));
   await expect(t.invoke(ASK, { recursionLimit: 3 })).rejects.toThrow('Recursion limit');
@@ -288,4 +281,12 @@ it('tells of a tool’s start before the tool runs', async () => {
   guardActivity(t.hooks).events$.subscribe(({ type }) => /^tool_(start|end)/.test(type) && heard.push(type));
   await t.invoke();
   expect(heard).toEqual(['tool_start', 'ran', 'tool_end']);
+});
+
+it.each(['model', 'tool'])('ends the turn as aborted by the agent’s own signal, while its %s works', async (who) => {
+  const stop = new AbortController();
+  const stopsIn = (step: string, value) => () => (who === step && stop.abort(), value);
+  const t = await rig(stopsIn('model', refunds(1)), [redact()], { signal: stop.signal, run: stopsIn('tool', 'Paid') });
+  await expect(t.invoke()).rejects.toThrow();
+  expect(t.outcomes).toMatchObject([{ status: 'aborted' }]);
 });

@@ -94,11 +94,43 @@ it.each([
       ),
   ],
   ['updateState', (agent) => agent.updateState(THREAD, { messages: [new HumanMessage(TYPED)] }, '__start__')],
+  [
+    'a fork',
+    async (agent) => {
+      await agent.updateState(THREAD, { messages: [] }, '__start__');
+      await agent.updateState(THREAD, [[{ messages: [new HumanMessage(TYPED)] }, '__start__']], '__copy__');
+    },
+  ],
 ])('is in no checkpoint, and loses no value, when it comes by %s', async (_, give) => {
   const t = await rig(model, [redact()]);
   await give(t.agent);
   await t.invoke({ messages: 'Pay' });
   expect([t.ran, RAW.test(bytesIn(t.options.checkpointer))]).toEqual([[{ cents: 1, to: ADDRESS }], false]);
+});
+
+it('asks a function of the run only about an update that has a message to mask', async () => {
+  const ctx = ({ context }) => ({ senderId: context.user });
+  const [t, bare] = [await rig(model, [redact()], { ctx }), await rig(model, [], { ctx })];
+  await t.agent.updateState(THREAD, { messages: [{ role: 'assistant', content: 'Hello' }] }, '__start__');
+  await bare.agent.updateState(THREAD, { messages: TYPED }, '__start__');
+  await t.agent.updateState({ ...THREAD, context: { user: 'kim' } }, { messages: TYPED }, '__start__');
+  expect([t, bare].map(({ options }) => RAW.test(bytesIn(options.checkpointer)))).toEqual([false, true]);
+});
+
+it('is stored once if the app sends the very message again', async () => {
+  const t = await rig(model, [redact()]);
+  const first = new HumanMessage(TYPED);
+  await t.invoke({ messages: [first] });
+  expect((await t.invoke({ messages: [first, new HumanMessage('Thanks')] })).messages).toHaveLength(4);
+});
+
+it('is not trusted when the tool of an unguarded agent has worded it', async () => {
+  const inner = await rig(['Paid'], [], { checkpointer: undefined });
+  const gate: unknown[] = [];
+  inner.hooks.on('before_agent_run', (_, { trusted }) => void gate.push(trusted));
+  const run = async () => (await inner.agent.invoke({ messages: 'Pay Lee' })).messages.at(-1).text;
+  await (await rig([refunds(1), 'Done'], [], { run, middleware: [] })).invoke();
+  expect(gate).toEqual([false]);
 });
 
 it('is left as it is for a graph, or an agent, that is not guarded', async () => {

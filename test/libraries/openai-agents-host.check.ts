@@ -420,6 +420,14 @@ describe('an agent as a tool', () => {
     expect(t.ran).toEqual(ran);
   });
 
+  it('does not trust the prompt of an unguarded caller either', async () => {
+    const t = await rig([delegates('Pay'), 'Paid', 'Done']);
+    const gate: unknown[] = [];
+    t.on('before_agent_run', (_, { trusted }) => void gate.push(trusted));
+    await run(t.agent({ name: 'Boss', tools: [t.guard().asTool({ toolName: 'billing' })] }), 'Refund me');
+    expect(gate).toEqual([false]);
+  });
+
   it('that is listed as unguarded interrupts its caller too', async () => {
     const t = await rig([delegates('Pay'), refunds(1), 'Paid', 'Done']);
     const after = t.on('after_tool_call');
@@ -465,6 +473,7 @@ it('guards an agent that an unguarded one hands off to, and leaves the run of an
   const { input } = await run(t.agent({ name: 'Triage', tools: [], handoffs: [t.guard()] }), CARD);
   expect([input, t.sent(0).messages[0].content]).toEqual([CARD, CARD]);
   expect([JSON.stringify(t.sent()).includes(CARD), t.outcomes]).toMatchObject([false, [{ status: 'replied' }]]);
+  expect(t.logger.warnings).toEqual([expect.stringContaining('started with an unguarded agent')]);
 });
 
 it('ends the turn as aborted when the reader leaves while a tool runs', async () => {
@@ -477,6 +486,53 @@ it('ends the turn as aborted when the reader leaves while a tool runs', async ()
   left.resolve('Paid');
   await result.completed;
   expect(t.outcomes).toMatchObject([{ status: 'aborted' }]);
+});
+
+it.each([
+  ['read to its end', 'Done', 'replied'],
+  ['left', 'Done', 'aborted'],
+  ['failed', { status: 400 }, 'failed'],
+])('has ended the turn of a stream that is %s by the time that its reader goes on', async (_, answer, status) => {
+  const t = await rig([answer]);
+  const result = await run(t.guard(), 'Hi', { stream: true });
+  try {
+    for await (const _event of result) if (status === 'aborted') break;
+  } catch {
+    expect(status).toBe('failed');
+  }
+  expect(t.outcomes).toMatchObject([{ status }]);
+});
+
+it('leaves it to the SDK what comes of a signal that is aborted already', async () => {
+  const t = await rig([]);
+  t.hooks.use(redact());
+  const result = await run(t.guard(), CARD, { stream: true, signal: AbortSignal.abort() });
+  await result.completed;
+  expect([result.cancelled, result.input]).toEqual([true, expect.stringContaining('[redacted card')]);
+});
+
+it.each([true, false])('goes on in the same turn after a model’s timeout, streaming: %s', async (stream: any) => {
+  const t = await rig(['Done']);
+  const real = await provider.getModel('gpt-4o');
+  const given: AbortSignal[] = [];
+  const stalls = async ({ signal }) => given.push(signal) === 1 && new Promise(() => undefined);
+  const model = {
+    getResponse: async (request) => (await stalls(request), real.getResponse(request)),
+    async *getStreamedResponse(request) {
+      await stalls(request);
+      yield* real.getStreamedResponse(request);
+    },
+  };
+  const retry = {
+    maxRetries: 1,
+    backoff: { initialDelayMs: 0 },
+    policy: () => ({ retry: true, approveUnsafeReplay: true }),
+  };
+  const result: any = await run(t.guard(t.agent({ model, modelSettings: { retry, timeoutMs: 1_000 } })), 'Hi', {
+    stream,
+  });
+  await result.completed;
+  expect([result.finalOutput, given[0].aborted, t.outcomes]).toMatchObject(['Done', true, [{ status: 'replied' }]]);
 });
 
 it('shows the guards a result that has only the name of a handoff', async () => {

@@ -1,7 +1,8 @@
-import { fromEvent, type Subscription } from 'rxjs';
-import { shared } from '../../async/shared.js';
-import { guardActivity as activityOf, type GuardActivity, type GuardedTurn } from '../../guard/index.js';
+import type { Subscription } from 'rxjs';
+import type { GuardedTurn } from '../../guard/index.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
+import { waitingOn } from '../activity.js';
+import { aborted } from '../streams.js';
 
 interface Ending {
   readonly error?: unknown;
@@ -12,8 +13,6 @@ type Became = 'judged' | 'settled' | 'held';
 
 /** The AI SDK waits up to a minute before a retry. */
 const WAIT_MS = 65_000;
-
-const waitingOn = shared<object, Set<HostTurn>>(() => new Set());
 
 /** One run of a host, with all its steps and retries. Neither the AI SDK nor Mastra says when that ends, so it does when no next step can come, or none does. */
 export class HostTurn {
@@ -36,8 +35,7 @@ export class HostTurn {
   protected goOn(signal: AbortSignal | undefined): void {
     this.stopWaiting();
     this.last = false;
-    this.aborting = signal && fromEvent(signal, 'abort').subscribe(() => this.abort(signal.reason));
-    if (signal?.aborted) this.abort(signal.reason);
+    this.aborting = aborted(signal).subscribe((reason) => this.abort(reason));
   }
 
   /** Waits for the host to bring these calls, and then its next step. */
@@ -97,17 +95,4 @@ export class HostTurn {
     // It must not keep a script from exiting. Outside Node, a timer is a number.
     (this.timer as { unref?: () => void }).unref?.();
   }
-}
-
-/**
- * That of `turnstream/guard`, whose `flush` also ends the turns that only wait for a next step or a retry. Otherwise
- * those end after 65 seconds, a wait that keeps no process alive.
- */
-export function guardActivity<Own>(hooks: Hooks<Own>): GuardActivity {
-  const activity = activityOf(hooks);
-  const flush = (): Promise<void> => {
-    for (const turn of waitingOn(hooks)) turn.giveUp();
-    return activity.flush();
-  };
-  return { ...activity, flush };
 }

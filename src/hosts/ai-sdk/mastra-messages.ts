@@ -1,5 +1,4 @@
 // A user's message as Mastra stores it, which has its text and its files twice.
-import { EMPTY, ignoreElements, tap, type Observable } from 'rxjs';
 import type { GuardedTurn } from '../../guard/index.js';
 import type { Fields } from '../../messages/json.js';
 import { textOf, type UserMessage } from '../../messages/messages.js';
@@ -65,20 +64,4 @@ export async function maskedMessages(guard: GuardedTurn, messages: readonly Stor
     };
     return { ...message, content };
   });
-}
-
-/** A model cannot mask what Memory stores, but it can tell: Mastra names the thread in a header. */
-export function warnOfMemory(
-  guard: GuardedTurn,
-  headers: Readonly<Record<string, unknown>> | undefined,
-  content: string,
-): Observable<never> {
-  if (!headers?.['x-thread-id']) return EMPTY;
-  const message = { role: 'user', content, timestamp: 0 } as const;
-  const warn = (): void =>
-    guard.warn('Mastra’s Memory stores the user’s messages unmasked. Give the agent guardProcessor');
-  return guard.maskInput([message]).pipe(
-    tap(([masked]) => masked !== message && warn()),
-    ignoreElements(),
-  );
 }

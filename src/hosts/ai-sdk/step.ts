@@ -21,7 +21,7 @@ import { Answer } from './answer.js';
 import { guardedCitations } from '../citations.js';
 import { RUNS_ELSEWHERE, type Guards } from '../context.js';
 import { runsGuarded } from './marks.js';
-import { warnOfMemory } from './mastra-messages.js';
+import { warnIfRaw } from '../conversation.js';
 import { conversationOf, deniedIn } from './conversation.js';
 import { blockOf, finishAs, type Part } from './parts.js';
 import { withRequest } from '../request.js';
@@ -43,6 +43,7 @@ type Give = (part: Part) => void;
 type Tool = NonNullable<LanguageModelV3CallOptions['tools']>[number];
 
 const NOT_GIVEN = 'was not given to guardTools (on Mastra, guardProcessor guards the tools that it adds)';
+const RAW_IN_MEMORY = 'Mastra’s Memory stores the user’s messages unmasked. Give the agent guardProcessor';
 
 const specOf = (tool: Tool): ToolSpec =>
   tool.type === 'function'
@@ -133,9 +134,11 @@ export const guardedStep = (step: Step): Observable<Part> =>
       mergeMap((call) => guard.answer(call, 'deny')),
       ignoreElements(),
     );
+    // A model cannot mask what Memory stores, but it can tell: Mastra names the thread in a header.
+    const stored$ = options.headers?.['x-thread-id'] ? warnIfRaw(guard, conversation.content, RAW_IN_MEMORY) : EMPTY;
     const admission$: Observable<unknown> = turn.admitted
       ? of(undefined)
-      : concat(warnOfMemory(guard, options.headers, conversation.content), guard.admit(conversation));
+      : concat(stored$.pipe(ignoreElements()), guard.admit(conversation));
 
     const callModel = (): Observable<unknown> => {
       turn.admitted = true;

@@ -6,14 +6,25 @@ import { ensureConfig, mergeConfigs, type RunnableConfig } from '@langchain/core
 import { isGraphBubbleUp, type StreamTransformer } from '@langchain/langgraph';
 import { createAgent, type Runtime } from 'langchain';
 import { shared } from '../../async/shared.js';
+import type { Hooks } from '../../hooks/create-hooks.js';
+import { registryOf } from '../../hooks/registry.js';
+import { fieldsOf } from '../../messages/json.js';
 import { open, type Guards } from '../context.js';
 import { callers, Run } from '../run.js';
-import { maskedUpdate } from './update.js';
+import { ours } from './messages.js';
+import { maskedUpdate, messagesIn } from './update.js';
 
-export type GuardsFor = (runtime: Runtime) => Guards;
+/** What a `ctx` function is told of a run. */
+export type RunSettings<Context = unknown> = Pick<Runtime<Context>, 'context' | 'configurable' | 'store'>;
+
+/** What a graph's mark stands for. */
+export interface Guarding {
+  readonly hooks: Hooks;
+  readonly guardsFor: (settings: RunSettings) => Guards;
+}
 
 type Start = (this: Graph, input: unknown, config?: RunnableConfig, more?: unknown) => AsyncGenerator;
-type Step = { readonly updates: readonly { readonly values?: unknown }[] };
+type Step = { readonly updates: readonly { readonly values?: unknown; readonly asNode?: string }[] };
 
 interface Graph extends Record<(typeof STARTS)[number], Start> {
   readonly config?: RunnableConfig;
@@ -27,25 +38,42 @@ interface Graph extends Record<(typeof STARTS)[number], Start> {
 const STARTS = ['_streamIterator', '_streamEventsV1', '_streamEventsV2'] as const;
 const COMMON_JS = /@langchain[\\/]langgraph[\\/]dist[\\/]graph[\\/]state\.cjs$/;
 
-const marks = new WeakMap<object, GuardsFor>();
-const runs = new AsyncLocalStorage<{ readonly guardsFor: GuardsFor; readonly run: Run }>();
+const RAW_IN_GRAPH =
+  'A graph of yours had a message before its agent did, and may have stored it unmasked. Give the graph what maskInput gives';
 
-const markOf = (graph: Graph): GuardsFor | undefined =>
+const marks = new WeakMap<object, Guarding>();
+const runs = new AsyncLocalStorage<{ readonly guarding: Guarding; readonly run: Run }>();
+
+const guardingOf = (graph: Graph): Guarding | undefined =>
   graph.streamTransformers?.map((mark) => marks.get(mark)).find(Boolean);
-const runtimeOf = (graph: Graph, config?: RunnableConfig): Runtime =>
-  ({ store: graph.store, ...mergeConfigs(graph.config, ensureConfig(config)) }) as Runtime;
+const settingsOf = (graph: Graph, config?: RunnableConfig): RunnableConfig & RunSettings =>
+  ({ store: graph.store, ...mergeConfigs(graph.config, ensureConfig(config)) }) as RunnableConfig & RunSettings;
+/** Only a guarded tool is among the `callers`. Any other's call is the input of the task that starts this run. */
+const isInTool = ({ configurable }: RunnableConfig): boolean =>
+  callers.getStore() !== undefined ||
+  'lg_tool_call' in fieldsOf(fieldsOf(configurable?.__pregel_scratchpad).currentTaskInput);
 
 async function masked(graph: Graph, update: unknown, config?: RunnableConfig): Promise<unknown> {
-  const guardsFor = markOf(graph);
-  if (!guardsFor) return update;
-  const runtime = runtimeOf(graph, config);
-  const guard = open(guardsFor(runtime));
+  const guarding = guardingOf(graph);
+  // The config of an update may lack what a `ctx` function reads, so that is asked only if it must be.
+  const masks = guarding && registryOf(guarding.hooks).states.maskers.size > 0;
+  if (!masks || !messagesIn(update).some((message) => ours(message)?.role === 'user')) return update;
+  const settings = settingsOf(graph, config);
+  const guard = open(guarding.guardsFor(settings));
   const left = await maskedUpdate(guard, update);
-  if (left !== update && runtime.configurable?.__pregel_checkpointer && !callers.getStore())
-    guard.warn(
-      'A graph of yours had a message before its agent did, and may have stored it unmasked. Give the graph what maskInput gives',
-    );
+  if (left !== update && settings.configurable?.__pregel_checkpointer && !isInTool(settings)) guard.warn(RAW_IN_GRAPH);
   return left;
+}
+
+async function maskedStep(graph: Graph, step: Step, config: RunnableConfig): Promise<Step> {
+  const updates = step.updates.map(async ({ values, ...rest }) => {
+    if (rest.asNode !== '__copy__' || !Array.isArray(values))
+      return { ...rest, values: await masked(graph, values, config) };
+    // A fork has pairs of an update and its node.
+    const forked = (values as [unknown, string][]).map(async ([one, node]) => [await masked(graph, one, config), node]);
+    return { ...rest, values: await Promise.all(forked) };
+  });
+  return { ...step, updates: await Promise.all(updates) };
 }
 
 const wrap = shared((graphs: Graph): Graph => {
@@ -53,24 +81,21 @@ const wrap = shared((graphs: Graph): Graph => {
   for (const name of STARTS) {
     const start = graphs[name];
     graphs[name] = async function* (input, config, more) {
-      if (!markOf(this)) callers.getStore()?.onUnguarded?.();
+      if (!guardingOf(this)) callers.getStore()?.onUnguarded?.();
       return (yield* start.call(this, await masked(this, input, config), config, more)) as unknown;
     };
   }
   graphs.bulkUpdateState = async function (config, steps) {
-    const maskedStep = async (step: Step): Promise<Step> => {
-      const updates = step.updates.map(async (one) => ({ ...one, values: await masked(this, one.values, config) }));
-      return { ...step, updates: await Promise.all(updates) };
-    };
-    return bulkUpdateState.call(this, config, await Promise.all(steps.map(maskedStep)));
+    return bulkUpdateState.call(this, config, await Promise.all(steps.map((step) => maskedStep(this, step, config))));
   };
   // Not the stream's end, which never comes if nobody reads it.
   graphs._runLoop = async function (given) {
-    const guardsFor = markOf(this);
-    if (!guardsFor) return _runLoop.call(this, given);
-    const run = new Run(guardsFor(runtimeOf(this, given.config)), given.config.signal, callers.getStore());
+    const guarding = guardingOf(this);
+    if (!guarding) return _runLoop.call(this, given);
+    const settings = settingsOf(this, given.config);
+    const run = new Run(guarding.guardsFor(settings), given.config.signal, isInTool(settings));
     try {
-      await runs.run({ guardsFor, run }, () => _runLoop.call(this, given));
+      await runs.run({ guarding, run }, () => _runLoop.call(this, given));
       run.end();
     } catch (error) {
       run.end(isGraphBubbleUp(error) ? undefined : error);
@@ -83,21 +108,21 @@ const wrap = shared((graphs: Graph): Graph => {
 let imported: Graph | undefined;
 
 /** Gives the mark of a guarded agent. It is a transformer, since a graph shows nothing else of its middleware. */
-export function markFor(guardsFor: GuardsFor): () => StreamTransformer<object> {
+export function markFor(guarding: Guarding): () => StreamTransformer<object> {
   // LangChain may have a copy of LangGraph to itself, and an app that uses `require` has another.
   imported ??= wrap(Object.getPrototypeOf(createAgent({ model: 'none' }).graph) as Graph);
   for (const [file, loaded] of Object.entries(createRequire(process.execPath).cache))
     if (COMMON_JS.test(file))
       wrap((loaded?.exports as { CompiledStateGraph: { prototype: Graph } }).CompiledStateGraph.prototype);
   const mark = (): StreamTransformer<object> => ({ init: () => ({}), process: () => true });
-  marks.set(mark, guardsFor);
+  marks.set(mark, guarding);
   return mark;
 }
 
-export function runOf(guardsFor: GuardsFor): Run {
+export function runOf(guarding: Guarding): Run {
   const current = runs.getStore();
-  if (current?.guardsFor === guardsFor) return current.run;
+  if (current?.guarding === guarding) return current.run;
   throw new TypeError(
-    'guardMiddleware did not see this run start. Give it to createAgent as it is, and in a bundle, load LangChain with import',
+    'guardMiddleware did not see this run start. Run the agent that createAgent gave, or its graph, and in a bundle, load LangChain with import',
   );
 }

@@ -1,8 +1,8 @@
-import { createMiddleware, type AgentMiddleware, type Runtime } from 'langchain';
+import { createMiddleware, type AgentMiddleware } from 'langchain';
 import { OUTBOUND_POINTS } from '../../guard/index.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { checkGuards, type GuardContext, type Guards } from '../context.js';
-import { markFor, runOf } from './graphs.js';
+import { markFor, runOf, type RunSettings } from './graphs.js';
 import { guardedCall } from './guarded-call.js';
 import { chatModelIn, GuardedModel } from './guarded-model.js';
 import { LAST } from './tool-run.js';
@@ -25,6 +25,7 @@ function check(hooks: Hooks, ctx: MiddlewareContext): void {
  * `context`, `configurable` and `store`.
  *
  * - Under `redact`, the user's messages in a run's input, or in `updateState`, are masked before LangGraph has them.
+ *   So give such an update the `context` and `configurable` of a run.
  * - `before_tool_result` gets a tool's artifact as `details`, and screens what the tool yields, writes, dispatches or
  *   interrupts with.
  * - A tool's error becomes a screened result, so `toolRetryMiddleware` is thrown nothing.
@@ -40,15 +41,15 @@ function check(hooks: Hooks, ctx: MiddlewareContext): void {
  */
 export function guardMiddleware<Own, Context = unknown>(
   given: Hooks<Own>,
-  ctx: MiddlewareContext | ((runtime: Runtime<Context>) => MiddlewareContext) = {},
+  ctx: MiddlewareContext | ((run: RunSettings<Context>) => MiddlewareContext) = {},
 ): AgentMiddleware<undefined, undefined, unknown, readonly [], readonly []> {
   const hooks = given as unknown as Hooks;
   if (typeof ctx !== 'function') check(hooks, { ...ctx, sessionKey: ctx.sessionKey ?? 'a thread' });
 
-  function guardsFor(runtime: Runtime): Guards {
-    const own = typeof ctx === 'function' ? ctx(runtime as Runtime<Context>) : ctx;
+  function guardsFor(settings: RunSettings): Guards {
+    const own = typeof ctx === 'function' ? ctx(settings as RunSettings<Context>) : ctx;
     // LangGraph takes a number too.
-    const thread: unknown = runtime.configurable?.thread_id;
+    const thread: unknown = settings.configurable?.thread_id;
     const sessionKey = own.sessionKey ?? (typeof thread === 'number' ? String(thread) : thread);
     if (typeof sessionKey !== 'string' || !sessionKey)
       throw new TypeError(
@@ -59,10 +60,11 @@ export function guardMiddleware<Own, Context = unknown>(
     return { hooks, ctx: named, host: HOST };
   }
 
+  const guarding = { hooks, guardsFor };
   const middleware: ReturnType<typeof guardMiddleware> = createMiddleware({
     name: 'turnstream',
     async wrapModelCall(request, handler) {
-      const run = runOf(guardsFor);
+      const run = runOf(guarding);
       const { model: given, tools } = request;
       const model = new GuardedModel({ run, given, model: await chatModelIn(given), tools });
       // LangChain copies a request only to give it to another middleware, which could put another model in its place.
@@ -70,8 +72,8 @@ export function guardMiddleware<Own, Context = unknown>(
         run.turn.reportGap(LAST, { points: ['before_agent_run', 'before_model_call', ...OUTBOUND_POINTS] });
       return handler(Object.defineProperty({ ...request, model }, COPIED, { enumerable: true, get }));
     },
-    wrapToolCall: (request, handler) => guardedCall(runOf(guardsFor), request, handler),
+    wrapToolCall: (request, handler) => guardedCall(runOf(guarding), request, handler),
   });
   // `createAgent` reads this, and by then the app has loaded its LangChain.
-  return Object.defineProperty(middleware, 'streamTransformers', { enumerable: true, get: () => [markFor(guardsFor)] });
+  return Object.defineProperty(middleware, 'streamTransformers', { enumerable: true, get: () => [markFor(guarding)] });
 }

@@ -117,7 +117,7 @@ export async function guardedCall(run: Run, request: ToolCallRequest, handler: T
     const content = 'The call did not run, because the answer that made it was cut short.';
     return new ToolMessage({ tool_call_id: id, name, status: 'error', content });
   }
-  const { turn: guard, resumes: resume } = run;
+  const [guard, resume] = [run.turn, !run.modelAsked];
   const call = { toolName: name, toolCallId: id, params: paramsOf(args) };
   const approval = new Approval(guard, call, answer?.tool_calls?.length ?? 1);
   if (resume) await guard.admit(conversationOf(messages));

@@ -20,7 +20,7 @@ import { RUNS_ELSEWHERE, sellerOf, withholds } from '../context.js';
 import type { Conversation } from '../conversation.js';
 import { withRequest } from '../request.js';
 import type { Run } from '../run.js';
-import { streamOf, untilAborted } from '../streams.js';
+import { aborted, streamOf, untilAborted } from '../streams.js';
 import { Answer, FILTERED, haveSameCalls, textIn, withOriginals } from './answer.js';
 import { conversationOf, writer } from './messages.js';
 import { reportOwnCallbacks, untraced } from './muted.js';
@@ -87,12 +87,39 @@ export class GuardedModel extends BaseChatModel {
   }
 
   override async invoke(input: BaseLanguageModelInput, options: Partial<Options> = {}): Promise<AIMessageChunk> {
+    // Only here do we get the agent's own signal, which is not the run's.
+    const aborting = aborted(options.signal).subscribe((reason) => this.step.run.turn.abort(reason));
     const messages = BaseChatModel._convertInputToPromptValue(input).toChatMessages();
+    return this.ask(messages, options).finally(() => aborting.unsubscribe());
+  }
+
+  override async *_streamResponseChunks(
+    _: BaseMessage[],
+    { signal }: Options,
+    run?: CallbackManagerForLLMRun,
+  ): AsyncGenerator<ChatGenerationChunk> {
+    let [text, last]: [string, ChatGenerationChunk?] = [''];
+    for await (const message of streamOf(this.answer$(true).pipe(untilAborted(signal)))) {
+      text += last?.text ?? '';
+      last = new ChatGenerationChunk({ message, text: textIn(message) });
+      if (run) await run.handleLLMNewToken(last.text, undefined, undefined, undefined, undefined, { chunk: last });
+      else yield last;
+    }
+    // With a `run`, LangChain only joins what is yielded, which is slow. Each chunk but the last is just text.
+    if (run && last) yield new ChatGenerationChunk({ message: new AIMessageChunk(text), text }).concat(last);
+  }
+
+  async _generate(): Promise<ChatResult> {
+    const message = await wholeOf(this.answer$(false));
+    return { generations: [{ message, text: message.text }] };
+  }
+
+  private async ask(messages: BaseMessage[], options: Partial<Options>): Promise<AIMessageChunk> {
     const { run, model } = this.step;
     const { turn: guard } = run;
     // After a denial, the call is denied too.
-    if (run.resumes) await guard.admit(conversationOf(messages));
-    run.resumes = false;
+    if (!run.modelAsked) await guard.admit(conversationOf(messages));
+    run.modelAsked = true;
     const whole = withOriginals(guard, messages);
     const own = conversationOf(whole);
     const call = await this.start(guard, own);
@@ -122,27 +149,6 @@ export class GuardedModel extends BaseChatModel {
       call.fail(error);
       throw error;
     }
-  }
-
-  override async *_streamResponseChunks(
-    _: BaseMessage[],
-    { signal }: Options,
-    run?: CallbackManagerForLLMRun,
-  ): AsyncGenerator<ChatGenerationChunk> {
-    let [text, last]: [string, ChatGenerationChunk?] = [''];
-    for await (const message of streamOf(this.answer$(true).pipe(untilAborted(signal)))) {
-      text += last?.text ?? '';
-      last = new ChatGenerationChunk({ message, text: textIn(message) });
-      if (run) await run.handleLLMNewToken(last.text, undefined, undefined, undefined, undefined, { chunk: last });
-      else yield last;
-    }
-    // With a `run`, LangChain only joins what is yielded, which is slow. Each chunk but the last is just text.
-    if (run && last) yield new ChatGenerationChunk({ message: new AIMessageChunk(text), text }).concat(last);
-  }
-
-  async _generate(): Promise<ChatResult> {
-    const message = await wholeOf(this.answer$(false));
-    return { generations: [{ message, text: message.text }] };
   }
 
   private start(guard: GuardedTurn, { systemPrompt, messages }: Conversation): ReturnType<GuardedTurn['modelCall']> {

@@ -110,6 +110,8 @@ export const contentWith = (message: BaseMessage, next: ModelMessage): MessageCo
 
 /** Not a copy, which would keep the old content in `lc_kwargs`. */
 export function userMessageWith(message: BaseMessage, next: ModelMessage): HumanMessage {
+  // LangGraph would have given the app's object an id, by which it knows a message that is sent again.
+  message.id ??= crypto.randomUUID();
   const { id, name, additional_kwargs, response_metadata } = message;
   // eslint-disable-next-line @typescript-eslint/no-deprecated -- Apps still keep their own fields there.
   return new HumanMessage({ id, name, additional_kwargs, response_metadata, content: contentWith(message, next) });

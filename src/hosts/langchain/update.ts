@@ -31,7 +31,7 @@ export function withMessages(given: unknown, messages: readonly BaseMessage[]): 
 
 /** With placeholders in the user's messages. The very one if they have nothing to mask. */
 export async function maskedUpdate(guard: GuardedTurn, given: unknown): Promise<unknown> {
-  const messages = guard.masks ? messagesIn(given) : [];
+  const messages = messagesIn(given);
   const masked = await maskedAmong(guard, messages, ours);
   const left = (message: BaseMessage): BaseMessage => {
     const next = masked.get(message);

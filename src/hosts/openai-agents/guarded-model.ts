@@ -16,6 +16,7 @@ import type { Chunk } from '../../messages/model.js';
 import type { ToolSpec } from '../../messages/tool.js';
 import { guardedCitations } from '../citations.js';
 import { sellerOf, withholds } from '../context.js';
+import { warnIfRaw } from '../conversation.js';
 import { flatEach, streamOf, untilAborted } from '../streams.js';
 import { Answer, forgetThoughts, messageWith, withThoughts, type Response } from './answer.js';
 import { reportTool, type AgentGuards, type AnyAgent } from './context.js';
@@ -32,6 +33,8 @@ const specOf = (tool: SerializedTool): ToolSpec =>
     ? { name: tool.name, description: tool.description, parameters: { ...tool.parameters } }
     : { name: tool.name, description: '', parameters: {} };
 
+const RAW_IN_RUN = 'A run that started with an unguarded agent keeps the user’s message unmasked. Guard that agent';
+
 /** After any other item, such as a call to a shell, the SDK calls the model again. */
 const CLOSING = new Set([undefined, 'message', 'reasoning', 'hosted_tool_call', 'compaction']);
 
@@ -44,7 +47,7 @@ function asUnwrapped(turn: GuardedTurn, agent: AnyAgent, request: Request): Requ
     modelSettings: { ...(reasoning && { reasoning }), ...(text && { text }), ...request.modelSettings },
     overridePromptModel: agent.model !== '',
     tracing: request.tracing && withholds(turn) ? 'enabled_without_data' : request.tracing,
-    signal: turn.ctx.signal,
+    signal: AbortSignal.any([turn.ctx.signal, request.signal].filter((one) => one !== undefined)),
   };
 }
 
@@ -77,13 +80,13 @@ export class GuardedModel implements Model {
   }
 
   /** The model that the runner would have chosen, and the agent as if it had named that one. */
-  private async chosen({ runner }: AgentRun): Promise<{ model: Model; agent: AnyAgent }> {
-    const { model: usual, modelProvider } = runner.config;
+  private async chosen({ entry }: AgentRun): Promise<{ model: Model; agent: AnyAgent }> {
+    const { model: usual, modelProvider } = entry.runner.config;
     const agent = this.agent.model || !usual ? this.agent : this.agent.clone({ model: usual });
     return { agent, model: typeof agent.model === 'string' ? await modelProvider.getModel(agent.model) : agent.model };
   }
 
-  /** Cold: the events that the SDK may have. Unsubscribing before their end aborts the turn. */
+  /** Cold: the events that the SDK may have. Unsubscribing before their end fails the call, which the SDK may try again. */
   private step(given: ModelRequest, streams: boolean): Observable<StreamEvent> {
     return new Observable((subscriber) => {
       const run = runOf(this.#guards);
@@ -95,18 +98,17 @@ export class GuardedModel implements Model {
         const said = message && !typed ? [{ type: 'output_text_delta', delta: message } as const] : [];
         return [{ type: 'response_started' }, ...said, { type: 'response_done', response }];
       };
-      return defer(() => this.start(run, turn, given))
+      return defer(() => this.start(run, given))
         .pipe(
           mergeMap((call) => (call.action === 'deny' ? refuse(call) : this.ask(turn, call, streams, give))),
-          tap({ unsubscribe: () => turn.abort() }),
           untilAborted(given.signal),
         )
         .subscribe(subscriber);
     });
   }
 
-  private async start(run: AgentRun, turn: GuardedTurn, request: ModelRequest): Promise<Denial | Ready> {
-    const { guards } = run;
+  private async start(run: AgentRun, request: ModelRequest): Promise<Denial | Ready> {
+    const { guards, turn } = run;
     for (const { name } of request.tools)
       if (!this.known.has(name)) reportTool(guards, turn, name, 'was loaded by a tool search');
     if (request.conversationId ?? request.previousResponseId)
@@ -116,9 +118,11 @@ export class GuardedModel implements Model {
 
     const input = new Input(request, guards.transfers);
     const { systemPrompt, messages } = input.conversation;
+    if (!run.modelAsked && !run.entry.first)
+      await lastValueFrom(warnIfRaw(turn, input.conversation.content, RAW_IN_RUN));
     // After a denial, the call is denied too.
     await turn.admit((run.prompt = input.conversation));
-    run.resumes = false;
+    run.modelAsked = true;
     await takeRejections(guards, turn, messages);
     const { modelProviderId: provider = 'openai', modelId = name } = guards.ctx;
     const call = await turn.modelCall({
@@ -159,7 +163,10 @@ export class GuardedModel implements Model {
       flatEach(read),
       flatEach(call.read),
       tap({ complete: () => void call.end() }),
-      tap({ error: (error: unknown) => call.fail(error) }),
+      tap({
+        error: (error: unknown) => call.fail(error),
+        unsubscribe: () => call.fail(sent.signal?.reason ?? new Error('The SDK gave up the call')),
+      }),
       turn.text({ whole: !streams, json: typed && turn.hasHandlers(...OUTBOUND_POINTS) }),
     );
     const show = (delta: string): void => {

@@ -98,8 +98,9 @@ class Call {
 
   private async judge(): Promise<Verdict> {
     const { run, turn, call, id } = this;
-    const held = (this.held = run.resumes ? await turn.recall<Held>(HELD, id) : undefined);
-    if (run.resumes && !held) {
+    const resume = !run.modelAsked;
+    const held = (this.held = resume ? await turn.recall<Held>(HELD, id) : undefined);
+    if (resume && !held) {
       throw new Error(
         `No call ${id} to ${call.toolName} waits in the session ${turn.ctx.sessionKey}. It has run already, or the run was interrupted under another sessionKey or store`,
       );
@@ -107,7 +108,7 @@ class Call {
     if (held && !alike(held.servers, this.servers))
       throw new Error(`The call to ${call.toolName} was interrupted under other MCP servers. Resume it with the same`);
     if (held) await turn.admit((run.prompt = held.prompt));
-    return turn.judge(call, { schema: schemaOf(this.tool), resume: run.resumes });
+    return turn.judge(call, { schema: schemaOf(this.tool), resume });
   }
 
   private hold(requests: readonly ApprovalRequest[]): void {

@@ -2,7 +2,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { Runner, RunState, StreamedRunResult, type RunResult } from '@openai/agents-core';
 import type { Prompt } from '../../guard/index.js';
-import { callers, Run, type Caller } from '../run.js';
+import { open } from '../context.js';
+import { callers, Run } from '../run.js';
 import { origins, type AgentGuards, type AnyAgent } from './context.js';
 import { maskedInput, maskedItems, type Given } from './conversation.js';
 
@@ -19,18 +20,21 @@ type Start = (
 interface Entry {
   readonly runner: Runner;
   readonly signal?: AbortSignal;
-  readonly caller?: Caller;
+  readonly isSubagent: boolean;
+  /** Those of the agent that it starts with, under which its input was masked. */
+  readonly first?: AgentGuards;
   readonly runs: Map<AgentGuards, AgentRun>;
 }
 
 export class AgentRun extends Run<AgentGuards> {
   /** What the gate was last shown. */
   prompt?: Prompt;
-  readonly runner: Runner;
 
-  constructor(guards: AgentGuards, { runner, signal, caller }: Entry) {
-    super(guards, signal, caller);
-    this.runner = runner;
+  constructor(
+    guards: AgentGuards,
+    readonly entry: Entry,
+  ) {
+    super(guards, entry.signal, entry.isSubagent);
   }
 }
 
@@ -42,14 +46,21 @@ export function runOf(guards: AgentGuards): AgentRun {
   return entry.runs.get(guards) ?? (entry.runs.set(guards, new AgentRun(guards, entry)).get(guards) as AgentRun);
 }
 
-async function masked(agent: AnyAgent, input: Given | State): Promise<Given | State> {
-  const guards = origins.get(input instanceof RunState ? input.currentAgent : agent)?.guards;
-  if (!guards) return input;
-  const { turn } = runOf(guards);
+async function masked(guards: AgentGuards, input: Given | State): Promise<Given | State> {
+  // Not the run's turn, which may be aborted already. What comes of that is for the SDK to say.
+  const turn = open(guards);
   if (!(input instanceof RunState)) return maskedInput(turn, input);
   input._originalInput = await maskedInput(turn, input._originalInput);
   input._pendingInput = await maskedItems(turn, input._pendingInput);
   return input;
+}
+
+/** `completed` settles only after the reader has gone on, who may flush the hooks and exit. */
+function onEnd(result: StreamedRunResult<unknown, AnyAgent>, ended: () => void, cancelled: () => void): void {
+  const stream = result as unknown as { _done(): void; _getAbortSignal(): AbortSignal | undefined };
+  const done = stream._done.bind(stream);
+  stream._done = () => (ended(), done());
+  stream._getAbortSignal()?.addEventListener('abort', cancelled, { once: true });
 }
 
 const runner = Runner.prototype as unknown as { run: Start };
@@ -57,18 +68,25 @@ const start = runner.run;
 
 // On import, so that an app which binds `run` early has this one.
 runner.run = function (agent, input, options) {
-  const entry: Entry = { runner: this, signal: options?.signal, caller: callers.getStore(), runs: new Map() };
-  const failed = (error: unknown): void => entry.runs.forEach((run) => run.end(error));
+  const caller = callers.getStore();
+  const first = origins.get(input instanceof RunState ? input.currentAgent : agent)?.guards;
+  const runs: Entry['runs'] = new Map();
+  const isSubagent = Boolean(caller ?? entries.getStore());
+  const failed = (error: unknown): void => runs.forEach((run) => run.end(error));
   const ended = (result: Result): void => {
-    if (entry.caller && result.interruptions.length > 0) entry.caller.interrupted = true;
-    const cancelled = result instanceof StreamedRunResult && result.cancelled;
-    entry.runs.forEach((run) => (cancelled ? run.abort() : run.end()));
+    if (caller && result.interruptions.length > 0) caller.interrupted = true;
+    runs.forEach((run) => run.end());
   };
-  return entries.run(entry, async () => {
+  return entries.run({ runner: this, signal: options?.signal, isSubagent, first, runs }, async () => {
     try {
-      const result = await start.call(this, agent, await masked(agent, input), options);
-      if (result instanceof StreamedRunResult) result.completed.then(() => ended(result), failed);
-      else ended(result);
+      const result = await start.call(this, agent, first ? await masked(first, input) : input, options);
+      if (!(result instanceof StreamedRunResult)) return (ended(result), result);
+      onEnd(
+        result,
+        () => ended(result),
+        () => runs.forEach(({ turn }) => turn.abort()),
+      );
+      result.completed.then(() => ended(result), failed);
       return result;
     } catch (error) {
       failed(error);
