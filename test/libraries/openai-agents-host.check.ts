@@ -503,6 +503,21 @@ it.each([
   expect(t.outcomes).toMatchObject([{ status }]);
 });
 
+it.each([true, false])(
+  'ends a run that is aborted while a person is asked as the SDK would, streaming: %s',
+  async (stream: any) => {
+    const t = await rig([refunds(1)]);
+    t.hooks.use(toolPolicy({ default: 'ask' }));
+    const stop = new AbortController();
+    const approve = () => (stop.abort(), new Promise(() => undefined));
+    const ended = await run(t.guard(undefined, { approve }), 'Refund me', { stream, signal: stop.signal }).then(
+      async (result: any) => (await result.completed, result.cancelled),
+      (error) => error,
+    );
+    expect([ended, t.ran, t.outcomes]).toMatchObject([stream || stop.signal.reason, [], [{ status: 'aborted' }]]);
+  },
+);
+
 it('leaves it to the SDK what comes of a signal that is aborted already', async () => {
   const t = await rig([]);
   t.hooks.use(redact());
@@ -512,7 +527,7 @@ it('leaves it to the SDK what comes of a signal that is aborted already', async 
 });
 
 it.each([true, false])('goes on in the same turn after a model’s timeout, streaming: %s', async (stream: any) => {
-  const t = await rig(['Done']);
+  const t = await rig(() => 'Done');
   const real = await provider.getModel('gpt-4o');
   const given: AbortSignal[] = [];
   const stalls = async ({ signal }) => given.push(signal) === 1 && new Promise(() => undefined);
@@ -524,11 +539,11 @@ it.each([true, false])('goes on in the same turn after a model’s timeout, stre
     },
   };
   const retry = {
-    maxRetries: 1,
+    maxRetries: 99,
     backoff: { initialDelayMs: 0 },
     policy: () => ({ retry: true, approveUnsafeReplay: true }),
   };
-  const result: any = await run(t.guard(t.agent({ model, modelSettings: { retry, timeoutMs: 1_000 } })), 'Hi', {
+  const result: any = await run(t.guard(t.agent({ model, modelSettings: { retry, timeoutMs: 300 } })), 'Hi', {
     stream,
   });
   await result.completed;

@@ -168,9 +168,22 @@ export async function takeRejections(
 }
 
 export function guardedTool(guards: AgentGuards, tool: FunctionTool, servers: readonly string[]): FunctionTool {
-  function callOf(context: RunContext, params: unknown, toolCallId: string = crypto.randomUUID()): Call {
-    const call = { toolName: tool.name, toolCallId, params: params as Params };
-    return new Call(runOf(guards), tool, servers, context, STAYS_INSIDE in tool ? staysInside(call) : call);
+  /** A step that an abort cuts short gives `instead`. If it threw, the SDK would fail the run, and not just end it. */
+  async function during<Value>(
+    context: RunContext,
+    params: unknown,
+    id: string | undefined,
+    step: (call: Call) => Promise<Value>,
+    instead: Value,
+  ): Promise<Value> {
+    const run = runOf(guards);
+    const call = { toolName: tool.name, toolCallId: id ?? crypto.randomUUID(), params: params as Params };
+    try {
+      return await step(new Call(run, tool, servers, context, STAYS_INSIDE in tool ? staysInside(call) : call));
+    } catch (error) {
+      if (run.turn.outcome.status === 'aborted') return instead;
+      throw error;
+    }
   }
   const { customDataExtractor: extract } = tool;
   return {
@@ -182,8 +195,14 @@ export function guardedTool(guards: AgentGuards, tool: FunctionTool, servers: re
         return params && runOf(guards).turn.mask({ toolName: tool.name, params });
       },
     }),
-    needsApproval: async (context, params, id) => callOf(context, params, id).needsApproval(),
-    invoke: async (context, input, details) =>
-      callOf(context, JSON.parse(input), details?.toolCall?.callId).invoke(details),
+    needsApproval: (context, params, id) => during(context, params, id, (call) => call.needsApproval(), false),
+    invoke: (context, input, details) =>
+      during(
+        context,
+        JSON.parse(input),
+        details?.toolCall?.callId,
+        (call) => call.invoke(details),
+        'The call was aborted.',
+      ),
   };
 }
