@@ -2,7 +2,16 @@
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { inspect } from 'node:util';
-import { Command, MemorySaver, MessagesValue, Overwrite, START, StateGraph, StateSchema } from '@langchain/langgraph';
+import {
+  Command,
+  MemorySaver,
+  MessagesValue,
+  Overwrite,
+  Send,
+  START,
+  StateGraph,
+  StateSchema,
+} from '@langchain/langgraph';
 import { RunnableLambda } from '@langchain/core/runnables';
 import { createAgent, HumanMessage } from 'langchain';
 import { createHooks, memoryStore } from 'turnstream';
@@ -106,6 +115,14 @@ it.each([
   await give(t.agent);
   await t.invoke({ messages: 'Pay' });
   expect([t.ran, RAW.test(bytesIn(t.options.checkpointer))]).toEqual([[{ cents: 1, to: ADDRESS }], false]);
+});
+
+it('is masked in the state that a command sends to a node', async () => {
+  const t = await rig(model, [redact()]);
+  const goto = new Send('model_request', { messages: [new HumanMessage(TYPED)] });
+  const heard = dump(await Array.fromAsync(t.agent.streamEvents(new Command({ goto }), THREAD)));
+  for (const way of [heard, bytesIn(t.options.checkpointer)])
+    expect([way.includes('I am [redacted'), RAW.test(way)]).toEqual([true, false]);
 });
 
 it('asks a function of the run only about an update that has a message to mask', async () => {

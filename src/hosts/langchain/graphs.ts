@@ -11,8 +11,7 @@ import { registryOf } from '../../hooks/registry.js';
 import { fieldsOf } from '../../messages/json.js';
 import { open, type Guards } from '../context.js';
 import { callers, Run } from '../run.js';
-import { ours } from './messages.js';
-import { maskedUpdate, messagesIn } from './update.js';
+import { hasUserMessage, maskedInput, maskedStep, maskedUpdate, type Mask, type Step } from './input.js';
 
 /** What a `ctx` function is told of a run. */
 export type RunSettings<Context = unknown> = Pick<Runtime<Context>, 'context' | 'configurable' | 'store'>;
@@ -24,7 +23,6 @@ export interface Guarding {
 }
 
 type Start = (this: Graph, input: unknown, config?: RunnableConfig, more?: unknown) => AsyncGenerator;
-type Step = { readonly updates: readonly { readonly values?: unknown; readonly asNode?: string }[] };
 
 interface Graph extends Record<(typeof STARTS)[number], Start> {
   readonly config?: RunnableConfig;
@@ -53,27 +51,19 @@ const isInTool = ({ configurable }: RunnableConfig): boolean =>
   callers.getStore() !== undefined ||
   'lg_tool_call' in fieldsOf(fieldsOf(configurable?.__pregel_scratchpad).currentTaskInput);
 
-async function masked(graph: Graph, update: unknown, config?: RunnableConfig): Promise<unknown> {
+function maskFor(graph: Graph, config?: RunnableConfig): Mask | undefined {
   const guarding = guardingOf(graph);
-  // The config of an update may lack what a `ctx` function reads, so that is asked only if it must be.
-  const masks = guarding && registryOf(guarding.hooks).states.maskers.size > 0;
-  if (!masks || !messagesIn(update).some((message) => ours(message)?.role === 'user')) return update;
-  const settings = settingsOf(graph, config);
-  const guard = open(guarding.guardsFor(settings));
-  const left = await maskedUpdate(guard, update);
-  if (left !== update && settings.configurable?.__pregel_checkpointer && !isInTool(settings)) guard.warn(RAW_IN_GRAPH);
-  return left;
-}
-
-async function maskedStep(graph: Graph, step: Step, config: RunnableConfig): Promise<Step> {
-  const updates = step.updates.map(async ({ values, ...rest }) => {
-    if (rest.asNode !== '__copy__' || !Array.isArray(values))
-      return { ...rest, values: await masked(graph, values, config) };
-    // A fork has pairs of an update and its node.
-    const forked = (values as [unknown, string][]).map(async ([one, node]) => [await masked(graph, one, config), node]);
-    return { ...rest, values: await Promise.all(forked) };
-  });
-  return { ...step, updates: await Promise.all(updates) };
+  if (!guarding || registryOf(guarding.hooks).states.maskers.size === 0) return undefined;
+  return async (update) => {
+    // The config of an update may lack what a `ctx` function reads, so that is asked only if it must be.
+    if (!hasUserMessage(update)) return update;
+    const settings = settingsOf(graph, config);
+    const guard = open(guarding.guardsFor(settings));
+    const left = await maskedUpdate(guard, update);
+    if (left !== update && settings.configurable?.__pregel_checkpointer && !isInTool(settings))
+      guard.warn(RAW_IN_GRAPH);
+    return left;
+  };
 }
 
 const wrap = shared((graphs: Graph): Graph => {
@@ -82,11 +72,17 @@ const wrap = shared((graphs: Graph): Graph => {
     const start = graphs[name];
     graphs[name] = async function* (input, config, more) {
       if (!guardingOf(this)) callers.getStore()?.onUnguarded?.();
-      return (yield* start.call(this, await masked(this, input, config), config, more)) as unknown;
+      const mask = maskFor(this, config);
+      return (yield* start.call(this, mask ? await maskedInput(mask, input) : input, config, more)) as unknown;
     };
   }
   graphs.bulkUpdateState = async function (config, steps) {
-    return bulkUpdateState.call(this, config, await Promise.all(steps.map((step) => maskedStep(this, step, config))));
+    const mask = maskFor(this, config);
+    return bulkUpdateState.call(
+      this,
+      config,
+      mask ? await Promise.all(steps.map((step) => maskedStep(mask, step))) : steps,
+    );
   };
   // Not the stream's end, which never comes if nobody reads it.
   graphs._runLoop = async function (given) {
