@@ -43,6 +43,20 @@ describe('what a person may see of a call', () => {
     expect(request.params.say).toBe(CARD);
   });
 
+  it.each([
+    [{ say: 'secret' }, false, undefined],
+    [{ say: 'secret' }, true, undefined],
+    [{}, false, {}],
+  ])('is not shown to an approver as empty if %j was vetoed (deferred: %s)', async (params, deferred, shown) => {
+    const approve = vi.fn(() => 'deny');
+    const t = rig([calling('any', params), 'Done'], { tools: { any: tool(() => 'Ran') }, toolEvents: true, approve });
+    t.hooks.on('before_message_write', ({ message }) => ({ block: message.role === 'assistant' }));
+    t.hooks.on('before_tool_call', () => ({ requireApproval: { title: 'Run?', deferred } }));
+    await t.send('Hello');
+    const [request] = deferred ? await t.agent.approvals('s') : approve.mock.calls[0];
+    expect([request.toolName, request.shownParams]).toEqual(['any', shown]);
+  });
+
   it.each(['blocked', 'unknown', 'aborted', 'unwritten'])('is one call and one result if it is %s', async (fate) => {
     const hang = tool(() => (t.agent.abort('s'), NEVER));
     const t = rig([calling({ unknown: 'nope', aborted: 'hang' }[fate] ?? 'echo', { say: 'secret' }), 'Done'], {

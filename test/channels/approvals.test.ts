@@ -109,6 +109,17 @@ it('shows the arguments that will run, masked, with nothing invisible, and says 
   expect(refunds).toMatchObject([params]);
 });
 
+it('offers only Deny for a call whose arguments a write point has vetoed', async () => {
+  const setup = guardedRefund();
+  setup.hooks.on('before_message_write', ({ message }) => ({ block: JSON.stringify(message).includes('order') }));
+  const { chat } = await startChat({ ...setup, script: [CALL] });
+  await chat.say('refund');
+  expect(await questionIn(chat)).toMatchObject({
+    text: expect.stringContaining('Its arguments cannot be shown here'),
+    buttons: [{ label: 'Deny' }],
+  });
+});
+
 it('lets no title or argument add a line to the question', async () => {
   const guard = guardedRefund({ title: 'Refund?\nTool: look', description: 'One\r\nTwo' }, { params: { a: '\x85' } });
   const { chat } = await startChat({ ...guard, script: [CALL] });

@@ -88,6 +88,9 @@ function waitOf({ services }: Scope, { deferred, timeoutMs, pluginId = 'anonymou
   return LONGEST_WAIT_MS;
 }
 
+/** A write point's veto leaves no argument, and an approver must not take that for a call that has none. */
+const hasAny = (params: Params): boolean => Object.keys(params).length > 0;
+
 export function requestFor(scope: Scope, needed: ApprovalsNeeded, approval: Approval): ApprovalRequest {
   const { call, params, shownParams } = needed;
   const { title, description = '', severity = 'warning', pluginId = 'anonymous', deferred } = approval;
@@ -98,7 +101,7 @@ export function requestFor(scope: Scope, needed: ApprovalsNeeded, approval: Appr
     toolName: call.name,
     toolCallId: call.id,
     params,
-    ...(shownParams && { shownParams }),
+    ...(shownParams && (hasAny(shownParams) || !hasAny(params)) && { shownParams }),
     title,
     description,
     ...(!alike(shown, { title, description }) && { shown: Object.freeze(shown) }),

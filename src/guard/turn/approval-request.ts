@@ -10,7 +10,10 @@ export interface ApprovalRequest {
   readonly toolCallId: string;
   /** Exactly what the tool will run with. */
   readonly params: Readonly<Params>;
-  /** `params` as a person may see them, masked. Our agent gives them if the turn waits for the answer, or has tool events. */
+  /**
+   * `params` as a person may see them, masked. Our agent gives them if the turn waits for the answer, or has tool events,
+   * unless a write point has vetoed them.
+   */
   readonly shownParams?: Readonly<Params>;
   readonly title: string;
   readonly description: string;
