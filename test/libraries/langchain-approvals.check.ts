@@ -3,8 +3,9 @@ import { createAgent, humanInTheLoopMiddleware } from 'langchain';
 import { createHooks, memoryStore } from 'turnstream';
 import { guardMiddleware } from 'turnstream/langchain';
 import { redact, toolPolicy } from 'turnstream/plugins';
-import { expect, it, vi } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { fileURLToPath } from 'node:url';
+import { query, scratchServer } from '../cluster/postgres.js';
 import { recordingLogger } from '../support/logger.js';
 import { openAiMock } from '../support/openai-mock.js';
 import { built, scratch, startNode } from '../support/process.js';
@@ -131,14 +132,29 @@ it.each([
   expect([t.ran, t.logger.warnings]).toEqual([[], [expect.stringContaining(why)]]);
 });
 
-it('is answered in another process', async () => {
-  const mock = await openAiMock([refunds({ cents: 500, to: CARD }), 'Done']);
+it('is answered in another process, from checkpoints in PostgreSQL that have no raw text', async () => {
+  const database = await scratchServer();
+  onTestFinished(() => database.close());
+  const mock = await openAiMock(({ messages }) =>
+    messages.length > 1 ? 'Done' : refunds({ cents: 500, to: messages[0].content.replace('Refund ', '') }),
+  );
   const [script, offline] = ['langchain-process.js', 'offline.js'].map((name) =>
     fileURLToPath(new URL(name, import.meta.url)),
   );
   const cwd = scratch();
   const start = (...more: string[]) =>
-    startNode(['--import', offline, script, built('index'), mock.baseUrl, ...more], { cwd }).ended;
+    startNode(['--import', offline, script, built('index'), mock.baseUrl, database.url, ...more], { cwd }).ended;
   expect(await start()).toEqual({ code: 0, stdout: 'Run refund?\n', stderr: '' });
-  expect(await start('allow-once')).toEqual({ code: 0, stdout: `Paid 500 to ${CARD}\nDone\n`, stderr: '' });
-});
+  expect(await start('allow-once')).toEqual({ code: 0, stdout: 'Paid 500 to ada@example.com\nDone\n', stderr: '' });
+
+  const rows = await query<{ text: string }>(
+    database.url,
+    `SELECT checkpoint::text || metadata::text AS text FROM checkpoints
+     UNION ALL SELECT encode(blob, 'escape') FROM checkpoint_blobs
+     UNION ALL SELECT encode(blob, 'escape') FROM checkpoint_writes`,
+  );
+  const stored = rows.map(({ text }) => text).join('\n');
+  expect(stored).toMatch(/Refund \[redacted email \w+\]/);
+  expect(stored).toMatch(/Paid \[redacted email \w+\]/);
+  expect(stored).not.toContain('example.com');
+}, 60_000);
