@@ -30,7 +30,16 @@ function frozenFields(value: Fields): Readonly<Fields> {
   return Object.freeze(fields);
 }
 
-/** A deep copy of plain data, in a twentieth of `structuredClone`'s time. Instances of classes are shared. */
-export const copy = <Value>(value: Value): Value => clone(value, false) as Value;
+function cloneOf(value: unknown, freeze: boolean): unknown {
+  try {
+    return clone(value, freeze);
+  } catch (cause) {
+    if (!(cause instanceof RangeError)) throw cause;
+    throw new TypeError('A value that a plugin or a tool gave contains itself, or is nested too deeply', { cause });
+  }
+}
 
-export const frozenCopy = <Value>(value: Value): Value => clone(value, true) as Value;
+/** A deep copy of plain data, in a twentieth of `structuredClone`'s time. Instances of classes are shared. */
+export const copy = <Value>(value: Value): Value => cloneOf(value, false) as Value;
+
+export const frozenCopy = <Value>(value: Value): Value => cloneOf(value, true) as Value;

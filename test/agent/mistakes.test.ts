@@ -189,3 +189,14 @@ it.each([
   const start = expect(() => rig([], { hooks, tools: { [offered]: tool(() => 'Done') } }));
   (slip ? start : start.not).toThrow();
 });
+
+it.each(['a rewrite', 'a schema'])('names arguments that contain themselves after %s, and runs nothing', async (by) => {
+  const circular: any = {};
+  circular.self = circular;
+  const execute = vi.fn();
+  const parameters = z.object({ to: z.string().transform((to) => (by === 'a schema' ? circular : to)) });
+  const t = rig([calling('pay', { to: 'Ada' })], { tools: { pay: tool(execute, { parameters }) } });
+  if (by === 'a rewrite') t.hooks.on('before_tool_call', () => ({ params: { more: circular } }));
+  expect(await t.send()).toMatchObject({ status: 'failed', reason: expect.stringContaining('contains itself') });
+  expect(execute).not.toHaveBeenCalled();
+});
