@@ -496,7 +496,7 @@ it.each([
   const t = await rig([answer]);
   const result = await run(t.guard(), 'Hi', { stream: true });
   try {
-    for await (const _event of result) if (status === 'aborted') break;
+    for await (const event of result) if (event && status === 'aborted') break;
   } catch {
     expect(status).toBe('failed');
   }
