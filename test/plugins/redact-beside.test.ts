@@ -228,3 +228,15 @@ it('bare dispatches with only redact keep nothing for each session', async () =>
     await hooks.dispatch('message_sending', { to: 'a', content: 'Hi' }, { sessionKey: `s${n}` });
   expect(registryOf(hooks).states.unstored.size).toBe(0);
 });
+
+it.each([
+  ['{"card":4111111111111111,"cents":5}', '{"card":"*","cents":5}'],
+  ['[4111111111111111, -4111111111111111.0]', '["*", "-*.0"]'],
+  ['{"a":"\\"4111111111111111\\\\","b":4111111111111111}', '{"a":"\\"*\\\\","b":"*"}'],
+  ['{card: 4111111111111111}', '{card: *}'],
+])('a result is JSON if it was, with a card as a number: %s', async (result, expected) => {
+  const t = shop(reading(['page', {}]), [redact()], { tools: { page: read(result) } });
+  await t.send();
+  const { message } = t.store.read('s').find(({ message }) => message?.role === 'toolResult');
+  expect(textOf(message).replace(/\[redacted card \w+\]/g, '*')).toBe(expected);
+});

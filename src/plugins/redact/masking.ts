@@ -4,6 +4,7 @@ import { textOfFile } from '../../http/text-file.js';
 import { mapText, textOf, type AgentMessage } from '../../messages/messages.js';
 import type { Finder } from './pieces.js';
 import { BARE, isPlaceholder } from './placeholder.js';
+import { stillJson } from './quoting.js';
 import { isSecretEntry } from './shipped/assignments.js';
 import type { Vault } from './vault.js';
 
@@ -37,7 +38,8 @@ export class Masking {
   }
 
   message<Message extends AgentMessage>(message: Message): Message {
-    return mapText(this.withData(this.withJoinedText(message)), this.text);
+    const mask = message.role === 'toolResult' ? (text: string) => stillJson(text, this.text(text)) : this.text;
+    return mapText(this.withData(this.withJoinedText(message)), mask);
   }
 
   /** What `mapText` would miss, as it sees each string alone and passes files over. */
