@@ -91,6 +91,18 @@ const notices = (who: string, file: string): Plugin => ({
     }),
 });
 
+/**
+ * LangChain loads `zod/v4` lazily, and esbuild then makes a bundle in which `import * as z from 'zod'` does not start
+ * zod. Using one of its names by the other path does.
+ */
+const startsZod: NonNullable<Options['plugins']>[number] = {
+  name: 'starts-zod',
+  renderChunk: (code) =>
+    / from "zod";$/m.test(code)
+      ? { code: `import { ZodType as startedZod } from "zod/v4";\nstartedZod.name;\n${code}` }
+      : undefined,
+};
+
 const shared: Options = { format: 'esm', target: 'es2022', removeNodeProtocol: false };
 
 /** rxjs and zod are the user's own. ajv and the MCP client are devDependencies, so they go in: installed, they are 14 MB. */
@@ -113,6 +125,7 @@ const library: Options = {
   },
   // The two builds run side by side, so each cleans only its own files.
   clean: ['!cli.js', '!cli/**'],
+  plugins: [startsZod],
   esbuildPlugins: [
     inspectorPage,
     requiredBuiltins,
