@@ -27,7 +27,7 @@ import {
 } from './store.js';
 import { asWritten, screenWrite, type Written } from './write-points.js';
 
-const INTERRUPTED = 'The call was interrupted before it ended. It may or may not have taken effect.';
+export const INTERRUPTED = 'The call was interrupted before it ended. It may or may not have taken effect.';
 const EXPIRED = 'The call was denied: its approval expired before anyone answered. It did not run.';
 const NOT_ASKED =
   'The call was interrupted before anyone was asked to approve it. It did not run. Call it again if it is still needed.';

@@ -428,6 +428,17 @@ describe('an agent as a tool', () => {
     expect(gate).toEqual([false]);
   });
 
+  it.each(['runner', 'agent'])('is not a run that starts from the %s’s agent_end', async (whose) => {
+    const t = await rig(['One', 'Two']);
+    const gate: unknown[] = [];
+    t.on('before_agent_run', (_, { trusted }) => void gate.push(trusted));
+    const [runner, agent] = [new Runner(), t.guard()];
+    let next;
+    (whose === 'runner' ? runner : agent).once('agent_end', () => void (next = run(t.guard(), 'Next')));
+    await runner.run(agent, 'First');
+    expect([(await next).finalOutput, gate]).toEqual(['Two', [true, true]]);
+  });
+
   it('that is listed as unguarded interrupts its caller too', async () => {
     const t = await rig([delegates('Pay'), refunds(1), 'Paid', 'Done']);
     const after = t.on('after_tool_call');
@@ -486,6 +497,7 @@ it('ends the turn as aborted when the reader leaves while a tool runs', async ()
   left.resolve('Paid');
   await result.completed;
   expect(t.outcomes).toMatchObject([{ status: 'aborted' }]);
+  expect(JSON.stringify(result.history)).toContain('may or may not have taken effect');
 });
 
 it.each([

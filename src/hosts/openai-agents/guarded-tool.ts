@@ -10,6 +10,7 @@ import { jsonOf } from '../../messages/json-text.js';
 import { textOf, type ModelMessage, type Params } from '../../messages/messages.js';
 import type { Schema } from '../../messages/schema.js';
 import { STAYS_INSIDE, staysInside } from '../../messages/tool.js';
+import { INTERRUPTED } from '../../sessions/transcript.js';
 import type { HostCall } from '../context.js';
 import type { Caller } from '../run.js';
 import { untilAborted } from '../streams.js';
@@ -197,12 +198,6 @@ export function guardedTool(guards: AgentGuards, tool: FunctionTool, servers: re
     }),
     needsApproval: (context, params, id) => during(context, params, id, (call) => call.needsApproval(), false),
     invoke: (context, input, details) =>
-      during(
-        context,
-        JSON.parse(input),
-        details?.toolCall?.callId,
-        (call) => call.invoke(details),
-        'The call was aborted.',
-      ),
+      during(context, JSON.parse(input), details?.toolCall?.callId, (call) => call.invoke(details), INTERRUPTED),
   };
 }

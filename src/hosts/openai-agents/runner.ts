@@ -1,6 +1,6 @@
 // The SDK tells an agent nothing of its run, and has stored the input before it calls one. So this wraps `Runner.run`.
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { Runner, RunState, StreamedRunResult, type RunResult } from '@openai/agents-core';
+import { Agent, Runner, RunState, StreamedRunResult, type RunResult } from '@openai/agents-core';
 import type { Prompt } from '../../guard/index.js';
 import { open } from '../context.js';
 import { callers, Run } from '../run.js';
@@ -20,6 +20,8 @@ type Start = (
 interface Entry {
   readonly runner: Runner;
   readonly signal?: AbortSignal;
+  /** The call that this one was made within. */
+  readonly outer?: Entry;
   readonly isSubagent: boolean;
   /** Those of the agent that it starts with, under which its input was masked. */
   readonly first?: AgentGuards;
@@ -38,7 +40,7 @@ export class AgentRun extends Run<AgentGuards> {
   }
 }
 
-const entries = new AsyncLocalStorage<Entry>();
+const entries = new AsyncLocalStorage<Entry | undefined>();
 
 export function runOf(guards: AgentGuards): AgentRun {
   const entry = entries.getStore();
@@ -71,13 +73,14 @@ runner.run = function (agent, input, options) {
   const caller = callers.getStore();
   const first = origins.get(input instanceof RunState ? input.currentAgent : agent)?.guards;
   const runs: Entry['runs'] = new Map();
-  const isSubagent = Boolean(caller ?? entries.getStore());
+  const outer = entries.getStore();
+  const isSubagent = Boolean(caller ?? outer);
   const failed = (error: unknown): void => runs.forEach((run) => run.end(error));
   const ended = (result: Result): void => {
     if (caller && result.interruptions.length > 0) caller.interrupted = true;
     runs.forEach((run) => run.end());
   };
-  return entries.run({ runner: this, signal: options?.signal, isSubagent, first, runs }, async () => {
+  return entries.run({ runner: this, signal: options?.signal, outer, isSubagent, first, runs }, async () => {
     try {
       const result = await start.call(this, agent, first ? await masked(first, input) : input, options);
       if (!(result instanceof StreamedRunResult)) return (ended(result), result);
@@ -94,3 +97,14 @@ runner.run = function (agent, input, options) {
     }
   });
 };
+
+type Emit = (type: string, ...given: unknown[]) => boolean;
+
+// A run that is started at another's end, as by a queue, is no part of that one.
+for (const emitter of [Runner.prototype, Agent.prototype] as unknown as { emit: Emit }[]) {
+  const { emit } = emitter;
+  emitter.emit = function (type, ...given) {
+    const within = type === 'agent_end' ? entries.getStore()?.outer : entries.getStore();
+    return entries.run(within, () => emit.call(this, type, ...given));
+  };
+}
