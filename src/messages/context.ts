@@ -1,6 +1,9 @@
 /** What started a turn. */
 export type Trigger = 'user' | 'webhook' | 'heartbeat' | 'subagent' | (string & {});
 
+/** The trigger of a call that a host makes for itself, as for a title. It quotes the conversation, and has no tools. */
+export const SIDE_CALL = 'side-call';
+
 /**
  * The app's own values that travel with a message. Declare yours once, and they are typed everywhere:
  *

@@ -8,7 +8,8 @@ import { streamOf } from '../streams.js';
 import { GuardedTool, type CallOptions } from './guarded-tool.js';
 import { withOneReading } from './input-schema.js';
 import { HOST, runsGuarded } from './marks.js';
-import { forMastra, isOfMastra, MASTRA, runOnMastra } from './mastra.js';
+import { forMastra } from './mastra-tool.js';
+import { isOfMastra, MASTRA, runOnMastra } from './mastra.js';
 
 interface Markable extends Shape {
   readonly args?: object;
@@ -47,7 +48,7 @@ function guardTool(guards: Guards, checks: GuardedTurn, name: string, tool: Mark
   guardOnce(guards.hooks, `The tool ${name}`, tool.execute, execute);
   return {
     ...marked,
-    ...forMastra(tool),
+    ...forMastra(guards, name, tool),
     // One of Mastra's may have none.
     inputSchema: (tool as Partial<Shape>).inputSchema
       ? withOneReading(tool.inputSchema, (input) => checks.hides(input))
@@ -92,7 +93,8 @@ function guardTool(guards: Guards, checks: GuardedTurn, name: string, tool: Mark
  *   denied.
  * - Mastra's `tool-call-approval` has the arguments that will run, and any process with Mastra's storage can answer it.
  * - Mastra asks a tool's `requireApproval`, and `requireToolApproval`, before any guard, so a person may be asked
- *   twice. A tool that suspends itself is judged again on resuming. It counts once.
+ *   twice. Under `redact`, a tool's function gets the real values, and the run's gets placeholders.
+ * - A tool that suspends itself is judged again on resuming. It counts once.
  *
  * @example
  * streamText({ model: guardModel(hooks, model, ctx), tools: guardTools(hooks, tools, ctx), prompt });

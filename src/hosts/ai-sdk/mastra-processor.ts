@@ -1,4 +1,5 @@
 // What Mastra shows only to an input processor: the user's message before it is stored, and the tools that it adds itself.
+import type { LanguageModelV3Prompt } from '@ai-sdk/provider';
 import { MODEL_POINTS, type GuardedTurn } from '../../guard/index.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { fitsAny } from '../../hooks/names.js';
@@ -8,7 +9,9 @@ import { checkGuards, isBehind, ONE_USER, open, type GuardContext, type Guards }
 import { parsedIfStable } from '../values.js';
 import { runsGuarded } from './marks.js';
 import { maskedMessages, type StoredMessage } from './mastra-messages.js';
-import { MASTRA, runOnMastra, type Context } from './mastra.js';
+import { askedInClear } from './mastra-tool.js';
+import { MASTRA, NO_NETWORK, runOnMastra, type Context } from './mastra.js';
+import { noteProcessed } from './side-calls.js';
 
 /** An input processor of Mastra's. */
 export interface MastraProcessor {
@@ -16,8 +19,15 @@ export interface MastraProcessor {
   processInput<Message>(run: { messages: Message[]; agent?: object; requestContext?: object }): Promise<Message[]>;
 }
 
+/** What else Mastra calls on it. */
+interface Processor extends MastraProcessor {
+  processLLMRequest(request: { prompt: LanguageModelV3Prompt; agent?: Agent }): void;
+  getLoadedToolsForRequestContext(run: { tools: object }): object;
+}
+
 /** A remote subagent has none of these. */
 interface Agent {
+  readonly id?: string;
   /** As it was given: one, a list of fallbacks, or a function. */
   readonly model?: unknown;
   getMastraInstance?(): unknown;
@@ -28,6 +38,7 @@ interface Agent {
 /** A tool as Mastra has built it for one run. */
 interface Built {
   readonly providerOptions?: object;
+  readonly needsApprovalFn?: unknown;
   readonly validateInput?: (input: unknown) => { readonly data?: unknown; readonly error?: Error };
   readonly execute?: (input: unknown, options: object) => unknown;
 }
@@ -80,7 +91,11 @@ function guardBuilt(guards: Guards, name: string, built: Built): Built {
   runsGuarded.set(providerOptions, true);
   // Some of Mastra's marks are not enumerable.
   const copy: Built = Object.defineProperties({}, Object.getOwnPropertyDescriptors(built));
-  return Object.assign(copy, { providerOptions, execute });
+  return Object.assign(copy, {
+    providerOptions,
+    execute,
+    needsApprovalFn: askedInClear(guards, name, built.needsApprovalFn),
+  });
 }
 
 /**
@@ -90,6 +105,8 @@ function guardBuilt(guards: Guards, name: string, built: Built): Built {
  * - Under `redact`, Memory and a suspended run store the user's message masked.
  * - It guards the tools that Mastra adds, for subagents, workflows, memory, workspaces and toolsets. Their calls have no span in
  *   Mastra's traces. A subagent and working memory are given placeholders, and not the real values.
+ * - Any other request under that `ctx`, such as one for a title, is not the user's. Its turn is not trusted, and if it has
+ *   no tools, its `trigger` is `side-call`.
  * - A subagent must have one too, and `guardModel` outermost around its model. What is listed in `unguarded` is left
  *   as it is.
  *
@@ -101,12 +118,18 @@ export function guardProcessor<Own>(hooks: Hooks<Own>, ctx: GuardContext = ONE_U
   checkGuards('guardProcessor', guards);
   const needsGuards = ([name, { execute, providerOptions = {} }]: [string, Built]): boolean =>
     execute !== undefined && !runsGuarded.has(providerOptions) && !fitsAny(name, ctx.unguarded ?? []);
-  const processor: MastraProcessor & { getLoadedToolsForRequestContext(run: { tools: object }): object } = {
+  const processor: Processor = {
     id: 'turnstream',
     async processInput({ messages, agent = {}, requestContext }) {
+      noteProcessed(guards);
       const guard = open(guards);
       await reportSubagents(guards, guard, agent, requestContext);
       return (await maskedMessages(guard, messages as StoredMessage[])) as typeof messages;
+    },
+    processLLMRequest({ prompt, agent }) {
+      // Not in `processInput`, whose error Mastra replaces with one that says nothing.
+      if (agent?.id === 'routing-agent') throw new TypeError(NO_NETWORK);
+      noteProcessed(guards, prompt);
     },
     // Not `processInputStep`, which a resumed run passes by. Without this, `guardModel` refuses those tools.
     getLoadedToolsForRequestContext: ({ tools }) =>

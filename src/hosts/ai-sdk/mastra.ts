@@ -1,11 +1,12 @@
 // Mastra takes the AI SDK's models and tools, and runs tools in its own way. It gives `needsApproval` no call's id, and lets
 // that overrule the app's `requireToolApproval`. So all is done in `execute`, which asks by suspending the call.
 import { firstValueFrom, from } from 'rxjs';
-import type { GuardedTurn, Screened } from '../../guard/index.js';
+import type { GuardedTurn, Memo, Screened } from '../../guard/index.js';
+import { alike } from '../../hooks/trace.js';
 import { textOf, type ModelMessage, type Params } from '../../messages/messages.js';
 import { resultFrom, tellsOfError, type Shape } from '../../messages/sdk-tool.js';
 import { STAYS_INSIDE, staysInside } from '../../messages/tool.js';
-import { fieldsOf, listOf } from '../../messages/json.js';
+import { fieldsOf, listOf, without, type Fields } from '../../messages/json.js';
 import { approverOf, open, SUBAGENT, type Guards } from '../context.js';
 import { inputFrom, paramsOf, type Conversation } from '../conversation.js';
 import { SpanningTurn } from './spanning-turn.js';
@@ -15,6 +16,7 @@ import { latestText, textIn, type Message } from './conversation.js';
 import { admitCall, goesToClient, judge, openAlone, takeConsent, type Placed } from './judging.js';
 import { HOST, withModel } from './marks.js';
 import type { StoredMessage } from './mastra-messages.js';
+import { MASTRA_TOOL } from './mastra-tool.js';
 
 type Write = (value: unknown) => Promise<void>;
 
@@ -37,7 +39,8 @@ export interface Context {
   readonly writer?: { readonly write: Write; readonly custom: Write };
   readonly agent: Resumption & {
     readonly toolCallId: string;
-    readonly messages: readonly Message[];
+    /** Only a network gives none. */
+    readonly messages?: readonly Message[];
     readonly getMessages?: () => readonly StoredMessage[];
     readonly outputWriter?: Write;
     readonly suspend: (payload: unknown, options?: object) => Promise<unknown>;
@@ -46,6 +49,8 @@ export interface Context {
 
 /** A call that is suspended. Mastra parses no input of a call that it resumes, so this has the parsed one. */
 interface Held extends Resumption {
+  /** The id that the guards know it by. */
+  readonly toolCallId: string;
   readonly params: Params;
   /** The tool has suspended itself, so the answer is for the tool and not for the guards. */
   readonly byTool?: boolean;
@@ -59,10 +64,13 @@ interface Ran {
   readonly suspend?: Parameters<Context['agent']['suspend']>;
 }
 
-const MASTRA_TOOL = Symbol.for('mastra.core.tool.Tool');
 const HELD = 'mastra';
+/** What a model adds to a call's arguments to resume it. */
+const RESUMING = ['resumeData', 'suspendedToolCallId', 'suspendedToolRunId'];
 
 export const MASTRA = { ...HOST, host: 'a Mastra agent' };
+export const NO_NETWORK =
+  'agent.network() cannot be guarded: it runs agents and workflows past the guards. Use stream() or generate(), which call them as tools';
 
 const resumptionIn = ({ resumeData, suspendPayload, suspendedToolRunId }: Resumption): Resumption => ({
   resumeData,
@@ -73,29 +81,37 @@ const resumptionIn = ({ resumeData, suspendPayload, suspendedToolRunId }: Resump
 const resultOf = (value: unknown): ReturnType<typeof resultFrom> =>
   resultFrom({ type: tellsOfError(value) ? 'error-text' : 'text', value: textOfValue(value) });
 
-/** Mastra takes a tool with this mark for one of its own, and reads its `requireApproval` in place of `needsApproval`. */
-export const forMastra = (tool: Shape): object =>
-  MASTRA_TOOL in tool
-    ? {}
-    : { [MASTRA_TOOL]: true, ...(tool.needsApproval && { requireApproval: tool.needsApproval }) };
-
 export const isOfMastra = (options: unknown): options is Context => 'toolCallId' in fieldsOf(fieldsOf(options).agent);
 
 /** Only the user's words, which are all that is needed to pass the gate and to know the model's next request. */
 function conversationIn({ agent }: Context): Conversation {
   const all = agent.getMessages?.().map(({ role, content }) => ({ role, content: content.parts })) ?? agent.messages;
+  if (!all) throw new TypeError(NO_NETWORK);
   const said = all.filter(({ role }) => role === 'user');
   const messages = said.map((one): ModelMessage => ({ role: 'user', content: textIn(one), timestamp: 0 }));
   return { systemPrompt: '', content: latestText(said), imagesCount: 0, history: messages.slice(0, -1), messages };
 }
 
+const callsIn = ({ agent }: Context): Fields[] =>
+  (agent.getMessages?.() ?? [])
+    .flatMap(({ content }) => listOf(content.parts))
+    .map((part) => fieldsOf(fieldsOf(part).toolInvocation));
+
 /** Mastra takes `resumeData` from a call's arguments before the client's, so a model could approve its own call. */
-function mayBeAnswered({ agent: { getMessages, toolCallId } }: Context): boolean {
-  const parts = getMessages?.().flatMap(({ content }) => listOf(content.parts)) ?? [];
-  const calls = parts
-    .map((part) => fieldsOf(fieldsOf(part).toolInvocation))
-    .filter((one) => one.toolCallId === toolCallId);
+function mayBeAnswered(given: Context): boolean {
+  const calls = callsIn(given).filter((one) => one.toolCallId === given.agent.toolCallId);
   return calls.length > 0 && calls.every(({ args }) => !('resumeData' in fieldsOf(args)));
+}
+
+/** The id under which a resumed call was held. Under `autoResumeSuspendedTools`, the model makes it again with a new one. */
+function heldAs(given: Context, memo: Memo<Held>): string {
+  const { toolCallId } = given.agent;
+  if (memo.get(toolCallId)) return toolCallId;
+  const calls = callsIn(given);
+  const meant = ({ toolName, args }: Fields = {}): unknown => [toolName, without(fieldsOf(args), ...RESUMING)];
+  const own = meant(calls.findLast((one) => one.toolCallId === toolCallId));
+  const earlier = calls.findLast((one) => memo.get(String(one.toolCallId))?.byTool && alike(meant(one), own));
+  return earlier ? String(earlier.toolCallId) : toolCallId;
 }
 
 /** The context for the real tool, whose ways out are screened. */
@@ -169,34 +185,35 @@ async function guarded(
 ): Promise<Ran> {
   const { toolCallId, resumeData, suspendPayload } = given.agent;
   const memo = guard.memo<Held>(HELD);
-  const held = resumeData == null ? undefined : memo.get(toolCallId);
-  if (held) memo.set(toolCallId, undefined);
+  const heldId = resumeData == null ? undefined : heldAs(given, memo);
+  const held = heldId === undefined ? undefined : memo.get(heldId);
+  if (held) memo.set(heldId as string, undefined);
   const mayAsk = mayBeAnswered(given);
   const { approved, reason } = fieldsOf(resumeData);
   // What was asked is lost with the state, if the `ctx` has no store. A no holds all the same, and a yes is asked anew.
   const answered = mayAsk && typeof approved === 'boolean' && (held ? !held.byTool : suspendPayload === undefined);
   const resumption = resumptionIn(answered && held ? held : given.agent);
   const params = held?.params ?? paramsOf(input);
-  const about = { toolName, toolCallId, params };
+  const about = { toolName, toolCallId: held?.toolCallId ?? toolCallId, params };
   const call = STAYS_INSIDE in tool ? staysInside(about) : about;
   const unparsed = tool.unparsed ?? (!held && resumeData != null && suspendPayload === undefined);
   const resumed = held !== undefined;
   const placed = { call, guard, unparsed, resumed, consented: resumed && answered && approved };
-  const delegated = guard.ctx.trigger === SUBAGENT.trigger;
+  const kept = { toolCallId: call.toolCallId, params, delegated: guard.ctx.trigger === SUBAGENT.trigger };
 
   const no = { decision: 'deny', ...(typeof reason === 'string' && reason && { note: reason }) } as const;
   const verdict = await firstValueFrom(answered && !approved ? guard.answer(call, no) : judge(placed, tool, input));
   const [first] = verdict.action === 'ask' ? verdict.requests : [];
   if (first?.runId === guard.ctx.runId && mayAsk && goesToClient(guards, guard, verdict)) {
     const args = inputFrom(guard.mask({ ...call, params: first.params }), input);
-    memo.set(toolCallId, { params, delegated, ...resumption });
+    memo.set(toolCallId, { ...kept, ...resumption });
     await guard.defer(call);
     // With a `runId`, Mastra brings the answer here, and a no too.
     return { suspend: [{}, { requireToolApproval: { toolName, args }, runId: given.runId }] };
   }
   await firstValueFrom(takeConsent(guards, placed, verdict));
   const ran = await run(guards, placed, tool, input, { ...given, agent: { ...given.agent, ...resumption } });
-  if (ran.suspend) memo.set(toolCallId, { params, delegated, byTool: true });
+  if (ran.suspend) memo.set(toolCallId, { ...kept, byTool: true });
   return ran;
 }
 

@@ -21,12 +21,12 @@ import { Answer } from './answer.js';
 import { guardedCitations } from '../citations.js';
 import { RUNS_ELSEWHERE, type Guards } from '../context.js';
 import { runsGuarded } from './marks.js';
-import { warnIfRaw } from '../conversation.js';
 import { conversationOf, deniedIn } from './conversation.js';
 import { blockOf, finishAs, type Part } from './parts.js';
 import { withRequest } from '../request.js';
 import { withOffered, writer } from './request.js';
 import { withThoughts } from './thoughts.js';
+import { ifSideCall, passedProcessor } from './side-calls.js';
 import { SpanningTurn } from './spanning-turn.js';
 import { flatEach } from '../streams.js';
 
@@ -43,7 +43,8 @@ type Give = (part: Part) => void;
 type Tool = NonNullable<LanguageModelV3CallOptions['tools']>[number];
 
 const NOT_GIVEN = 'was not given to guardTools (on Mastra, guardProcessor guards the tools that it adds)';
-const RAW_IN_MEMORY = 'Mastra’s Memory stores the user’s messages unmasked. Give the agent guardProcessor';
+const NO_PROCESSOR =
+  'Mastra’s Memory stores the user’s messages unmasked, and its prompts are taken for the user’s. Give the agent guardProcessor';
 
 const specOf = (tool: Tool): ToolSpec =>
   tool.type === 'function'
@@ -70,9 +71,9 @@ function ask(
   give: Give,
 ): Observable<unknown> {
   const { guard } = turn;
-  const guardedAs = (toolName: string): boolean | undefined =>
-    isGuarded(sent.tools?.find(({ name }) => name === toolName));
-  const answer = new Answer(guard, step, give, (toolName) => guardedAs(toolName) === true);
+  const toolNamed = (toolName: string): Tool | undefined => sent.tools?.find(({ name }) => name === toolName);
+  const guardedAs = (toolName: string): boolean | undefined => isGuarded(toolNamed(toolName));
+  const answer = new Answer(guard, step, give, (toolName) => !!toolNamed(toolName) && !guardedAs(toolName));
   let streamEnded = false;
   let answered: object | undefined;
   const text$ = concat(
@@ -128,17 +129,17 @@ export const guardedStep = (step: Step): Observable<Part> =>
     const turn = SpanningTurn.of(step, conversation, options.abortSignal, {
       modelProviderId: name.provider,
       modelId: name.model,
+      ...ifSideCall(step, options),
     });
     const { guard } = turn;
     const denied$ = from(deniedIn(prompt.slice(-1))).pipe(
       mergeMap((call) => guard.answer(call, 'deny')),
       ignoreElements(),
     );
-    // A model cannot mask what Memory stores, but it can tell: Mastra names the thread in a header.
-    const stored$ = options.headers?.['x-thread-id'] ? warnIfRaw(guard, conversation.content, RAW_IN_MEMORY) : EMPTY;
-    const admission$: Observable<unknown> = turn.admitted
-      ? of(undefined)
-      : concat(stored$.pipe(ignoreElements()), guard.admit(conversation));
+    // Mastra names a Memory's thread in a header.
+    if (options.headers?.['x-thread-id'] && !passedProcessor(prompt) && guard.hasHandlers('before_agent_run'))
+      guard.warn(NO_PROCESSOR);
+    const admission$: Observable<unknown> = turn.admitted ? of(undefined) : guard.admit(conversation);
 
     const callModel = (): Observable<unknown> => {
       turn.admitted = true;

@@ -1,6 +1,6 @@
 // What the model is told besides the results of its calls.
 import type { AgentRunEvent, ModelRequestEvent } from '../../hooks/events.js';
-import type { HookContext } from '../../messages/context.js';
+import { SIDE_CALL, type HookContext } from '../../messages/context.js';
 import { GO_ON, textOf, type AgentMessage } from '../../messages/messages.js';
 import type { Memory } from './memory.js';
 import { resultOf } from './results.js';
@@ -54,6 +54,8 @@ function hasUnseenCall(messages: readonly AgentMessage[]): boolean {
 }
 
 export function readPrompt(memory: Memory, event: AgentRunEvent, ctx: HookContext): void {
+  // It can do nothing, and its answer is met if a later request has it.
+  if (ctx.trigger === SIDE_CALL) return;
   const { prompt, content = '', trustedParts = [], trustedSystemParts = [], systemPrompt, messages } = event;
   // A subagent's task and the note of an approval are the session's own words. They are worth what it is worth.
   const isOwn = ctx.approval !== undefined || (ctx.trigger === 'subagent' && Boolean(ctx.lineage?.length));
@@ -73,9 +75,10 @@ export function readPrompt(memory: Memory, event: AgentRunEvent, ctx: HookContex
     memory.distrust(ctx.trusted ? 'text that was quoted or added to a message' : 'an untrusted message', rest);
 }
 
-export function readRequest(memory: Memory, { messages, systemPrompt, purpose }: ModelRequestEvent): void {
+export function readRequest(memory: Memory, request: ModelRequestEvent, { trigger }: HookContext): void {
+  const { messages, systemPrompt, purpose } = request;
   // The summary is met in the next request.
-  if (purpose === 'compaction' || !memory.isClean) return;
+  if (purpose === 'compaction' || trigger === SIDE_CALL || !memory.isClean) return;
   readSystemPrompt(memory, systemPrompt);
   readMessages(memory, messages);
   if (hasUnseenCall(messages)) memory.distrust('a tool that the provider ran');
