@@ -15,7 +15,7 @@ import {
 } from '../messages/messages.js';
 import { isFields } from '../messages/json.js';
 
-export interface Conversation extends Required<Omit<Prompt, 'quoted' | 'files'>>, Pick<Prompt, 'files'> {
+export interface Conversation extends Required<Omit<Prompt, 'quoted' | 'files' | 'trusted'>>, Pick<Prompt, 'files'> {
   readonly messages: readonly ModelMessage[];
 }
 

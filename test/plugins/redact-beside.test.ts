@@ -233,10 +233,11 @@ it.each([
   ['{"card":4111111111111111,"cents":5}', '{"card":"*","cents":5}'],
   ['[4111111111111111, -4111111111111111.0]', '["*", "-*.0"]'],
   ['{"a":"\\"4111111111111111\\\\","b":4111111111111111}', '{"a":"\\"*\\\\","b":"*"}'],
+  ['[987654987654]', '["**"]'],
   ['{card: 4111111111111111}', '{card: *}'],
 ])('a result is JSON if it was, with a card as a number: %s', async (result, expected) => {
-  const t = shop(reading(['page', {}]), [redact()], { tools: { page: read(result) } });
+  const t = shop(reading(['page', {}]), [redact({ patterns: ['cards', /987654/] })], { tools: { page: read(result) } });
   await t.send();
   const { message } = t.store.read('s').find(({ message }) => message?.role === 'toolResult');
-  expect(textOf(message).replace(/\[redacted card \w+\]/g, '*')).toBe(expected);
+  expect(textOf(message).replace(/\[redacted \w+ \w+\]/g, '*')).toBe(expected);
 });

@@ -66,7 +66,7 @@ export class Gate {
         scope.services.warnOnce('A before_agent_start handler chose a model, which is ignored: the host chooses');
       const whole = joinText(added.prependContext, words, added.appendContext);
       return this.guard
-        .gate(scope, {
+        .gate(prompt.trusted === false ? scope.with({ trusted: false }) : scope, {
           prompt: whole,
           content,
           messages,

@@ -69,6 +69,8 @@ export interface Prompt {
   readonly history?: readonly AgentMessage[];
   readonly systemPrompt?: string;
   readonly imagesCount?: number;
+  /** For a message that the host has put among the user's. The gate is asked about it as in a turn that is not trusted. */
+  readonly trusted?: false;
 }
 
 /** The turn may not go on. */

@@ -56,8 +56,7 @@ export class Answer {
     private readonly guard: GuardedTurn,
     private readonly step: Guards & { readonly name: ModelName; readonly streams: boolean },
     private readonly give: (part: Part) => void,
-    /** False also for a tool that does not exist. */
-    private readonly runsUnguarded: (toolName: string) => boolean,
+    private readonly mayRunUnguarded: (toolName: string) => boolean,
   ) {
     this.thoughts = new Thoughts(guard);
     const { replyChars = DEFAULT_LIMITS.replyChars, imageChars = DEFAULT_LIMITS.imageChars } = step.ctx.limits ?? {};
@@ -125,12 +124,12 @@ export class Answer {
 
   /** The SDK shows a call's arguments to the page. Only a tool that is guarded here can get the real ones back. */
   private masks({ toolName, providerExecuted }: Part<'tool-call' | 'tool-input-start'>): boolean {
-    return this.guard.masks && !providerExecuted && !this.runsUnguarded(toolName);
+    return this.guard.masks && !providerExecuted && !this.mayRunUnguarded(toolName);
   }
 
   /** Any other tool is asked nothing before it runs, so it must not be handed a placeholder. */
   private restores({ toolName, providerExecuted }: Part<'tool-call' | 'tool-input-start'>): boolean {
-    return this.guard.masks && !providerExecuted && this.runsUnguarded(toolName);
+    return this.guard.masks && !providerExecuted && this.mayRunUnguarded(toolName);
   }
 
   /** A call that may not have its values goes to no tool, and the model finds the reason in place of its arguments. */

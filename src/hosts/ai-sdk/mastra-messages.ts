@@ -10,6 +10,7 @@ export interface StoredMessage {
   readonly content: {
     readonly parts: readonly Fields[];
     readonly content?: string;
+    readonly metadata?: Fields;
     readonly experimental_attachments?: readonly Fields[];
   };
 }
@@ -46,7 +47,7 @@ const ours = (parts: readonly Fields[]): UserMessage => ({
 
 export async function maskedMessages(guard: GuardedTurn, messages: readonly StoredMessage[]): Promise<StoredMessage[]> {
   const lists = messages.flatMap(({ role, content }) =>
-    role === 'user' ? [content.parts, content.experimental_attachments ?? []] : [],
+    role === 'user' || role === 'signal' ? [content.parts, content.experimental_attachments ?? []] : [],
   );
   const masked = await maskedAmong(guard, lists, ours);
   const left = (list: readonly Fields[]): readonly Fields[] => {

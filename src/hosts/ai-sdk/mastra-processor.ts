@@ -7,11 +7,11 @@ import { fieldsOf } from '../../messages/json.js';
 import { staysInside } from '../../messages/tool.js';
 import { checkGuards, isBehind, ONE_USER, open, type GuardContext, type Guards } from '../context.js';
 import { parsedIfStable } from '../values.js';
+import { marked, noteProcessed } from './authors.js';
 import { runsGuarded } from './marks.js';
 import { maskedMessages, type StoredMessage } from './mastra-messages.js';
 import { askedInClear } from './mastra-tool.js';
 import { MASTRA, NO_NETWORK, runOnMastra, type Context } from './mastra.js';
-import { noteProcessed } from './side-calls.js';
 
 /** An input processor of Mastra's. */
 export interface MastraProcessor {
@@ -21,13 +21,18 @@ export interface MastraProcessor {
 
 /** What else Mastra calls on it. */
 interface Processor extends MastraProcessor {
-  processLLMRequest(request: { prompt: LanguageModelV3Prompt; agent?: Agent }): void;
+  processLLMRequest(request: {
+    prompt: LanguageModelV3Prompt;
+    messageList?: { get: { all: { db(): StoredMessage[] } } };
+    agent?: Agent;
+  }): { prompt: LanguageModelV3Prompt };
   getLoadedToolsForRequestContext(run: { tools: object }): object;
 }
 
 /** A remote subagent has none of these. */
 interface Agent {
-  readonly id?: string;
+  /** It is a network's router. */
+  readonly _agentNetworkAppend?: boolean;
   /** As it was given: one, a list of fallbacks, or a function. */
   readonly model?: unknown;
   getMastraInstance?(): unknown;
@@ -107,6 +112,8 @@ function guardBuilt(guards: Guards, name: string, built: Built): Built {
  *   Mastra's traces. A subagent and working memory are given placeholders, and not the real values.
  * - Any other request under that `ctx`, such as one for a title, is not the user's. Its turn is not trusted, and if it has
  *   no tools, its `trigger` is `side-call`.
+ * - A signal, such as a notification or a goal's feedback, passes the gate as a message that is not trusted. A turn that
+ *   one starts has the `trigger` `signal`.
  * - A subagent must have one too, and `guardModel` outermost around its model. What is listed in `unguarded` is left
  *   as it is.
  *
@@ -126,10 +133,10 @@ export function guardProcessor<Own>(hooks: Hooks<Own>, ctx: GuardContext = ONE_U
       await reportSubagents(guards, guard, agent, requestContext);
       return (await maskedMessages(guard, messages as StoredMessage[])) as typeof messages;
     },
-    processLLMRequest({ prompt, agent }) {
+    processLLMRequest({ prompt, messageList, agent }) {
       // Not in `processInput`, whose error Mastra replaces with one that says nothing.
-      if (agent?.id === 'routing-agent') throw new TypeError(NO_NETWORK);
-      noteProcessed(guards, prompt);
+      if (agent?._agentNetworkAppend) throw new TypeError(NO_NETWORK);
+      return { prompt: marked(prompt, messageList?.get.all.db() ?? []) };
     },
     // Not `processInputStep`, which a resumed run passes by. Without this, `guardModel` refuses those tools.
     getLoadedToolsForRequestContext: ({ tools }) =>

@@ -2,11 +2,11 @@
 // that overrule the app's `requireToolApproval`. So all is done in `execute`, which asks by suspending the call.
 import { firstValueFrom, from } from 'rxjs';
 import type { GuardedTurn, Memo, Screened } from '../../guard/index.js';
-import { alike } from '../../hooks/trace.js';
 import { textOf, type ModelMessage, type Params } from '../../messages/messages.js';
 import { resultFrom, tellsOfError, type Shape } from '../../messages/sdk-tool.js';
 import { STAYS_INSIDE, staysInside } from '../../messages/tool.js';
 import { fieldsOf, listOf, without, type Fields } from '../../messages/json.js';
+import { digest } from '../../models/digest.js';
 import { approverOf, open, SUBAGENT, type Guards } from '../context.js';
 import { inputFrom, paramsOf, type Conversation } from '../conversation.js';
 import { SpanningTurn } from './spanning-turn.js';
@@ -51,6 +51,7 @@ export interface Context {
 interface Held extends Resumption {
   /** The id that the guards know it by. */
   readonly toolCallId: string;
+  readonly written: string;
   readonly params: Params;
   /** The tool has suspended itself, so the answer is for the tool and not for the guards. */
   readonly byTool?: boolean;
@@ -103,15 +104,25 @@ function mayBeAnswered(given: Context): boolean {
   return calls.length > 0 && calls.every(({ args }) => !('resumeData' in fieldsOf(args)));
 }
 
-/** The id under which a resumed call was held. Under `autoResumeSuspendedTools`, the model makes it again with a new one. */
-function heldAs(given: Context, memo: Memo<Held>): string {
+/** The digest of the tool and the arguments that the model wrote. */
+function writtenIn(given: Context): string {
+  const { toolName, args } = callsIn(given).findLast((one) => one.toolCallId === given.agent.toolCallId) ?? {};
+  return digest([toolName, without(fieldsOf(args), ...RESUMING)]);
+}
+
+/**
+ * Takes what was kept of a call that is resumed. Its id alone does not say which that is: some servers give every call the
+ * same, and under `autoResumeSuspendedTools` the model makes the call again with a new one.
+ */
+function takeHeld(given: Context, memo: Memo<Held>): Held | undefined {
   const { toolCallId } = given.agent;
-  if (memo.get(toolCallId)) return toolCallId;
-  const calls = callsIn(given);
-  const meant = ({ toolName, args }: Fields = {}): unknown => [toolName, without(fieldsOf(args), ...RESUMING)];
-  const own = meant(calls.findLast((one) => one.toolCallId === toolCallId));
-  const earlier = calls.findLast((one) => memo.get(String(one.toolCallId))?.byTool && alike(meant(one), own));
-  return earlier ? String(earlier.toolCallId) : toolCallId;
+  const written = writtenIn(given);
+  const suspended = callsIn(given).flatMap(({ toolCallId: id }) => (memo.get(String(id))?.byTool ? String(id) : []));
+  const id = [toolCallId, ...suspended].find((one) => memo.get(one)?.written === written);
+  if (id === undefined) return undefined;
+  const held = memo.get(id);
+  memo.set(id, undefined);
+  return held;
 }
 
 /** The context for the real tool, whose ways out are screened. */
@@ -185,9 +196,7 @@ async function guarded(
 ): Promise<Ran> {
   const { toolCallId, resumeData, suspendPayload } = given.agent;
   const memo = guard.memo<Held>(HELD);
-  const heldId = resumeData == null ? undefined : heldAs(given, memo);
-  const held = heldId === undefined ? undefined : memo.get(heldId);
-  if (held) memo.set(heldId as string, undefined);
+  const held = resumeData == null ? undefined : takeHeld(given, memo);
   const mayAsk = mayBeAnswered(given);
   const { approved, reason } = fieldsOf(resumeData);
   // What was asked is lost with the state, if the `ctx` has no store. A no holds all the same, and a yes is asked anew.
@@ -199,7 +208,8 @@ async function guarded(
   const unparsed = tool.unparsed ?? (!held && resumeData != null && suspendPayload === undefined);
   const resumed = held !== undefined;
   const placed = { call, guard, unparsed, resumed, consented: resumed && answered && approved };
-  const kept = { toolCallId: call.toolCallId, params, delegated: guard.ctx.trigger === SUBAGENT.trigger };
+  const delegated = guard.ctx.trigger === SUBAGENT.trigger;
+  const kept = { toolCallId: call.toolCallId, written: writtenIn(given), params, delegated };
 
   const no = { decision: 'deny', ...(typeof reason === 'string' && reason && { note: reason }) } as const;
   const verdict = await firstValueFrom(answered && !approved ? guard.answer(call, no) : judge(placed, tool, input));

@@ -15,6 +15,8 @@ export interface Expected {
   readonly input?: unknown;
   /** True if it will reach a guarded tool, unless the host refuses it. False if the client is to run it. */
   readonly guarded: boolean | undefined;
+  /** It names no tool, and reaches one only if the app repairs it. */
+  readonly misnamed?: boolean;
 }
 
 /** In place of a call's id, for a turn whose model call failed. */
@@ -48,6 +50,7 @@ export class SpanningTurn extends HostTurn {
   private keys: readonly string[] = [];
   /** The ids of the calls that no guarded tool has been asked about yet. */
   private unclaimed: string[] = [];
+  private readonly shown = new Set<string>();
 
   private constructor(
     private readonly guards: Guards,
@@ -100,14 +103,22 @@ export class SpanningTurn extends HostTurn {
     return turn;
   }
 
+  /** Those that the gate has yet to see, and the last: were that not the gate's latest, it would be admitted as the user's. */
+  unshown(signals: readonly Conversation[]): Conversation[] {
+    return signals.filter(({ messages }, at) => {
+      const key = digest(messages);
+      return (!this.shown.has(key) && this.shown.add(key)) || at === signals.length - 1;
+    });
+  }
+
   awaitResults(calls: readonly Expected[]): void {
-    this.unclaimed = calls.filter(({ guarded }) => guarded).map(({ id }) => id);
+    this.unclaimed = calls.filter(({ guarded, misnamed }) => guarded ?? misnamed).map(({ id }) => id);
     this.last = calls.some(({ guarded }) => guarded === false);
     const texts = calls
       .flatMap(({ input }) => (isFields(input) ? Object.values(input) : input))
       .filter((value): value is string => typeof value === 'string' && value !== '' && value !== this.first.content);
     this.listUnder([ANY_CALL, ...calls.map(({ id }) => id), ...texts.map(saying)]);
-    this.wait([...this.unclaimed]);
+    this.wait(calls.filter(({ guarded }) => guarded).map(({ id }) => id));
   }
 
   override failed(error: unknown, mayBeRetried: boolean): void {

@@ -9,6 +9,7 @@ import {
   mergeMap,
   Observable,
   of,
+  takeLast,
   takeWhile,
   tap,
   throwError,
@@ -18,6 +19,7 @@ import type { ModelName } from '../../messages/model.js';
 import type { ToolSpec } from '../../messages/tool.js';
 import { fieldsOf, parsed } from '../../messages/json.js';
 import { Answer } from './answer.js';
+import { authorsOf } from './authors.js';
 import { guardedCitations } from '../citations.js';
 import { RUNS_ELSEWHERE, type Guards } from '../context.js';
 import { runsGuarded } from './marks.js';
@@ -26,7 +28,6 @@ import { blockOf, finishAs, type Part } from './parts.js';
 import { withRequest } from '../request.js';
 import { withOffered, writer } from './request.js';
 import { withThoughts } from './thoughts.js';
-import { ifSideCall, passedProcessor } from './side-calls.js';
 import { SpanningTurn } from './spanning-turn.js';
 import { flatEach } from '../streams.js';
 
@@ -43,8 +44,6 @@ type Give = (part: Part) => void;
 type Tool = NonNullable<LanguageModelV3CallOptions['tools']>[number];
 
 const NOT_GIVEN = 'was not given to guardTools (on Mastra, guardProcessor guards the tools that it adds)';
-const NO_PROCESSOR =
-  'Mastra’s Memory stores the user’s messages unmasked, and its prompts are taken for the user’s. Give the agent guardProcessor';
 
 const specOf = (tool: Tool): ToolSpec =>
   tool.type === 'function'
@@ -73,7 +72,10 @@ function ask(
   const { guard } = turn;
   const toolNamed = (toolName: string): Tool | undefined => sent.tools?.find(({ name }) => name === toolName);
   const guardedAs = (toolName: string): boolean | undefined => isGuarded(toolNamed(toolName));
-  const answer = new Answer(guard, step, give, (toolName) => !!toolNamed(toolName) && !guardedAs(toolName));
+  // The app may repair a name that is no tool's, into that of any.
+  const mayRunUnguarded = (toolName: string): boolean =>
+    toolNamed(toolName) ? !guardedAs(toolName) : !(sent.tools ?? []).every(isGuarded);
+  const answer = new Answer(guard, step, give, mayRunUnguarded);
   let streamEnded = false;
   let answered: object | undefined;
   const text$ = concat(
@@ -93,6 +95,7 @@ function ask(
       id,
       input: parsed(input),
       guarded: providerExecuted ? undefined : guardedAs(toolName),
+      misnamed: !toolNamed(toolName),
     }));
     const goesOn = calls.length > 0 && !cut;
     answer.thoughts.keep(goesOn, step.options.prompt);
@@ -125,26 +128,30 @@ export const guardedStep = (step: Step): Observable<Part> =>
     const { name, options } = step;
     const give: Give = (part) => subscriber.next(part);
     const { prompt } = options;
-    const conversation = conversationOf(prompt);
+    const { said, signals, options: more, warning } = authorsOf(step, options);
+    const conversation = conversationOf(said);
     const turn = SpanningTurn.of(step, conversation, options.abortSignal, {
       modelProviderId: name.provider,
       modelId: name.model,
-      ...ifSideCall(step, options),
+      ...more,
     });
     const { guard } = turn;
     const denied$ = from(deniedIn(prompt.slice(-1))).pipe(
       mergeMap((call) => guard.answer(call, 'deny')),
       ignoreElements(),
     );
-    // Mastra names a Memory's thread in a header.
-    if (options.headers?.['x-thread-id'] && !passedProcessor(prompt) && guard.hasHandlers('before_agent_run'))
-      guard.warn(NO_PROCESSOR);
-    const admission$: Observable<unknown> = turn.admitted ? of(undefined) : guard.admit(conversation);
+    if (warning && guard.hasHandlers('before_agent_run')) guard.warn(warning);
+    const admission$ = concat(
+      turn.admitted ? of(undefined) : guard.admit(conversation),
+      ...turn
+        .unshown(signals.map((one) => conversationOf([one])))
+        .map(({ content, files }) => guard.admit({ ...conversation, content, files, trusted: false })),
+    ).pipe(takeLast(1));
 
     const callModel = (): Observable<unknown> => {
       turn.admitted = true;
       const whole = withThoughts(guard, prompt, guard.hasHandlers(...PROMPT_POINTS));
-      const own = whole.every((message, at) => message === prompt[at]) ? conversation : conversationOf(whole);
+      const own = whole.every((message, at) => message === said[at]) ? conversation : conversationOf(whole);
       const offered = withOffered({ ...options, prompt: whole }, guard);
       const { tools = [] } = offered;
       for (const tool of tools.filter((one) => !isGuarded(one))) {

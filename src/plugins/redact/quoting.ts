@@ -23,8 +23,8 @@ export function unquoted(value: string, levels: number): string {
   return meant === undefined ? value : unquoted(meant, levels - 1);
 }
 
-/** A mark with what is left of the number that it was in. */
-const IN_NUMBER = /[-+.\d]{0,32}\[redacted[^\]"]{0,32}\][-+.\deE]{0,32}/g;
+/** Marks with what is left of the number that they were in. */
+const IN_NUMBER = /[-+.\d]{0,32}(?:\[redacted[^\]"]{0,32}\][-+.\deE]{0,32})+/g;
 
 /** A masked text that is JSON if the original was: a number that now has a mark becomes a string. */
 export function stillJson(original: string, masked: string): string {

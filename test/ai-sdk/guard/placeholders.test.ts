@@ -4,7 +4,7 @@ import { redact } from 'turnstream/plugins';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { recordingLogger } from '../../support/logger.js';
-import { finish, STREAMS } from './rig.js';
+import { app, call, finish, PAIR, STREAMS } from './rig.js';
 
 const [KIM, CARD] = ['kim@example.test', '4111 1111 1111 1111'];
 
@@ -85,5 +85,34 @@ describe.each(STREAMS)('redact under version $version', ({ sdk, Mock, version }:
   it('still checks the restored arguments', async () => {
     const t = await run([{ role: 'user', content: KIM }], (note) => ({ to: 'nobody', note }));
     expect([t.got, t.sent]).toEqual([[], expect.stringContaining('are invalid')]);
+  });
+});
+
+describe.each(PAIR)('a name that the app repairs, under version $version', (way) => {
+  const inputSchema = z.object({ to: z.string() });
+  const script = ({ prompt }) =>
+    prompt.length > 1 ? 'Done' : call({ to: /\[redacted email \w+\]/.exec(JSON.stringify(prompt))![0] }, 'Refund');
+  const options = {
+    prompt: `I am ${KIM}`,
+    experimental_repairToolCall: async ({ toolCall }) => ({ ...toolCall, toolName: 'refund' }),
+  };
+
+  it('gives a guarded tool the real value, in the same turn', async () => {
+    const t = app(way, script, { plugins: [redact()], refund: { inputSchema } });
+    t.spy('before_agent_run');
+    const { everything } = await t.run(options);
+    expect([t.ran(), t.told('turn_end').length, everything.includes(`"to":"${KIM}`)]).toEqual([
+      [{ to: KIM }],
+      1,
+      false,
+    ]);
+  });
+
+  it('gives it to a tool that the client runs', async () => {
+    const refund = { inputSchema, execute: undefined };
+    const { content } = await app(way, script, { plugins: [redact()], refund, ctx: { unguarded: ['refund'] } }).run(
+      options,
+    );
+    expect(content).toMatchObject([{ type: 'tool-call', input: { to: KIM } }]);
   });
 });
