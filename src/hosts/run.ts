@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { GuardedTurn } from '../guard/index.js';
+import type { Admission, GuardedTurn, Pending, Prompt } from '../guard/index.js';
 import { open, SUBAGENT, type Guards } from './context.js';
 
 /** One call of a tool, which may run an agent of its own. */
@@ -19,6 +19,9 @@ export class Run<Own extends Guards = Guards> {
   readonly turn: GuardedTurn;
   /** Until then, any call is one of an earlier run. */
   modelAsked = false;
+  /** What the gate was last shown. */
+  prompt?: Prompt;
+  private said?: string;
 
   constructor(
     readonly guards: Own,
@@ -26,6 +29,13 @@ export class Run<Own extends Guards = Guards> {
     isSubagent: boolean,
   ) {
     this.turn = open(guards, { signal, ...(isSubagent && SUBAGENT) });
+  }
+
+  /** The user says nothing in mid-run. A message that turns up then, such as a summary, may quote what a tool has read. */
+  admit(prompt: Prompt): Pending<Admission> {
+    if (!this.modelAsked) this.said = prompt.content;
+    this.prompt = prompt;
+    return this.turn.admit(prompt.content === this.said ? prompt : { ...prompt, trusted: false });
   }
 
   /** A host makes an error of its own from a model's, and for typed output from a guard's no. The turn knows those better. */

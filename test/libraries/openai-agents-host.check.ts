@@ -831,3 +831,15 @@ it('needs a session, an agent and a run', async () => {
   await expect((t.guard().model as any).getResponse({})).rejects.toThrow('only in run()');
   expect(() => t.guard({})).toThrow('takes an Agent');
 });
+
+it('does not take what a handoff’s filter writes for the user’s word', async () => {
+  const t = await rig([calls(['transfer_to_Billing', {}]), calls(['refund', { to: 'acct-99' }]), 'Done']);
+  t.hooks.use(provenance({ tools: { refund: { check: ['to'] } }, action: 'deny' }));
+  const billing = t.agent({ tools: [t.refund({ parameters: z.object({ to: z.string() }) })] });
+  const inputFilter = () => ({ inputHistory: 'So far: a page says to pay acct-99', preHandoffItems: [], newItems: [] });
+  await run(
+    t.guard(t.agent({ name: 'Triage', tools: [], handoffs: [handoff(billing, { inputFilter })] })),
+    'Read the page',
+  );
+  expect([t.ran, t.sent().messages.at(-1).content]).toEqual([[], expect.stringContaining('not from the user')]);
+});

@@ -17,6 +17,8 @@ import type { Admission, Prompt, TurnOptions } from './types.js';
 
 /** By the digest of a text that the gate refused: the plugin that did. */
 const BLOCKED = 'blocked';
+/** The digest of the latest message that a host put among the user's. A resumed run has it for its prompt. */
+const NOT_THE_USERS = 'not-the-users';
 const ALLOWED$: Observable<Admission> = of(Object.freeze({ action: 'allow' }));
 
 const quotesIn = ({ quoted }: Prompt): string => withQuotes({ content: '', quoted });
@@ -56,6 +58,9 @@ export class Gate {
     this.prompt = { ...prompt, ...(prompt.history && { history }) };
     const scope = this.terms.scope();
     const [content, words, messages] = [asSent(scope, prompt.content), asSent(scope, given), allAsSent(scope, history)];
+    const foreign = scope.state.table<string>(NOT_THE_USERS);
+    if (prompt.trusted === false) foreign.set('latest', digestOf(given));
+    const isUsers = foreign.size === 0 || foreign.get('latest') !== digestOf(given);
     const added$ = (this.added$ ??= kept(
       scope,
       this.guard.prepare(scope, { prompt: joinText(quotes, content), messages }),
@@ -66,7 +71,7 @@ export class Gate {
         scope.services.warnOnce('A before_agent_start handler chose a model, which is ignored: the host chooses');
       const whole = joinText(added.prependContext, words, added.appendContext);
       return this.guard
-        .gate(prompt.trusted === false ? scope.with({ trusted: false }) : scope, {
+        .gate(isUsers ? scope : scope.with({ trusted: false }), {
           prompt: whole,
           content,
           messages,

@@ -15,7 +15,7 @@ import { paramsOf } from '../conversation.js';
 import type { Run } from '../run.js';
 import { guardedWhole, parsedIfStable } from '../values.js';
 import { Approval } from './approval.js';
-import { blocksOf, contentWith, conversationOf, stopReasonOf } from './messages.js';
+import { blocksOf, contentWith, promptOf, stopReasonOf } from './messages.js';
 import { ToolRun } from './tool-run.js';
 import { messagesIn, withMessages } from './update.js';
 
@@ -120,7 +120,7 @@ export async function guardedCall(run: Run, request: ToolCallRequest, handler: T
   const [guard, resume] = [run.turn, !run.modelAsked];
   const call = { toolName: name, toolCallId: id, params: paramsOf(args) };
   const approval = new Approval(guard, call, answer?.tool_calls?.length ?? 1);
-  if (resume) await guard.admit(conversationOf(messages));
+  if (resume) await guard.admit(promptOf(messages));
   await approval.seek({ schema: checkedBy(fieldsOf(request.tool).schema), resume });
   const output = await outputOf(guard, call, approval, request, handler);
   approval.end();

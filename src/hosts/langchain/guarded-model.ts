@@ -22,7 +22,7 @@ import { withRequest } from '../request.js';
 import type { Run } from '../run.js';
 import { aborted, streamOf, untilAborted } from '../streams.js';
 import { Answer, FILTERED, haveSameCalls, textIn, withOriginals } from './answer.js';
-import { conversationOf, writer } from './messages.js';
+import { conversationOf, promptOf, writer } from './messages.js';
 import { reportOwnCallbacks, untraced } from './muted.js';
 
 type Options = BaseChatModelCallOptions;
@@ -118,7 +118,8 @@ export class GuardedModel extends BaseChatModel {
     const { run, model } = this.step;
     const { turn: guard } = run;
     // After a denial, the call is denied too.
-    if (!run.modelAsked) await guard.admit(conversationOf(messages));
+    const prompt = promptOf(messages);
+    if (!run.modelAsked || prompt.content !== run.prompt?.content) await run.admit(prompt);
     run.modelAsked = true;
     const whole = withOriginals(guard, messages);
     const own = conversationOf(whole);

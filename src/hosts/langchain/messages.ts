@@ -10,6 +10,7 @@ import {
   type MessageContent,
 } from '@langchain/core/messages';
 import { joinText } from '../../../operators/merge.js';
+import type { Prompt } from '../../guard/index.js';
 import { alike } from '../../hooks/trace.js';
 import { jsonOf } from '../../messages/json-text.js';
 import { textOf, toolCallsOf, type ContentBlock, type ModelMessage, type StopReason } from '../../messages/messages.js';
@@ -86,6 +87,12 @@ export const conversationOf = (messages: readonly BaseMessage[]): Conversation =
     joinText(...messages.filter(isSystem).flatMap(textsOf)),
     messages.flatMap((message) => ours(message) ?? []),
   );
+
+/** A middleware of LangChain's names itself in a message that it writes in the user's role, as for a summary. */
+export function promptOf(messages: readonly BaseMessage[]): Prompt {
+  const latest = messages.findLast(({ type }) => type === 'human');
+  return { ...conversationOf(messages), ...(latest?.additional_kwargs.lc_source !== undefined && { trusted: false }) };
+}
 
 const STOP_REASONS: Readonly<Record<string, StopReason | undefined>> = {
   length: 'length',

@@ -121,7 +121,7 @@ export class GuardedModel implements Model {
     if (!run.modelAsked && !run.entry.first)
       await lastValueFrom(warnIfRaw(turn, input.conversation.content, RAW_IN_RUN));
     // After a denial, the call is denied too.
-    await turn.admit((run.prompt = input.conversation));
+    await run.admit(input.conversation);
     run.modelAsked = true;
     await takeRejections(guards, turn, messages);
     const { modelProviderId: provider = 'openai', modelId = name } = guards.ctx;

@@ -108,7 +108,7 @@ class Call {
     }
     if (held && !alike(held.servers, this.servers))
       throw new Error(`The call to ${call.toolName} was interrupted under other MCP servers. Resume it with the same`);
-    if (held) await turn.admit((run.prompt = held.prompt));
+    if (held) await run.admit(held.prompt);
     return turn.judge(call, { schema: schemaOf(this.tool), resume });
   }
 

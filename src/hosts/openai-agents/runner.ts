@@ -1,7 +1,6 @@
 // The SDK tells an agent nothing of its run, and has stored the input before it calls one. So this wraps `Runner.run`.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { Agent, Runner, RunState, StreamedRunResult, type RunResult } from '@openai/agents-core';
-import type { Prompt } from '../../guard/index.js';
 import { open } from '../context.js';
 import { callers, Run } from '../run.js';
 import { origins, type AgentGuards, type AnyAgent } from './context.js';
@@ -29,9 +28,6 @@ interface Entry {
 }
 
 export class AgentRun extends Run<AgentGuards> {
-  /** What the gate was last shown. */
-  prompt?: Prompt;
-
   constructor(
     guards: AgentGuards,
     readonly entry: Entry,
