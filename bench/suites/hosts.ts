@@ -15,7 +15,7 @@ export const hosts: Suite = (bench) =>
     const rows: (string | number)[][] = [];
     for (const host of ['AI SDK', ...(hasNewer ? NEWER : [])]) {
       const sides = ['plain', 'guarded'].map((side) => [host, side, 'cpu', port, loader]);
-      const times = await contest(bench, 'hosts', sides, { heats: 3, warmMs: 10_000, batches: 30 });
+      const times = await contest(bench, 'hosts', sides, { heats: 5, warmMs: 10_000, batches: 30 });
       const [plain = NaN, guarded = NaN] = times.map(({ reply = NaN }) => reply / 1000);
       const { medianHeld, mostHeld } = await measure<Felt>(bench, 'hosts', host, 'guarded', 'held', port, loader);
       rows.push([host, plain, guarded, guarded / plain, medianHeld, mostHeld]);
