@@ -1,5 +1,6 @@
 // What Mastra does around a run: its own calls to a model, and its checks of a tool.
 import { Mastra } from '@mastra/core';
+import { createDurableAgent } from '@mastra/core/agent/durable';
 import { createTool } from '@mastra/core/tools';
 import { Memory } from '@mastra/memory';
 import { tool } from 'ai';
@@ -260,4 +261,16 @@ it.each([true, false])('refuses to run as a network, with the processor: %s', as
   await Array.fromAsync(stream);
   const { error } = await stream.result;
   expect([t.ran, error.message]).toEqual([[], expect.stringContaining('agent.network() cannot')]);
+});
+
+it.each([
+  ['allow-once', [{ cents: 1 }]],
+  ['deny', []],
+])('a durable agent asks ctx.approve: %s', async (decision, ran) => {
+  const approve = vi.fn(() => decision);
+  const t = await rig([call('refund', { cents: 1 }), 'Done'], [toolPolicy({ default: 'ask' })], { approve });
+  const agent = createDurableAgent({ agent: t.agent('a') });
+  new Mastra({ agents: { agent }, storage: t.storage, logger: false });
+  await chunksOf(agent.stream('Pay'));
+  expect([approve.mock.calls.length, t.ran, t.outcomes.at(-1).content]).toEqual([1, ran, 'Done']);
 });
