@@ -1,5 +1,4 @@
 // A host's history and calls as handlers read them.
-import { tap, type Observable } from 'rxjs';
 import { isPlain } from '../async/context.js';
 import type { GuardedTurn, Prompt } from '../guard/index.js';
 import { frozenCopy } from '../hooks/copy.js';
@@ -57,10 +56,4 @@ export async function maskedAmong<Message>(
   return new Map(
     said.flatMap(({ message, own }, at) => (masked[at] === own ? [] : [[message, masked[at] as UserMessage]])),
   );
-}
-
-/** Cold: for a host that had this message before a guard could mask it. Warns if it has something to mask. */
-export function warnIfRaw(guard: GuardedTurn, content: string, warning: string): Observable<unknown> {
-  const message = { role: 'user', content, timestamp: 0 } as const;
-  return guard.maskInput([message]).pipe(tap(([masked]) => masked !== message && guard.warn(warning)));
 }

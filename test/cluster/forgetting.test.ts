@@ -4,18 +4,11 @@ import { createAgent, createHooks } from 'turnstream';
 import { eraseOnForget, jsonlFile } from 'turnstream/node';
 import { demoModel, parseRecording, record } from 'turnstream/testing';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { eventually, startGateway } from '../gateway/support.js';
+import { eventually, KEEPS_ALL, startGateway } from '../gateway/support.js';
 import { bytesIn, runCli, scratch } from '../support/process.js';
 import { AWKWARD, backendOn, database, dumpOf, projectWith, serve } from './support.js';
 
 const OWNER = 'agent:main:main';
-const KEEPS_ALL = {
-  workspace: 'ws',
-  recording: { enabled: true },
-  log: { file: 'log.jsonl', includeText: true },
-  plugins: { entries: { audit: { config: { text: 'raw' } } } },
-  hooks: { internal: { entries: { 'session-memory': {}, 'command-logger': {} } } },
-};
 
 it('erases at its start what was forgotten while it was down, and not what the key has said since', async () => {
   const databaseUrl = await database();

@@ -1,21 +1,14 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { clientOf, eventually, OPERATOR } from '../gateway/support.js';
+import { clientOf, eventually, KEEPS_ALL, OPERATOR } from '../gateway/support.js';
 import { bytesIn, runCli, scratch, startCli } from '../support/process.js';
 
-const KEEPS_ALL = {
-  workspace: 'ws',
-  recording: { enabled: true },
-  log: { file: 'log.jsonl', includeText: true },
-  plugins: { entries: { audit: { config: { text: 'raw' } } } },
-  hooks: { internal: { entries: { 'session-memory': {}, 'command-logger': {} } } },
-  gateway: { port: 0, token: OPERATOR },
-};
+const CONFIG = { ...KEEPS_ALL, gateway: { port: 0, token: OPERATOR } };
 
 /** Bob's turn comes after Ada's note, so his recorded prompt holds it. */
 async function project(config: object) {
-  const cwd = scratch({ 'ws/SOUL.md': 'Be kind.', 'turnstream.json5': KEEPS_ALL, 'later.json5': config });
+  const cwd = scratch({ 'ws/SOUL.md': 'Be kind.', 'turnstream.json5': CONFIG, 'later.json5': config });
   const say = (session: string, text: string) => runCli(['run', '--session', session, text], { cwd });
   await say('ada', 'my zebra');
   await say('ada', '/new');
@@ -31,7 +24,7 @@ const zebrasIn = (dir: string) => bytesIn(dir).match(/.{0,60}zebra.{0,20}/g);
 
 it.each(['no gateway', 'a gateway'])('sessions forget erases all of a session’s text, with %s', async (mode) => {
   // What was switched off since is erased too.
-  const { cwd, serve } = await project({ log: KEEPS_ALL.log, workspace: 'ws', gateway: KEEPS_ALL.gateway });
+  const { cwd, serve } = await project({ log: CONFIG.log, workspace: 'ws', gateway: CONFIG.gateway });
   if (mode === 'a gateway') await serve().printed(/Listening/);
 
   const forgotten = await runCli(['sessions', 'forget', 'ada', '--config', 'later.json5'], { cwd });
@@ -51,7 +44,7 @@ it.each(['no gateway', 'a gateway'])('sessions forget erases all of a session’
 });
 
 it('retention erases the same', async () => {
-  const { cwd, serve } = await project({ ...KEEPS_ALL, retention: { idleMs: 1 } });
+  const { cwd, serve } = await project({ ...CONFIG, retention: { idleMs: 1 } });
   const gateway = serve();
   const [, url] = await gateway.printed(/Listening on (\S+)\n/);
   await eventually(async () => expect((await clientOf(url!).json('/api/sessions')).sessions).toEqual([]));

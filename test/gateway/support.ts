@@ -110,3 +110,12 @@ export async function sharedBackends({ deaf = false } = {}): Promise<{ front: Ba
     working: { ...backend, bus: bus(other, one) },
   };
 }
+
+/** A config under which every place that can hold a session's text does. */
+export const KEEPS_ALL = {
+  workspace: 'ws',
+  recording: { enabled: true },
+  log: { file: 'log.jsonl', includeText: true },
+  plugins: { entries: { audit: { config: { text: 'raw' } } } },
+  hooks: { internal: { entries: { 'session-memory': {}, 'command-logger': {} } } },
+};

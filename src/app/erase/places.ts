@@ -8,9 +8,10 @@ import { AUDIT_VERSION } from '../../plugins/audit.js';
 import { RECORDING_VERSION, type RecordedTurn } from '../../replay/recording.js';
 import { namesIn } from '../../storage/files.js';
 import { Lock } from '../../async/lock.js';
-import { attempt, messageOf } from '../../errors/errors.js';
+import { messageOf } from '../../errors/errors.js';
 import type { Hooks } from '../../hooks/create-hooks.js';
 import { onForget, type CatchUp, type Eraser } from '../../hooks/forgetting.js';
+import { parsed } from '../../messages/json.js';
 import { checkOptions } from '../../messages/options.js';
 import { workspaceDirOf } from '../../openclaw/config.js';
 import { auditFile } from '../../openclaw/loader/built-in.js';
@@ -34,7 +35,7 @@ const KEY = /"sessionKey":("[^"\\]*(?:\\.[^"\\]*){0,100000}")/g;
 /** A note's heading inside a JSON string, where its key is escaped twice. It looks ahead, so a false one hides no other. */
 const HEADING = /# Session (?=(\\"[^"\\]*(?:\\\\(?:\\.|[^\\])[^"\\]*){0,100000}\\"))/g;
 
-const unquoted = (json: string): string => attempt(() => JSON.parse(json) as string) ?? '';
+const unquoted = (json: string): string => (parsed(json) as string | undefined) ?? '';
 
 // These read the text, since a line that a crash cut short cannot be parsed.
 const keysIn = (json: string): string[] => Array.from(json.matchAll(KEY), ([, key = '']) => unquoted(key));

@@ -6,6 +6,7 @@ import { SIDE_CALL } from '../../messages/context.js';
 import { fieldsOf, listOf } from '../../messages/json.js';
 import { shared } from '../../async/shared.js';
 import { SUBAGENT, type Guards } from '../context.js';
+import { latestUserAt } from '../conversation.js';
 import type { StoredMessage } from './mastra-messages.js';
 
 type Message = LanguageModelV3Message;
@@ -60,7 +61,7 @@ const isReply = ({ role, content }: Message): boolean =>
   role === 'assistant' && content.every(({ type }) => type !== 'tool-call');
 
 function withSignalsApart(prompt: LanguageModelV3Prompt): Authors {
-  const latest = prompt.findLastIndex(({ role }) => role === 'user');
+  const latest = latestUserAt(prompt);
   const unanswered = prompt.slice(prompt.findLastIndex((one, at) => at < latest && isReply(one)) + 1);
   const users = unanswered.filter(({ role }) => role === 'user');
   const own = users.findLastIndex((one) => !isSignal(one));

@@ -99,25 +99,18 @@ const callsIn = ({ agent }: Context): Fields[] =>
     .map((part) => fieldsOf(fieldsOf(part).toolInvocation));
 
 /** Mastra takes `resumeData` from a call's arguments before the client's, so a model could approve its own call. */
-function mayBeAnswered(given: Context): boolean {
-  const calls = callsIn(given).filter((one) => one.toolCallId === given.agent.toolCallId);
-  return calls.length > 0 && calls.every(({ args }) => !('resumeData' in fieldsOf(args)));
-}
+const mayBeAnswered = (own: readonly Fields[]): boolean =>
+  own.length > 0 && own.every(({ args }) => !('resumeData' in fieldsOf(args)));
 
 /** The digest of the tool and the arguments that the model wrote. */
-function writtenIn(given: Context): string {
-  const { toolName, args } = callsIn(given).findLast((one) => one.toolCallId === given.agent.toolCallId) ?? {};
-  return digest([toolName, without(fieldsOf(args), ...RESUMING)]);
-}
+const writtenIn = ({ toolName, args }: Fields = {}): string => digest([toolName, without(fieldsOf(args), ...RESUMING)]);
 
 /**
  * Takes what was kept of a call that is resumed. Its id alone does not say which that is: some servers give every call the
  * same, and under `autoResumeSuspendedTools` the model makes the call again with a new one.
  */
-function takeHeld(given: Context, memo: Memo<Held>): Held | undefined {
-  const { toolCallId } = given.agent;
-  const written = writtenIn(given);
-  const suspended = callsIn(given).flatMap(({ toolCallId: id }) => (memo.get(String(id))?.byTool ? String(id) : []));
+function takeHeld(memo: Memo<Held>, toolCallId: string, written: string, calls: readonly Fields[]): Held | undefined {
+  const suspended = calls.flatMap(({ toolCallId: id }) => (memo.get(String(id))?.byTool ? String(id) : []));
   const id = [toolCallId, ...suspended].find((one) => memo.get(one)?.written === written);
   if (id === undefined) return undefined;
   const held = memo.get(id);
@@ -196,8 +189,11 @@ async function guarded(
 ): Promise<Ran> {
   const { toolCallId, resumeData, suspendPayload } = given.agent;
   const memo = guard.memo<Held>(HELD);
-  const held = resumeData == null ? undefined : takeHeld(given, memo);
-  const mayAsk = mayBeAnswered(given);
+  const calls = callsIn(given);
+  const own = calls.filter((one) => one.toolCallId === toolCallId);
+  const written = writtenIn(own.at(-1));
+  const held = resumeData == null ? undefined : takeHeld(memo, toolCallId, written, calls);
+  const mayAsk = mayBeAnswered(own);
   const { approved, reason } = fieldsOf(resumeData);
   // What was asked is lost with the state, if the `ctx` has no store. A no holds all the same, and a yes is asked anew.
   const answered = mayAsk && typeof approved === 'boolean' && (held ? !held.byTool : suspendPayload === undefined);
@@ -209,7 +205,7 @@ async function guarded(
   const resumed = held !== undefined;
   const placed = { call, guard, unparsed, resumed, consented: resumed && answered && approved };
   const delegated = guard.ctx.trigger === SUBAGENT.trigger;
-  const kept = { toolCallId: call.toolCallId, written: writtenIn(given), params, delegated };
+  const kept = { toolCallId: call.toolCallId, written, params, delegated };
 
   const no = { decision: 'deny', ...(typeof reason === 'string' && reason && { note: reason }) } as const;
   const verdict = await firstValueFrom(answered && !approved ? guard.answer(call, no) : judge(placed, tool, input));

@@ -120,7 +120,7 @@ export async function guardedCall(run: Run, request: ToolCallRequest, handler: T
   const [guard, resume] = [run.turn, !run.modelAsked];
   const call = { toolName: name, toolCallId: id, params: paramsOf(args) };
   const approval = new Approval(guard, call, answer?.tool_calls?.length ?? 1);
-  if (resume) await guard.admit(promptOf(messages));
+  if (resume) await run.admit(promptOf(messages));
   await approval.seek({ schema: checkedBy(fieldsOf(request.tool).schema), resume });
   const output = await outputOf(guard, call, approval, request, handler);
   approval.end();

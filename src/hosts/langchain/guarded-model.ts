@@ -117,12 +117,12 @@ export class GuardedModel extends BaseChatModel {
   private async ask(messages: BaseMessage[], options: Partial<Options>): Promise<AIMessageChunk> {
     const { run, model } = this.step;
     const { turn: guard } = run;
-    // After a denial, the call is denied too.
     const prompt = promptOf(messages);
+    // After a denial, the call is denied too.
     if (!run.modelAsked || prompt.content !== run.prompt?.content) await run.admit(prompt);
     run.modelAsked = true;
     const whole = withOriginals(guard, messages);
-    const own = conversationOf(whole);
+    const own = whole.every((message, at) => message === messages[at]) ? prompt : conversationOf(whole);
     const call = await this.start(guard, own);
     const tell = (answer$: Told): Promise<AIMessageChunk> => {
       this.answer$ = answer$;

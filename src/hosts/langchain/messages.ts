@@ -89,7 +89,7 @@ export const conversationOf = (messages: readonly BaseMessage[]): Conversation =
   );
 
 /** A middleware of LangChain's names itself in a message that it writes in the user's role, as for a summary. */
-export function promptOf(messages: readonly BaseMessage[]): Prompt {
+export function promptOf(messages: readonly BaseMessage[]): Conversation & Pick<Prompt, 'trusted'> {
   const latest = messages.findLast(({ type }) => type === 'human');
   return { ...conversationOf(messages), ...(latest?.additional_kwargs.lc_source !== undefined && { trusted: false }) };
 }

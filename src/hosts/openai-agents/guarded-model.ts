@@ -16,11 +16,10 @@ import type { Chunk } from '../../messages/model.js';
 import type { ToolSpec } from '../../messages/tool.js';
 import { guardedCitations } from '../citations.js';
 import { sellerOf, withholds } from '../context.js';
-import { warnIfRaw } from '../conversation.js';
 import { flatEach, streamOf, untilAborted } from '../streams.js';
 import { Answer, forgetThoughts, messageWith, withThoughts, type Response } from './answer.js';
 import { reportTool, type AgentGuards, type AnyAgent } from './context.js';
-import { Input } from './conversation.js';
+import { Input, maskedInput } from './conversation.js';
 import { takeRejections } from './guarded-tool.js';
 import { runOf, type AgentRun } from './runner.js';
 
@@ -117,9 +116,8 @@ export class GuardedModel implements Model {
     const name = (typeof agent.model === 'string' && agent.model) || undefined;
 
     const input = new Input(request, guards.transfers);
-    const { systemPrompt, messages } = input.conversation;
-    if (!run.modelAsked && !run.entry.first)
-      await lastValueFrom(warnIfRaw(turn, input.conversation.content, RAW_IN_RUN));
+    const { content, systemPrompt, messages } = input.conversation;
+    if (!run.modelAsked && !run.entry.first && (await maskedInput(turn, content)) !== content) turn.warn(RAW_IN_RUN);
     // After a denial, the call is denied too.
     await run.admit(input.conversation);
     run.modelAsked = true;
